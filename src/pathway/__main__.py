@@ -1,0 +1,5 @@
+"""`python -m pathway`."""
+
+from pathway.cli import main
+
+raise SystemExit(main())

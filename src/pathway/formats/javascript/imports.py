@@ -1,0 +1,62 @@
+"""The modules that a script loads."""
+
+from __future__ import annotations
+
+from html.parser import HTMLParser
+
+from tree_sitter import Node
+
+from pathway.formats import syntax
+from pathway.formats.javascript import usage
+from pathway.formats.javascript.script import Script, code_of, literal
+from pathway.formats.source import Import
+
+_SIGNS = (b"from '", b'from "', b"import '", b'import "', b"import(", b"require(", b"import.meta.glob", b"new URL(")
+# Stands for imports whose targets are computed, so that any source file may be among them.
+ANY_MODULE = "*"
+
+
+def find(source: bytes, path: str) -> list[Import]:
+    code = code_of(source, path)
+    found = _script_tags(source) if path.endswith(".html") else []
+    last = max(code.rfind(sign) for sign in _SIGNS)
+    if last < 0:
+        return found
+    # Imports mostly stand at the top. Unless one is a call, whose context matters, the rest need not be parsed.
+    calls = any(sign in code for sign in _SIGNS[4:])
+    script = Script(code if calls else code[: (code.find(b"\n", last) + 1) or len(code)], path)
+    for statement in script.root.children:
+        specifier = literal(syntax.field(statement, "source")) if statement.type.endswith("port_statement") else None
+        if specifier and not _types_only(statement):
+            found.append(Import(specifier, syntax.line(statement)))
+    for function in ("require", "import") if calls else ():
+        for token in script.tokens(function):
+            call = next((node for node in syntax.ancestors(token) if node.type != "import"), None)
+            arguments = syntax.operands(syntax.field(call, "arguments"))
+            if call is not None and call.type == "call_expression" and arguments:
+                found.append(Import(literal(arguments[0]) or ANY_MODULE, syntax.line(call), usage.runs_on_load(call)))
+    if b"import.meta.glob" in code or b"require.context" in code or b"new Worker(" in code:
+        found.append(Import(ANY_MODULE, 1, eager=False))
+    return found
+
+
+def _types_only(statement: Node) -> bool:
+    if any(child.type == "type" for child in statement.children):
+        return True
+    clause = next((child for child in statement.children if child.type.endswith("port_clause")), None)
+    parts = [part for child in syntax.operands(clause) for part in syntax.operands(child) or [child]]
+    return bool(parts) and all(syntax.text(part).startswith("type ") for part in parts)
+
+
+def _script_tags(source: bytes) -> list[Import]:
+    found = []
+
+    class Tags(HTMLParser):
+        def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+            attributes = dict(attrs)
+            target = attributes.get("src") or ""
+            if tag == "script" and attributes.get("type") == "module" and target and "//" not in target:
+                found.append(Import(target if target[0] in "./" else f"./{target}", self.getpos()[0], eager=False))
+
+    Tags().feed(source.decode(errors="replace"))
+    return found

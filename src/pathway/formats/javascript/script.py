@@ -1,0 +1,123 @@
+"""A parsed script, and the few questions that every reader of it asks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from pathway.formats import syntax
+
+SUFFIXES = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".mts", ".cjs", ".cts", ".vue", ".svelte", ".astro")
+CASTS = ("as_expression", "satisfies_expression", "type_assertion")
+WRAPPERS = (*CASTS, "parenthesized_expression", "non_null_expression", "await_expression")
+FUNCTIONS = (
+    "function_declaration", "function_expression", "arrow_function", "method_definition", "class_body",
+    "generator_function", "generator_function_declaration",
+)  # fmt: skip
+
+
+def code_of(source: bytes, path: str) -> bytes:
+    """The script parts of a component file, each on its own line numbers. Other files are all code."""
+    if not path.endswith((".vue", ".svelte", ".astro", ".html")):
+        return source
+    spans = []
+    if path.endswith(".astro") and source.lstrip().startswith(b"---"):
+        start = source.find(b"---") + 3
+        spans.append((start, max(start, source.find(b"\n---", start))))
+    at = spans[0][1] if spans else 0
+    while (opening := source.find(b"<script", at)) >= 0 and (at := source.find(b"</script", opening)) >= 0:
+        spans.append((min(at, source.find(b">", opening) + 1), at))
+    code, at = [], 0
+    for start, end in spans:
+        code += [b";", b"\n" * source.count(b"\n", at, start), source[start:end]]
+        at = end
+    return b"".join(code)
+
+
+class Script:
+    def __init__(self, code: bytes, path: str) -> None:
+        self.code = code
+        plain_typescript = path.endswith((".ts", ".mts", ".cts", ".svelte", ".astro"))
+        self.root = syntax.parse("typescript" if plain_typescript else "tsx", code)
+
+    def tokens(self, word: str, within: Node | None = None) -> Iterator[Node]:
+        return syntax.tokens(self.root, self.code, word, within)
+
+    def references(self, binding: Node) -> list[Node]:
+        """The other uses of a declared name, within the block that declares it."""
+        scope = next((node for node in syntax.ancestors(binding) if node.type == "statement_block"), self.root)
+        return [
+            node
+            for node in self.tokens(syntax.text(binding), scope)
+            if node != binding and node.type in ("identifier", "shorthand_property_identifier")
+        ]
+
+    def resolved(self, node: Node | None) -> Node | None:
+        """The expression behind casts, and behind a name that is declared once and never assigned again."""
+        for _ in range(8):
+            node = unwrapped(node)
+            if node is None or node.type not in ("identifier", "shorthand_property_identifier"):
+                break
+            uses = [use.parent for use in self.tokens(syntax.text(node)) if use.parent and _is_target(use)]
+            if len(uses) != 1 or uses[0].type != "variable_declarator":
+                break
+            node = syntax.field(uses[0], "value")
+        return node
+
+    def calls(self, name: str) -> Iterator[tuple[Node, list[Node]]]:
+        """Each `name(...)`, `x.name(...)` or `new name(...)`, with its arguments."""
+        for token in self.tokens(name):
+            callee = token.parent if token.type == "property_identifier" else token
+            call = callee.parent if callee else None
+            if call and callee in (syntax.field(call, "function"), syntax.field(call, "constructor")):
+                yield call, syntax.operands(syntax.field(call, "arguments"))
+
+
+def _is_target(name: Node) -> bool:
+    above = name.parent
+    if above is None or name.type != "identifier":
+        return False
+    if above.type in ("variable_declarator", "required_parameter", "optional_parameter"):
+        return name != syntax.field(above, "value")
+    return above.type == "assignment_expression" and name == syntax.field(above, "left")
+
+
+def unwrapped(node: Node | None) -> Node | None:
+    while node is not None and node.type in WRAPPERS and (inner := syntax.operands(node)):
+        node = inner[-1 if node.type == "type_assertion" else 0]
+    return node
+
+
+def outermost(node: Node) -> Node:
+    while node.parent is not None and node.parent.type in WRAPPERS:
+        node = node.parent
+    return node
+
+
+def literal(node: Node | None) -> str | None:
+    node = unwrapped(node)
+    if node is None:
+        return None
+    if node.type in ("number", "true", "false"):
+        return syntax.text(node)
+    if node.type in ("string", "template_string") and all(c.type != "template_substitution" for c in node.children):
+        return syntax.text(node)[1:-1]
+    return None
+
+
+def key_of(node: Node) -> str:
+    key = syntax.field(node, "key") or node
+    return literal(key) or syntax.text(key)
+
+
+def members(node: Node | None) -> dict[str, Node]:
+    """An object literal's values by key. A spread is listed under "..."."""
+    found = {}
+    for child in syntax.operands(node) if node is not None and node.type == "object" else ():
+        found["..." if child.type == "spread_element" else key_of(child)] = syntax.field(child, "value") or child
+    return found
+
+
+def callee(call: Node | None) -> str:
+    return syntax.text(syntax.field(call, "function") or syntax.field(call, "constructor"))

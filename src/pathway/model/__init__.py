@@ -1,0 +1,1 @@
+"""The engine's vocabulary. Imports nothing else from the package."""

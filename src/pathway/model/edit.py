@@ -1,0 +1,49 @@
+"""What a repair does to a file, as an intent. `pathway.fix` turns intents into bytes."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from pathway.model.location import Location
+
+
+class InsertLine(NamedTuple):
+    """A new line above `at`, or at the end of the file when `at` has no line."""
+
+    at: Location
+    text: str
+
+
+class DeleteLine(NamedTuple):
+    at: Location
+
+
+class Substitute(NamedTuple):
+    """Replace the first `old` that starts on or after `at`'s line and `column`."""
+
+    at: Location
+    old: str
+    new: str
+    column: int = 0
+
+
+class AddEntry(NamedTuple):
+    """Add `name` under `keys` of the YAML mapping that starts at `at`, making the keys that are missing."""
+
+    at: Location
+    keys: tuple[str, ...]
+    name: str
+    text: str = ""
+    as_line: bool = False  # NAME=text in a block of text, as actions take their lists
+    copied_from: Location | None = None  # take the text from this entry, so that no value sits in an edit
+
+
+class MakeExecutable(NamedTuple):
+    at: Location
+
+
+class UnixLineEnds(NamedTuple):
+    at: Location
+
+
+Edit = InsertLine | DeleteLine | Substitute | AddEntry | MakeExecutable | UnixLineEnds

@@ -1,0 +1,36 @@
+"""A file or folder as the dry run knows it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from pathway.model.trail import Hop, Loss, Trail, is_lost
+from pathway.model.value import Value
+
+
+class File(NamedTuple):
+    origin: str | None = None  # the project's file that holds its content
+    written: Value | None = None  # its content, when the pipeline itself wrote it
+    folder: bool = False
+    executable: bool | None = None  # None when unknown
+    trail: Trail = ()
+    doubt: str = ""  # why the files cannot tell whether it exists
+    speculative: bool = False  # the doubt is general: nothing points at this very path
+    tracked: bool = True  # False for what exists only on this workstation
+    edited: bool = False  # a command changed it in a way that the dry run does not follow
+    compiled: bool = False  # a compiler made it from `origin`
+    product: object | None = None  # the build that made it, for the stage that runs it
+
+    @property
+    def lost(self) -> bool:
+        return is_lost(self.trail)
+
+    @property
+    def present(self) -> bool:
+        return not self.doubt and not self.lost
+
+    def via(self, *steps: Hop | Loss) -> File:
+        return self._replace(trail=(*self.trail, *steps))
+
+
+FOLDER = File(folder=True)

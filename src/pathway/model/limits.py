@@ -1,0 +1,12 @@
+"""How much input the audit accepts. docs/limits.md lists these for users."""
+
+FILE_BYTES = 2 * 1024 * 1024
+LOCK_FILE_BYTES = 32 * 1024 * 1024
+NESTING = 60
+YAML_NODES = 200_000
+INCLUDE_DEPTH = 10
+SCRIPT_DEPTH = 16
+MATRIX_JOBS = 256
+LOOP_ITEMS = 64
+COMMANDS_PER_PIPELINE = 50_000
+VALUE_CHARACTERS = 1024 * 1024

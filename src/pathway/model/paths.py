@@ -1,0 +1,51 @@
+"""Paths inside a pipeline. They are POSIX paths on every host, because the pipeline's machines are."""
+
+from __future__ import annotations
+
+import posixpath
+
+# Where the dry run puts the project, on a CI runner and on a workstation alike.
+CHECKOUT = "/checkout"
+
+
+def resolve(folder: str, path: str) -> str:
+    return "/" + posixpath.normpath(posixpath.join(folder, path)).lstrip("/")
+
+
+def below(folder: str, path: str) -> str | None:
+    """`path` relative to `folder` ("" for the folder itself), or None when it lies elsewhere."""
+    if not path.startswith(folder):
+        return None
+    if folder == "/":
+        return path[1:]
+    rest = path[len(folder) :]
+    return rest[1:] if not rest or rest[0] == "/" else None
+
+
+def child(folder: str, rest: str) -> str:
+    return f"{folder.rstrip('/')}/{rest}" if rest and folder else rest or folder
+
+
+def parent(path: str) -> str:
+    return posixpath.dirname(path)
+
+
+def name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def suffix(path: str) -> str:
+    return posixpath.splitext(path)[1]
+
+
+def ancestors(path: str) -> list[str]:
+    """The path itself, then each folder above it."""
+    found = [path]
+    while (above := parent(found[-1])) != found[-1]:
+        found.append(above)
+    return found
+
+
+def shown(path: str) -> str:
+    inside = below(CHECKOUT, path)
+    return path if inside is None else inside or "."

@@ -1,0 +1,56 @@
+"""The hops that a value or a file took, and the places that lost it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import NamedTuple
+
+from pathway.model.edit import Edit
+from pathway.model.location import Location
+
+
+class Stage(StrEnum):
+    ORIGIN = "is defined"
+    CHECKOUT = "is in the checkout"
+    CI = "travels through CI"
+    SHELL = "survives the shell"
+    BUILD_CALL = "is passed to the build"
+    CONTEXT = "survives the build context"
+    DOCKERFILE = "enters the image"
+    BUNDLER = "is inlined by the bundler"
+    RUNTIME = "reaches the container"
+    CONSUMER = "reaches its consumer"
+    LEAK = "stays secret"
+
+
+class Hop(NamedTuple):
+    stage: Stage
+    location: Location
+    note: str
+
+
+class Loss(NamedTuple):
+    """One stage's reason for dropping something, and the one edit that would mend that stage."""
+
+    rule: str
+    location: Location
+    defect: str
+    remedy: str
+    edits: tuple[Edit, ...] = ()
+    safe: bool = True  # False when the edits might change more than this pathway
+
+
+Trail = tuple[Hop | Loss, ...]
+
+
+def losses(trail: Trail) -> list[Loss]:
+    return [step for step in trail if isinstance(step, Loss)]
+
+
+def is_lost(trail: Trail) -> bool:
+    return any(isinstance(step, Loss) for step in trail)
+
+
+def merge(trails: Iterable[Trail]) -> Trail:
+    return tuple(dict.fromkeys(step for trail in trails for step in trail))

@@ -1,0 +1,1 @@
+"""The audited files: a working tree, or a git revision that is never checked out."""

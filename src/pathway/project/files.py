@@ -1,0 +1,147 @@
+"""A project's files: which there are, which of them git has, and their content."""
+
+from __future__ import annotations
+
+import posixpath
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pathway.model import limits, paths
+from pathway.model.errors import InputError
+from pathway.model.location import Location
+
+T = TypeVar("T")
+
+
+class Mode(StrEnum):
+    FILE = "100644"
+    EXECUTABLE = "100755"
+    SYMLINK = "120000"
+    SUBMODULE = "160000"
+    FOLDER = "040000"
+
+
+class Project(ABC):
+    """Paths are relative to the root, with forward slashes."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.modes: dict[str, Mode] = {}  # every file that git has or would add
+        self.untracked: set[str] = set()
+        self.in_git = True
+        self.is_whole_repository = True
+        self.loaded: dict[str, bytes] = {}
+        self._parsed: dict[tuple[str, object], Any] = {}
+
+    @abstractmethod
+    def load(self, path: str, limit: int) -> bytes:
+        """At most `limit` + 1 bytes of the file; for a symlink, its target."""
+
+    def ignored_mode(self, path: str) -> Mode | None:
+        """The kind of a path that is on disk although git ignores it."""
+        return None
+
+    def ignored_names(self, folder: str) -> list[str]:
+        return []
+
+    def keeps_crlf(self, path: str) -> bool:
+        """Whether a fresh checkout has the CRLF line ends that this copy has."""
+        return True
+
+    @cached_property
+    def folders(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {"": []}
+        for path in self.modes:
+            while path:
+                path, _, name = path.rpartition("/")
+                seen = path in found
+                found.setdefault(path, []).append(name)
+                if seen:
+                    break
+        return found
+
+    @cached_property
+    def links(self) -> dict[str, Mode]:
+        return {path: mode for path, mode in self.modes.items() if mode in (Mode.SYMLINK, Mode.SUBMODULE)}
+
+    @cached_property
+    def by_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in sorted(self.modes):
+            found.setdefault(paths.name(path), []).append(path)
+        return found
+
+    @cached_property
+    def by_lower_case(self) -> dict[str, str]:
+        return {path.lower(): path for path in (*self.modes, *self.folders)}
+
+    def follow(self, path: str) -> str | None:
+        """The path behind any symlinks in it; None when they loop or leave the project."""
+        for _ in range(limits.INCLUDE_DEPTH):
+            link = self.links and next((at for at in paths.ancestors(path) if self.links.get(at) is Mode.SYMLINK), "")
+            if not link:
+                return path
+            target = self.load(link, 4096).decode(errors="replace")
+            path = posixpath.normpath(posixpath.join(paths.parent(link), target + path[len(link) :]))
+            if path.startswith(("/", "../")) or path == "..":
+                return None
+            path = "" if path == "." else path
+        return None
+
+    def read(self, path: str, limit: int = limits.FILE_BYTES) -> bytes:
+        real = self.follow(path)
+        if real is None:
+            raise InputError(Location(path), "it is a symlink that loops or leaves the project")
+        if real not in self.loaded:
+            content = self.load(real, limit)
+            if len(content) > limit:
+                raise InputError(Location(path), f"it is larger than the limit of {limit // 2**20} MiB")
+            self.loaded[real] = content
+        return self.loaded[real]
+
+    def text(self, path: str, limit: int = limits.FILE_BYTES) -> str:
+        text = self.read(path, limit).decode("utf-8-sig", errors="replace")
+        if "\0" in text:
+            raise InputError(Location(path, 1), "it is not UTF-8 text; save it as UTF-8")
+        return text
+
+    def line(self, location: Location) -> str:
+        try:
+            lines = self.text(location.path).split("\n") if location.line else []
+        except InputError:
+            return ""
+        return lines[location.line - 1].rstrip() if 0 < location.line <= len(lines) else ""
+
+    def remember(self, path: str, purpose: object, compute: Callable[[], T]) -> T:
+        key = (path, purpose)
+        if key not in self._parsed:
+            self._parsed[key] = compute()
+        result: T = self._parsed[key]
+        return result
+
+    def parsed(self, path: str, parser: Callable[[str, str], T]) -> T:
+        return self.remember(path, parser, lambda: parser(self.text(path), path))
+
+    def ignored_by(self, path: str) -> Location | None:
+        """The line of a .gitignore that would keep this path out of git."""
+        from pathspec import GitIgnoreSpec
+
+        for folder in paths.ancestors(paths.parent(path)):
+            rules = paths.child(folder, ".gitignore")
+            if self.modes.get(rules) not in (Mode.FILE, Mode.EXECUTABLE):
+                continue
+            try:
+                lines = self.text(rules).splitlines()
+                rows = [(number, line) for number, line in enumerate(lines, 1) if line.strip() and line[0] != "#"]
+                spec = self.remember(rules, GitIgnoreSpec, lambda: GitIgnoreSpec.from_lines(row for _, row in rows))  # noqa: B023
+            except (InputError, ValueError):
+                continue
+            for spelling in ("", "/"):
+                result = spec.check_file(path[len(folder) :].lstrip("/") + spelling)
+                if result.index is not None:
+                    return Location(rules, rows[result.index][0]) if result.include else None
+        return None

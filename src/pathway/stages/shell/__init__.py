@@ -1,0 +1,1 @@
+"""The one shell, for CI steps, RUN, package scripts, recipes and entrypoints."""

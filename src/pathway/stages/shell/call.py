@@ -1,0 +1,125 @@
+"""One run of a program, and the table of the programs that the dry run interprets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from pathway.model import paths
+from pathway.model.environment import Environment
+from pathway.model.file import File
+from pathway.model.location import Location
+from pathway.model.tree import Layer, Tree, Unknown
+from pathway.model.value import Value, is_known
+from pathway.stages.products import Job, Listener
+from pathway.stages.walk import Site
+
+Status = bool | None  # None when only a real run could tell
+
+
+@dataclass
+class Machine:
+    """What all the processes of one runner, build step or container share."""
+
+    tree: Tree
+    job: Job | None = None
+    listeners: list[Listener] = field(default_factory=list)
+    ran_unknown: bool = False
+    reached_outside: bool = False
+    built_image: bool = False
+    active: list[object] = field(default_factory=list)  # the scripts that are running, outermost first
+
+    def add(self, layer: Layer) -> None:
+        self.tree = self.tree.add(layer)
+
+
+@dataclass
+class Call:
+    site: Site
+    machine: Machine
+    env: Environment
+    cwd: str
+    location: Location
+    argv: Sequence[Value] = ()
+    stdin: Value | None = None
+    stdout: list[Value] = field(default_factory=list)
+    through_package_script: bool = False
+
+    @property
+    def words(self) -> list[str]:
+        return [value.text for value in self.argv]
+
+    @property
+    def program(self) -> str:
+        return paths.name(self.argv[0].text)
+
+    @property
+    def tree(self) -> Tree:
+        return self.machine.tree
+
+    def path(self, text: str) -> str:
+        return paths.resolve(self.cwd, text.replace("~", "/root", 1) if text.startswith("~") else text)
+
+    def find(self, text: str) -> File | None:
+        path = self.path(text)
+        return self.tree.find(path) if is_known(path) else File(doubt="its path is computed at run time", speculative=True)
+
+    def running(self, argv: Iterable[Value | str]) -> Call:
+        return replace(self, argv=[Value(word) if isinstance(word, str) else word for word in argv])
+
+    def may_write(self, reason: str, mentions: str = "") -> None:
+        """Record that files may have appeared which the dry run does not know."""
+        self.machine.add(Unknown("/", reason, " ".join([*self.words, mentions])))
+
+
+Handler = Callable[[Call], Status]
+HANDLERS: dict[str, Handler] = {}
+
+
+def command(*programs: str) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        HANDLERS.update(dict.fromkeys(programs, handler))
+        return handler
+
+    return register
+
+
+class Options:
+    """A command line, split into flags and operands. `valued` lists the flags that take the next word."""
+
+    def __init__(self, argv: Sequence[Value], valued: str | Iterable[str] = (), *, stop_at_operand: bool = False) -> None:
+        valued = set(valued.split() if isinstance(valued, str) else valued)
+        self.flags: list[tuple[str, Value]] = []
+        self.operands: list[Value] = []
+        self.after_dashes: list[Value] = []
+        pending = list(reversed(argv))
+        while pending:
+            word = pending.pop()
+            if word.text == "--":
+                self.after_dashes = pending[::-1]
+                break
+            if not word.text.startswith("-") or word.text == "-":
+                self.operands.append(word)
+                if stop_at_operand:
+                    self.operands += pending[::-1]
+                    break
+                continue
+            name, equals, text = word.text.partition("=")
+            takes_next = not equals and name in valued and pending and not pending[-1].text.startswith("--")
+            self.flags.append((name, pending.pop() if takes_next else word.saying(text)))
+
+    def values(self, *names: str) -> list[Value]:
+        return [value for name, value in self.flags if name in names]
+
+    def texts(self, *names: str) -> list[str]:
+        return [value.text for value in self.values(*names)]
+
+    def text(self, *names: str) -> str:
+        return next(reversed(self.texts(*names)), "")
+
+    def has(self, *names: str) -> bool:
+        return any(text != "false" for text in self.texts(*names))
+
+    @property
+    def words(self) -> list[str]:
+        return [value.text for value in self.operands]

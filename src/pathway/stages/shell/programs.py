@@ -1,0 +1,127 @@
+"""Starting a program: one of the project's own, one that the dry run interprets, or one that it does not know."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cache
+
+from pathway import rules
+from pathway.model import paths
+from pathway.model.edit import MakeExecutable, UnixLineEnds
+from pathway.model.errors import InputError
+from pathway.model.file import File
+from pathway.model.location import Location
+from pathway.model.trail import Hop, Loss, Stage
+from pathway.model.value import computed_from, is_known
+from pathway.stages.shell.call import HANDLERS, Call, Status
+
+_BIN_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/bin", "/bin")
+
+
+@cache
+def _listed(kind: str) -> frozenset[str]:
+    return frozenset(rules.load("commands")[kind])
+
+
+def is_listed(kind: str, call: Call) -> bool:
+    words = [call.program, *call.words[1:3]]
+    return any(" ".join(words[:length]) in _listed(kind) for length in (1, 2, 3))
+
+
+def run(call: Call) -> Status:
+    if not call.argv:
+        return True
+    call.machine.reached_outside |= is_listed("remote", call)
+    with call.site.surviving_bad_input():
+        _need_package(call)
+        file = _own_program(call)
+        if file is not None:
+            return _execute(call, file)
+        if is_listed("publishing", call):
+            publish(call, call.program)
+        elif handler := HANDLERS.get(call.program.rstrip("0123456789.") or call.program) or HANDLERS.get(call.program):
+            return handler(call)
+        return unknown_program(call)
+    return unknown_program(call)
+
+
+def _need_package(call: Call) -> None:
+    """A tool that a package script names comes from node_modules, unless it was installed for the whole machine."""
+    package = rules.load("commands")["packages"].get(call.program)
+    if package and call.through_package_script:
+        file = find_package(call, package)
+        if file is not None and file.lost:
+            call.site.need_file(package, file, call.location, "run by a package script")
+
+
+def find_package(call: Call, package: str, start: str = "") -> File | None:
+    folders = [*paths.ancestors(start or call.cwd), "/usr/local/lib"]
+    found = [file for folder in folders if (file := call.tree.find(paths.child(folder, f"node_modules/{package}")))]
+    return min((file for file in found if not file.speculative), key=lambda file: file.lost, default=None)
+
+
+def publish(call: Call, how: str) -> None:
+    call.machine.reached_outside = True
+    if call.machine.job is not None and call.machine.job.made:
+        call.site.pipeline.cycle.append(how)
+        for artifact in call.machine.job.made:
+            artifact.ship()
+
+
+def unknown_program(call: Call, mentions: str = "") -> Status:
+    call.stdout.append(computed_from([*call.argv, *([call.stdin] if call.stdin else [])], "output"))
+    if not is_listed("harmless", call):
+        call.machine.ran_unknown = True
+        name = call.program if is_known(call.program) and not call.argv[0].trail else "a command"
+        call.may_write(f"{name} at {call.location} may make it, and is not followed", mentions)
+    return None
+
+
+def _own_program(call: Call) -> File | None:
+    """The file behind the command, where the project or its pipeline put it there."""
+    name = call.words[0]
+    if "/" in name:
+        file = call.find(name)
+    else:
+        found = (call.tree.find(f"{folder}/{name}") for folder in _BIN_FOLDERS if call.site.in_image)
+        file = next((file for file in found if file and file.present), None)
+    if file is None or file.folder or file.speculative or "node_modules" in name:
+        return None
+    return file if file.origin is not None or file.written is not None or file.product is not None else None
+
+
+def _execute(call: Call, file: File) -> Status:
+    project, name = call.site.project, paths.name(call.words[0])
+    if file.product is not None and file.origin is None:
+        call.site.need_file(name, file, call.location, "started")
+        return HANDLERS["<product>"](call)
+    try:
+        content = project.read(file.origin) if file.origin else file.written.text.encode() if file.written else b""
+    except InputError:
+        content = b""
+    first_line = content.partition(b"\n")[0]
+    call.site.need_file(name, _runnable(call, file, first_line), call.location, "run")
+    interpreter = first_line.removeprefix(b"\xef\xbb\xbf").decode(errors="replace").removeprefix("#!").split()
+    if not content or b"\0" in content[:1000]:
+        return unknown_program(call)
+    words = [word for word in map(paths.name, interpreter) if word != "env" and not word.startswith("-")]
+    program = words[0] if b"#!" in first_line[:5] and words else "sh"
+    path = call.words[0] if "/" in call.words[0] else next(
+        f"{folder}/{name}" for folder in _BIN_FOLDERS if call.tree.has(f"{folder}/{name}")
+    )
+    return run(replace(call.running([program, path, *call.argv[1:]]), through_package_script=False))
+
+
+def _runnable(call: Call, file: File, first_line: bytes) -> File:
+    if file.origin is None:
+        return file
+    origin, at = file.origin, Location(file.origin, 1)
+    if file.executable is False:
+        defect = f"{origin} is run directly, but git has it without the executable bit"
+        remedy = f"git update-index --chmod=+x {origin}"
+        file = file.via(Loss("not-executable", Location(origin), defect, remedy, (MakeExecutable(at),)))
+    crlf = first_line.startswith(b"#!") and first_line.endswith(b"\r")
+    if crlf and not file.edited and call.site.project.keeps_crlf(origin):
+        defect = f"{origin} has CRLF line ends, so its #! line names an interpreter that does not exist"
+        file = file.via(Loss("crlf-script", at, defect, "save it with LF line ends", (UnixLineEnds(at),)))
+    return file._replace(trail=(Hop(Stage.ORIGIN, Location(origin), "in the project"), *file.trail))
