@@ -35,7 +35,9 @@ def parse(code: bytes) -> Module:
             address = _string(arguments[position]) if position < len(arguments) else None
             host, _, port = (address or "").rpartition(":")
             known = address is not None and _at_start(call)
-            listens.append(Listen(Setting(port if known else None), Setting(host if known else None), syntax.line(call)))
+            listens.append(
+                Listen(Setting(port if known else None), Setting(host if known else None), syntax.line(call))
+            )
     # Frameworks listen in ways that are not read here, so a program that uses one may have other ports.
     if listens and (b".Run(" in code or b".Start(" in code or b".ListenAndServe()" in code):
         listens.append(Listen(Setting(), Setting(), 1))

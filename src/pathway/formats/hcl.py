@@ -50,5 +50,7 @@ def _convert(node: SyntaxNode, path: str, depth: int) -> Node:
             for label in reversed(labels):
                 block = Node({label: block}, block.location)
             earlier = members.get(kind)
-            members[kind] = block if not earlier else overlay(earlier, block) if labels else block.holding([*earlier, block])
+            members[kind] = (
+                block if not earlier else overlay(earlier, block) if labels else block.holding([*earlier, block])
+            )
     return Node(members, location)

@@ -10,6 +10,7 @@ from pathway.formats import syntax
 from pathway.formats.source import Import, Listen, Module, Read, Setting, is_variable_name
 from pathway.model.need import Demand
 
+DJANGO_SETTINGS = "DJANGO_SETTINGS_MODULE"  # names a module that Django imports
 _BRANCHES = ("if_statement", "try_statement", "conditional_expression", "while_statement", "match_statement")
 _GETTERS = ("os.getenv", "getenv", "os.environ.get", "environ.get")
 # Servers that listen on 127.0.0.1 unless told otherwise, and their default ports.
@@ -50,6 +51,9 @@ def imports(code: bytes) -> list[Import]:
         line, eager = syntax.line(statement), source.runs_on_load(statement)
         module = syntax.text(syntax.field(statement, "module_name"))
         found += [Import(module, line, eager, names)] if module else [Import(name, line, eager) for name in names]
+    for call in source.calls("os.environ.setdefault"):
+        if _string(_argument(call, 0, "key")) == DJANGO_SETTINGS and (settings := _string(_argument(call, 1, "value"))):
+            found.append(Import(settings, syntax.line(call), names=(DJANGO_SETTINGS,)))
     return found
 
 
@@ -104,7 +108,9 @@ def _reads(source: _Source) -> Iterator[Read]:
         if is_variable_name(name) and not assigned:
             guarded = any(above.type in _BRANCHES for above in syntax.ancestors(node))
             eager = source.runs_on_load(node)
-            yield Read(name, syntax.line(node), Demand.OPTIONAL if guarded and not eager else Demand.REQUIRED, eager=eager)
+            yield Read(
+                name, syntax.line(node), Demand.OPTIONAL if guarded and not eager else Demand.REQUIRED, eager=eager
+            )
     for call in (call for getter in _GETTERS for call in source.calls(getter)):
         name = _string(_argument(call, 0, "key")) or ""
         if is_variable_name(name):

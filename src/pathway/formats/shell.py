@@ -85,7 +85,9 @@ class Unparsed(NamedTuple):
     line: int
 
 
-Statement = Command | Declaration | Redirected | Block | Chain | Pipe | Negation | If | Loop | Case | Function | Unparsed
+Statement = (
+    Command | Declaration | Redirected | Block | Chain | Pipe | Negation | If | Loop | Case | Function | Unparsed
+)
 
 _ESCAPED = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPED_IN_QUOTES = re.compile(r'\\([$`"\\\n])')

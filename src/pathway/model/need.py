@@ -30,6 +30,7 @@ class Artifact:
 
     shipped: bool = False
     parts: list[Artifact] = field(default_factory=list)
+    installs_project: bool = False  # the project's own modules may also be among its installed packages
     given_at_run_time: dict[str, Location] = field(default_factory=dict)
     start_scripts: list[str] = field(default_factory=list)  # they may swap values into a finished bundle
     local_ports: set[str] = field(default_factory=set)  # on a workstation, loopback addresses with these do work
@@ -68,3 +69,4 @@ class Need(NamedTuple):
     browser: bool = False
     fatal: bool = False  # the build itself fails without it
     unsure: bool = False  # on a branch that may never run
+    running: bool = False  # in a started container, not in a build

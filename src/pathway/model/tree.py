@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
 
@@ -29,6 +30,10 @@ class Layer:
         """A lost file that this layer would have put here, had it been written a little differently."""
         return None
 
+    def written(self) -> Iterable[str]:
+        """The paths here whose content the pipeline wrote."""
+        return ()
+
 
 def _rank(file: File) -> int:
     if file.lost and not file.speculative:
@@ -37,11 +42,12 @@ def _rank(file: File) -> int:
 
 
 class Tree:
-    __slots__ = ("_found", "layers")
+    __slots__ = ("_found", "_written", "layers")
 
     def __init__(self, *layers: Layer) -> None:
         self.layers = layers  # the newest first
         self._found: dict[str, File | None] = {}
+        self._written: list[str] | None = None
 
     def add(self, layer: Layer) -> Tree:
         return Tree(layer, *self.layers)
@@ -58,7 +64,8 @@ class Tree:
         for depth, layer in enumerate(self.layers):
             if file := layer.find(path):
                 if file.present:
-                    return self._amended(path, depth, file)
+                    named = any(isinstance(above, Unknown) and above.names_it(path) for above in visible)
+                    return self._amended(path, depth, file._replace(edited=True) if named and not file.folder else file)
                 candidates.append((depth, file))
             visible.append(layer)
             if layer.hides(path):
@@ -73,6 +80,11 @@ class Tree:
         for layer in reversed(self.layers[:depth]):
             file = layer.amend(path, file)
         return file
+
+    def written(self) -> list[str]:
+        if self._written is None:
+            self._written = list(dict.fromkeys(path for layer in self.layers for path in layer.written()))
+        return self._written
 
     def has(self, path: str) -> bool:
         file = self.find(path)
@@ -133,6 +145,9 @@ class Put(Layer):
     def names(self, folder: str) -> Iterable[str]:
         return _step_towards(folder, self.path)
 
+    def written(self) -> Iterable[str]:
+        return (self.path,) if self.file.written else ()
+
 
 class Removed(Layer):
     def __init__(self, path: str) -> None:
@@ -160,7 +175,12 @@ class Unknown(Layer):
     def find(self, path: str) -> File | None:
         if paths.below(self.folder, path) is None:
             return None
-        return self.named if self.mentions is None or paths.name(path) in self.mentions else self.guessed
+        return self.named if self.mentions is None or self.names_it(path) else self.guessed
+
+    def names_it(self, path: str) -> bool:
+        name, mentions = paths.name(path), self.mentions or ""
+        before = r"(?<!\w)" if name.isupper() or name[:1] == "." else r"(?<![\w.])"
+        return name in mentions and re.search(rf"{before}{re.escape(name)}(?!\w)", mentions) is not None
 
 
 class Output(Layer):
@@ -187,7 +207,12 @@ class Copied(Layer):
     """`source` of another tree, placed at `target`."""
 
     def __init__(
-        self, tree: Tree, source: str, target: str, hop: Hop | None, omitted: Callable[[str, str, File], Loss] | None = None
+        self,
+        tree: Tree,
+        source: str,
+        target: str,
+        hop: Hop | None,
+        omitted: Callable[[str, str, File], Loss] | None = None,
     ) -> None:
         self.tree, self.source, self.target, self.omitted = tree, source, target, omitted
         self.steps = (hop,) if hop else ()
@@ -207,6 +232,10 @@ class Copied(Layer):
         rest = paths.below(self.target, folder)
         return _step_towards(folder, self.target) if rest is None else self.tree.names(paths.child(self.source, rest))
 
+    def written(self) -> Iterable[str]:
+        rests = (paths.below(self.source, path) for path in self.tree.written())
+        return (paths.child(self.target, rest) for rest in rests if rest is not None)
+
     def stray(self, path: str) -> File | None:
         rest = paths.below(self.target_root, path)
         if self.omitted is None or not rest:
@@ -216,3 +245,14 @@ class Copied(Layer):
         if file is None or file.speculative or (file.doubt and file.trail):
             return None
         return file.via(self.omitted(source, path, file))
+
+
+class Dropped(Layer):
+    """Another tree's files, every one of them lost for the same reason."""
+
+    def __init__(self, tree: Tree, loss: Loss) -> None:
+        self.tree, self.loss = tree, loss
+
+    def find(self, path: str) -> File | None:
+        file = self.tree.find(path)
+        return None if file is None or file.lost or file.speculative else file.via(self.loss)

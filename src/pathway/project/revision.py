@@ -19,6 +19,7 @@ class Revision(Project):
         if not self.commit:
             raise PathwayError(f"git does not know the commit {ref}. Check its name, or fetch it first.")
         self.is_whole_repository = (root / ".git").exists()
+        self._beside: Project | None = None
         self._objects: dict[str, str] = {}
         for row in git.rows(root, "ls-tree", "-r", "-z", self.commit) or ():
             details, _, path = row.partition("\t")
@@ -34,7 +35,20 @@ class Revision(Project):
     def __exit__(self, *_: object) -> None:
         self._reader.communicate()
 
+    def stand_in_for_ignored(self, other: Project) -> None:
+        """Take ignored files from a working tree, so that a comparison with it shows only what git's files changed."""
+        self._beside = other
+
+    def ignored_mode(self, path: str) -> Mode | None:
+        other = self._beside
+        return other.ignored_mode(path) if other and path not in other.modes and path not in other.folders else None
+
+    def ignored_names(self, folder: str) -> list[str]:
+        return self._beside.ignored_names(folder) if self._beside else []
+
     def load(self, path: str, limit: int) -> bytes:
+        if self._beside and path not in self._objects:
+            return self._beside.load(path, limit)
         requests, answers = cast("IO[bytes]", self._reader.stdin), cast("IO[bytes]", self._reader.stdout)
         requests.write(self._objects.get(path, "0" * 40).encode() + b"\n")
         requests.flush()

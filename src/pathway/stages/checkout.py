@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from pathway.model import paths
+from pathway.model.edit import Substitute
 from pathway.model.errors import InputError
 from pathway.model.file import FOLDER, File
 from pathway.model.location import AT_CONSUMER, Location
@@ -53,7 +54,10 @@ class Checkout(Layer):
         if file is None:
             return None
         defect = f"{inside} is spelt {actual} in the project, and Linux tells the two apart"
-        return file.via(Loss("letter-case", AT_CONSUMER, defect, f"write {actual}"))
+        pairs = zip((inside or "").split("/"), (actual or "").split("/"), strict=True)
+        stems = [(wrong.partition(".")[0] or wrong, right.partition(".")[0] or right) for wrong, right in pairs]
+        edits = tuple(Substitute(AT_CONSUMER, wrong, right) for wrong, right in stems if wrong != right)
+        return file.via(Loss("letter-case", AT_CONSUMER, defect, f"write {actual}", edits))
 
     def _entry(self, path: str) -> File | None:
         project = self.project
@@ -72,7 +76,9 @@ class Checkout(Layer):
             file = File(origin=real, executable=mode is Mode.EXECUTABLE)
             if self.skips_untracked and real in project.untracked:
                 defect = f"git does not have {real}, so CI will not have it either"
-                return file.via(Loss("file-not-in-git", Location(real), defect, f"git add {real}"))._replace(tracked=False)
+                return file.via(Loss("file-not-in-git", Location(real), defect, f"git add {real}"))._replace(
+                    tracked=False
+                )
             return file.via(self.large_files) if self.large_files and self._is_large_file(real) else file
         if mode := project.ignored_mode(real):
             file = File(origin=real, folder=mode is Mode.FOLDER, executable=mode is Mode.EXECUTABLE, tracked=False)

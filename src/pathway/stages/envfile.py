@@ -26,7 +26,9 @@ class EnvFile:
         if file.origin is not None and not file.folder:
             path = file.origin
             for entry in project.remember(path, dialect, lambda: dotenv.parse(project.text(path), dialect)):
-                self._take(entry, Value("", (Hop(Stage.ORIGIN, Location(path, entry.line), f"set in {paths.name(path)}"),)))
+                self._take(
+                    entry, Value("", (Hop(Stage.ORIGIN, Location(path, entry.line), f"set in {paths.name(path)}"),))
+                )
         for line in file.written.lines() if file.written else ():
             if HOLE.match(line.text.strip()):
                 self.unknown_names = "the file's content is made at run time, so its names are unknown"
@@ -64,7 +66,9 @@ class EnvFile:
         return holds_secret or not self.file.tracked
 
 
-def load(project: Project, tree: Tree, candidates: Iterable[str], dialect: dotenv.Dialect, lookup: Lookup) -> list[EnvFile]:
+def load(
+    project: Project, tree: Tree, candidates: Iterable[str], dialect: dotenv.Dialect, lookup: Lookup
+) -> list[EnvFile]:
     """Those of the files that exist or were lost, in the order given."""
     files = (tree.find(path) for path in candidates)
     return [EnvFile(project, file, dialect, lookup) for file in files if file and not file.speculative]

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
+from pathway.model.edit import Edit
 from pathway.model.errors import InputError
 from pathway.model.file import File
 from pathway.model.location import AT_CONSUMER, Location
@@ -28,8 +29,8 @@ class Remark(NamedTuple):
     text: str
     remedy: str
     unverified: bool
-    pipeline: str
-    service: Service
+    site: Site
+    edits: tuple[Edit, ...] = ()
 
 
 @dataclass(eq=False)
@@ -51,6 +52,8 @@ class Walk:
     bundles: list[Bundle] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
     reached: set[str] = field(default_factory=set)  # descriptors and scripts that some pipeline has run
+    applied: dict[str, Site] = field(default_factory=dict)  # manifests, and where a pipeline applies each
+    changes_cluster: str = ""  # why a workload may have more than its manifest says
     services: dict[object, Service] = field(default_factory=dict)
 
     def begin(self, name: str, location: Location, *, in_ci: bool = False) -> Site:
@@ -63,6 +66,14 @@ class Walk:
     def trial(self) -> Walk:
         """An empty walk of the same project, for trying something whose findings may be thrown away."""
         return Walk(self.project, images=list(self.images))
+
+
+def _placed(step: Hop | Loss, at: Location) -> Hop | Loss:
+    if isinstance(step, Loss):
+        step = step._replace(
+            edits=tuple(edit._replace(at=at) if edit.at == AT_CONSUMER else edit for edit in step.edits)
+        )
+    return step._replace(location=at)
 
 
 class Site(NamedTuple):
@@ -78,7 +89,9 @@ class Site(NamedTuple):
     def project(self) -> Project:
         return self.walk.project
 
-    def need(self, subject: str, kind: Kind, at: Location, trail: Trail, doubt: str = "", *, fatal: bool = False) -> None:
+    def need(
+        self, subject: str, kind: Kind, at: Location, trail: Trail, doubt: str = "", *, fatal: bool = False
+    ) -> None:
         self._add(subject, kind, at, Value("", trail, doubt), Demand.REQUIRED, browser=False, fatal=fatal)
 
     def need_file(self, subject: str, file: File, at: Location, use: str) -> None:
@@ -86,27 +99,42 @@ class Site(NamedTuple):
         self.need(subject, Kind.FILE, at, trail, file.doubt, fatal=not self.running)
 
     def need_variable(
-        self, name: str, value: Value, at: Location, demand: Demand, use: str, *, browser: bool = False, fatal: bool = False
+        self,
+        name: str,
+        value: Value,
+        at: Location,
+        demand: Demand,
+        use: str,
+        *,
+        browser: bool = False,
+        fatal: bool = False,
     ) -> None:
         self._add(name, Kind.VARIABLE, at, value.via(Hop(Stage.CONSUMER, at, use)), demand, browser, fatal)
 
-    def _add(self, subject: str, kind: Kind, at: Location, value: Value, demand: Demand, browser: bool, fatal: bool) -> None:
-        trail = tuple(step._replace(location=at) if step.location == AT_CONSUMER else step for step in value.trail)
+    def _add(
+        self, subject: str, kind: Kind, at: Location, value: Value, demand: Demand, browser: bool, fatal: bool
+    ) -> None:
+        trail = tuple(_placed(step, at) if step.location == AT_CONSUMER else step for step in value.trail)
         self.walk.needs.append(
             Need(
                 subject, kind, at, trail, demand, self.pipeline.name, self.service, self.artifact,
-                value.doubt, value.supplied, value.meant, browser, fatal, self.unsure,
+                value.doubt, value.supplied, value.meant, browser, fatal, self.unsure, self.running,
             )
         )  # fmt: skip
 
     def broken(self, subject: str, kind: Kind, loss: Loss, trail: Trail = (), *, fatal: bool = False) -> None:
         self.need(subject, kind, loss.location, (*trail, loss), fatal=fatal)
 
-    def note(self, rule: str, at: Location, subject: str, text: str, remedy: str) -> None:
-        self.walk.remarks.append(Remark(rule, at, subject, text, remedy, False, self.pipeline.name, self.service))
+    def missing_file(self, path: str, at: Location) -> None:
+        defect = f"{path} is used here, but the project does not have it there and nothing makes it"
+        loss = Loss("file-missing", at, defect, "add the file, or correct the path")
+        self.broken(path, Kind.FILE, loss, fatal=not self.running)
+
+    def note(self, rule: str, at: Location, subject: str, text: str, remedy: str, edits: tuple[Edit, ...] = ()) -> None:
+        self.walk.remarks.append(Remark(rule, at, subject, text, remedy, False, self, edits))
 
     def unverified(self, rule: str, at: Location, subject: str, reason: str, settle: str) -> None:
-        self.walk.remarks.append(Remark(rule, at, subject, reason, settle, True, self.pipeline.name, self.service))
+        self.walk.remarks.append(Remark(rule, at, subject, reason, settle, True, self))
 
     def not_followed(self, at: Location, subject: str, reason: str) -> None:
         self.unverified("not-followed", at, subject, reason, "check it by hand, or declare the pathway in pathway.yaml")

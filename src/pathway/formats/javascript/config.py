@@ -37,7 +37,9 @@ class Config:
         *owners, key = dotted.split(".")
         found = []
         for token in self.script.tokens(key):
-            pair = next((n for n in [token, *syntax.ancestors(token)][:3] if n.parent and n.parent.type == "object"), None)
+            pair = next(
+                (n for n in [token, *syntax.ancestors(token)][:3] if n.parent and n.parent.type == "object"), None
+            )
             if pair is not None and key_of(pair) == key and _owners(pair) == owners:
                 found.append(syntax.field(pair, "value") or pair)
         return found
@@ -45,7 +47,9 @@ class Config:
     def texts(self, dotted: str) -> list[str]:
         """The setting's text or texts; UNKNOWN stands for what is computed."""
         nodes = [self.script.resolved(node) for node in self.nodes(dotted)]
-        items = [item for node in nodes for item in (syntax.operands(node) if node and node.type == "array" else [node])]
+        items = [
+            item for node in nodes for item in (syntax.operands(node) if node and node.type == "array" else [node])
+        ]
         return [self._text(item) for item in items]
 
     def text(self, dotted: str) -> str | None:
@@ -86,7 +90,9 @@ class Config:
                 continue
             taken = (syntax.text(syntax.field(node, "property")) for node in syntax.descendants(value))
             variable = next((name for name in taken if name.isupper()), "")
-            defaulted = any(node.type in ("binary_expression", "ternary_expression") for node in syntax.descendants(value))
+            defaulted = any(
+                node.type in ("binary_expression", "ternary_expression") for node in syntax.descendants(value)
+            )
             found["..." if key[:1] in ".[" else prefix + key] = Definition(variable, syntax.line(value), defaulted)
         return found
 

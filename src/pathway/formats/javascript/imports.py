@@ -40,6 +40,16 @@ def find(source: bytes, path: str) -> list[Import]:
     return found
 
 
+def is_erased(source: bytes, path: str, line: int) -> bool:
+    """Whether TypeScript drops the import on this line, because it uses none of its names as a value."""
+    if not path.endswith((".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte")):
+        return False
+    script = Script(code_of(source, path), path)
+    statements = [s for s in script.root.children if s.type == "import_statement" and syntax.line(s) == line]
+    names = [node for statement in statements for node in syntax.descendants(statement) if node.type == "identifier"]
+    return bool(names) and not any(script.references(name) for name in names)
+
+
 def _types_only(statement: Node) -> bool:
     if any(child.type == "type" for child in statement.children):
         return True

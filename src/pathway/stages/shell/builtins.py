@@ -38,8 +38,18 @@ def is_test(statement: ast.Statement) -> bool:
         return is_test(statement.body)
     if isinstance(statement, ast.Pipe | ast.Block):
         return any(map(is_test, statement.statements[-1:]))
-    first = statement.words[0][0] if isinstance(statement, ast.Command) and statement.words and statement.words[0] else None
+    first = (
+        statement.words[0][0] if isinstance(statement, ast.Command) and statement.words and statement.words[0] else None
+    )
     return isinstance(first, Text) and first.text in (*_TESTS, "grep", "command", "which", "type")
+
+
+def gives_up(statement: ast.Statement) -> bool:
+    if isinstance(statement, ast.Block):
+        return any(map(gives_up, statement.statements))
+    if isinstance(statement, ast.Chain):
+        return gives_up(statement.rest[-1][1])
+    return isinstance(statement, ast.Command) and statement.words == ((Text("exit"),), (Text("1"),))
 
 
 def assign(shell: Shell, item: ast.Assignment, *, export: bool = False) -> None:
@@ -83,7 +93,10 @@ def call_function(shell: Shell, argv: list[Value]) -> Status:
 
 def _cd(shell: Shell, argv: list[Value]) -> Status:
     call = shell.call
-    target = next((word.text for word in argv[1:] if word.text == "-" or word.text[:1] != "-"), "-" if argv[0].text == "popd" else "~")
+    target = next(
+        (word.text for word in argv[1:] if word.text == "-" or word.text[:1] != "-"),
+        "-" if argv[0].text == "popd" else "~",
+    )
     folder = call.path(shell.previous_cwd if target == "-" else target)
     if (file := call.find(folder)) and file.lost and not file.speculative:
         call.site.need_file(target, file, call.location, "entered by cd")

@@ -62,7 +62,9 @@ class Call:
 
     def find(self, text: str) -> File | None:
         path = self.path(text)
-        return self.tree.find(path) if is_known(path) else File(doubt="its path is computed at run time", speculative=True)
+        return (
+            self.tree.find(path) if is_known(path) else File(doubt="its path is computed at run time", speculative=True)
+        )
 
     def running(self, argv: Iterable[Value | str]) -> Call:
         return replace(self, argv=[Value(word) if isinstance(word, str) else word for word in argv])
@@ -87,7 +89,9 @@ def command(*programs: str) -> Callable[[Handler], Handler]:
 class Options:
     """A command line, split into flags and operands. `valued` lists the flags that take the next word."""
 
-    def __init__(self, argv: Sequence[Value], valued: str | Iterable[str] = (), *, stop_at_operand: bool = False) -> None:
+    def __init__(
+        self, argv: Sequence[Value], valued: str | Iterable[str] = (), *, stop_at_operand: bool = False
+    ) -> None:
         valued = set(valued.split() if isinstance(valued, str) else valued)
         self.flags: list[tuple[str, Value]] = []
         self.operands: list[Value] = []

@@ -13,6 +13,7 @@ from pathway.model import limits
 from pathway.model.errors import InputError
 from pathway.model.location import Location
 from pathway.model.need import Demand
+from pathway.model.trail import losses
 from pathway.model.tree import has_wildcard
 from pathway.model.value import Value, join, unknown
 from pathway.stages.shell import builtins, programs, redirects
@@ -97,7 +98,9 @@ class Shell:
         pipeline = self.call.site.pipeline
         pipeline.commands += 1
         if pipeline.commands > limits.COMMANDS_PER_PIPELINE:
-            raise InputError(pipeline.location, f"it runs more than the limit of {limits.COMMANDS_PER_PIPELINE} commands")
+            raise InputError(
+                pipeline.location, f"it runs more than the limit of {limits.COMMANDS_PER_PIPELINE} commands"
+            )
 
     @contextmanager
     def unsure(self) -> Iterator[None]:
@@ -120,6 +123,15 @@ class Shell:
         return status
 
     def _chain(self, chain: ast.Chain) -> Status:
+        operator, last = chain.rest[-1]
+        site = self.call.site
+        if operator == "||" and not site.unsure and not builtins.gives_up(last):
+            # `x || true` says that x may fail, so nothing that x lacks is proven to matter.
+            self.call.site = site._replace(unsure=True)
+            try:
+                return self._chain(chain)
+            finally:
+                self.call.site = site
         status, previous = self.execute(chain.first), chain.first
         for position, (operator, statement) in enumerate(chain.rest):
             # An ordinary command is taken to succeed; only a test leaves `&&` open.
@@ -201,8 +213,10 @@ class Shell:
             return builtins.call_function(self, argv)
         used = words.used if argv[0].text not in ("echo", "printf") else {}
         for name, value in used.items():
-            if value.lost and value.supplied and value.meant:
-                self.call.site.need_variable(name, value, at, Demand.PLAIN, "used by a command")
+            # Using a name that an earlier shell set shows by itself that it was meant to last.
+            outlived = any(loss.rule == "scope-ends" for loss in losses(value.trail))
+            if value.lost and value.supplied and (value.meant or outlived):
+                self.call.site.need_variable(name, value._replace(meant=True), at, Demand.PLAIN, "used by a command")
         own = {item.name: self.variables.stamped(item.name, words.one(item.value), at) for item in command.assignments}
         return programs.run(replace(self.call, argv=argv, env=self.variables.for_child().set(own)))
 

@@ -82,6 +82,8 @@ def _own_program(call: Call) -> File | None:
     name = call.words[0]
     if "/" in name:
         file = call.find(name)
+        if file is None and "node_modules" not in name:
+            call.site.missing_file(name, call.location)
     else:
         found = (call.tree.find(f"{folder}/{name}") for folder in _BIN_FOLDERS if call.site.in_image)
         file = next((file for file in found if file and file.present), None)
@@ -106,8 +108,10 @@ def _execute(call: Call, file: File) -> Status:
         return unknown_program(call)
     words = [word for word in map(paths.name, interpreter) if word != "env" and not word.startswith("-")]
     program = words[0] if b"#!" in first_line[:5] and words else "sh"
-    path = call.words[0] if "/" in call.words[0] else next(
-        f"{folder}/{name}" for folder in _BIN_FOLDERS if call.tree.has(f"{folder}/{name}")
+    path = (
+        call.words[0]
+        if "/" in call.words[0]
+        else next(f"{folder}/{name}" for folder in _BIN_FOLDERS if call.tree.has(f"{folder}/{name}"))
     )
     return run(replace(call.running([program, path, *call.argv[1:]]), through_package_script=False))
 

@@ -66,7 +66,9 @@ def write(call: Call, target: str, text: Value, *, append: bool) -> None:
         return
     before = call.tree.find(path)
     if not text.lost or text.parts:
-        text = text.via(Hop(Stage.SHELL if text.trail else Stage.ORIGIN, call.location, f"written to {paths.name(path)}"))
+        text = text.via(
+            Hop(Stage.SHELL if text.trail else Stage.ORIGIN, call.location, f"written to {paths.name(path)}")
+        )
     if before is not None and not before.lost and not before.speculative and (append or call.site.unsure):
         opaque = [unknown("content"), Value("\n")] if before.doubt else []
         earlier = [before.written] if before.written else []

@@ -62,12 +62,15 @@ class Variables:
         self.private = {name: value for name, value in self.private.items() if not value.lost}
 
     def for_child(self) -> Environment:
+        self.expanded |= self.assigned.keys() - self.private.keys()
         return self.exported.offer({name: self._unexported(name, value) for name, value in self.private.items()})
 
     def _unexported(self, name: str, value: Value) -> Value:
         if source := self.sourced_at.get(name):
             defect = f"sourcing the file sets {name} in this shell only, and exports nothing"
-            loss = Loss("not-exported", source, defect, "put `set -a` before it", (InsertLine(source, "set -a"),), False)
+            loss = Loss(
+                "not-exported", source, defect, "put `set -a` before it", (InsertLine(source, "set -a"),), False
+            )
             return value.dropped(loss, meant=False)
         at = self.assigned[name]
         loss = Loss("not-exported", at, f"{name} is assigned but not exported", f"write `export {name}=...`")

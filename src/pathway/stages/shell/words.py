@@ -86,7 +86,9 @@ class Words:
             name = "0"
         if name.isdecimal():
             open_ended = bool(arguments[1:]) and not is_known(arguments[-1].text)
-            return arguments[int(name)] if int(name) < len(arguments) else unknown("argument") if open_ended else Value("")
+            return (
+                arguments[int(name)] if int(name) < len(arguments) else unknown("argument") if open_ended else Value("")
+            )
         if name == "#" and all(value.known for value in arguments):
             return Value(str(max(len(arguments) - 1, 0)))
         if name == "PWD":

@@ -1,0 +1,187 @@
+"""Builds that a person starts on a workstation: a script, a make target, or a bare Dockerfile."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from pathway.formats import dockerfile, makefile
+from pathway.model import paths
+from pathway.model.environment import Environment
+from pathway.model.errors import InputError
+from pathway.model.location import Location
+from pathway.model.need import Demand
+from pathway.model.trail import Hop, Stage, is_lost
+from pathway.model.value import Value, hole, unknown
+from pathway.project.files import Mode, Project
+from pathway.rules import names
+from pathway.stages.checkout import in_checkout, workstation
+from pathway.stages.commands import make
+from pathway.stages.docker.build import build_image
+from pathway.stages.packages.manifest import parse_json
+from pathway.stages.products import BuildCall
+from pathway.stages.shell import programs
+from pathway.stages.shell.call import Call, Machine
+from pathway.stages.walk import Site, Walk
+
+T = TypeVar("T")
+_BUILDS = (
+    "docker build",
+    "docker buildx build",
+    "docker buildx bake",
+    "podman build",
+    "gcloud builds submit",
+    "gcloud run deploy",
+)
+
+
+def is_dockerfile(name: str) -> bool:
+    parts = name.lower().replace("-", ".").replace("_", ".").split(".")
+    other_kind = ("dockerignore", "md", "j2", "jinja", "tmpl", "tpl", "template", "in", "py", "go", "ts", "js", "yml", "yaml", "json", "sh", "txt", "rs", "svg", "png", "snap", "rb", "tsx", "mdx", "hbs", "ejs", "bak")  # fmt: skip
+    return bool({"dockerfile", "containerfile"} & {parts[0], parts[-1]}) and parts[-1] not in other_kind
+
+
+def call_on_workstation(site: Site, folder: str = "") -> Call:
+    def from_the_shell(name: str) -> Value:
+        return unknown(name) if names.is_a("ambient", name) else unknown(name, "it has to be set in your shell")
+
+    return Call(
+        site,
+        Machine(workstation(site.project)),
+        Environment({}, from_the_shell),
+        in_checkout(folder),
+        site.pipeline.location,
+    )
+
+
+def breaks(walk: Walk, attempt: Callable[[Walk], object]) -> int:
+    """How much an attempt would break, found on a walk that is thrown away."""
+    trial = walk.trial()
+    attempt(trial)
+    return len({need.subject for need in trial.needs if is_lost(need.trail) and need.demand is Demand.REQUIRED})
+
+
+def kindest(walk: Walk, readings: list[T], attempt: Callable[[Walk, T], object]) -> T:
+    """Of several ways to read what a person would do, the one under which least is broken."""
+    if len(readings) == 1:
+        return readings[0]
+    return min(readings, key=lambda reading: breaks(walk, lambda trial: attempt(trial, reading)))
+
+
+def _builds_image(text: str) -> bool:
+    return any(command in text for command in _BUILDS)
+
+
+def _entry_points(project: Project, candidates: Iterable[str]) -> Iterable[tuple[str, Location, list[str], list[str]]]:
+    """Each script that builds an image: its key among what is reached, its place, its command and its possible folders."""
+    for path in candidates:
+        name, folder = paths.name(path), paths.parent(path)
+        is_script = name.endswith(".sh") or (project.modes[path] is Mode.EXECUTABLE and "." not in name)
+        try:
+            if not (is_script or name in (*make.NAMES, "package.json")) or not _builds_image(project.text(path)):
+                continue
+            if is_script:
+                yield (
+                    path,
+                    Location(path),
+                    ["sh", in_checkout(path), hole("argument")],
+                    list(dict.fromkeys([folder, ""])),
+                )
+            elif name == "package.json":
+                scripts = project.parsed(path, parse_json).get("scripts")
+                for script, text in scripts.items() if isinstance(scripts, dict) else ():
+                    if _builds_image(str(text)):
+                        yield f"{path}#{script}", Location(path), ["npm", "run", script], [folder]
+            else:
+                target = None
+                for line in project.parsed(path, makefile.parse):
+                    target = line if isinstance(line, makefile.Target) else target
+                    if (
+                        target
+                        and isinstance(line, makefile.Recipe)
+                        and _builds_image(line.text)
+                        and not set(target.names) & set("$%")
+                    ):
+                        goal = target.names.split()[0]
+                        yield f"{path}#{goal}", target.location, ["make", goal], [folder]
+        except InputError:
+            continue  # whatever pipeline needs the file will name it
+
+
+def walk_scripts(walk: Walk, candidates: Iterable[str]) -> None:
+    for key, at, words, folders in _entry_points(walk.project, candidates):
+        if key in walk.reached or any(
+            image.call.location.path == at.path and image.site.pipeline.in_ci for image in walk.images
+        ):
+            continue
+        walk.reached.add(key)
+
+        def attempt(on: Walk, folder: str, key: str = key, at: Location = at, words: list[str] = words) -> None:
+            site = on.begin(key.replace("#", " "), at)
+            # What the script itself lacks may have been prepared by hand; only the images that it builds are judged.
+            with site.surviving_bad_input():
+                programs.run(call_on_workstation(site._replace(unsure=True), folder).running(words))
+
+        attempt(walk, kindest(walk, folders, attempt))
+
+
+def by_hand_call(site: Site, path: str, context: str | None = None) -> BuildCall:
+    def open_door(name: str) -> Value:
+        return Value(hole(name), (Hop(Stage.ORIGIN, Location(path), "given by whoever builds it"),))
+
+    folder = in_checkout(context if context is not None else _likeliest_context(site.project, path))
+    return BuildCall(Location(path), workstation(site.project), folder, in_checkout(path), open_door, by_hand=True)
+
+
+def _likeliest_context(project: Project, path: str) -> str:
+    """The folder that holds most of what the Dockerfile copies."""
+    if path not in project.modes:
+        return ""
+    copies = [
+        i
+        for stage in project.parsed(path, dockerfile.parse).stages
+        for i in stage.instructions
+        if i.keyword in ("COPY", "ADD")
+    ]
+    words = [word for i in copies if i.flag("from") is None for word in (i.exec_form or i.text.split())[:-1]]
+    sources = [
+        paths.resolve("/", word)[1:] for word in words if "$" not in word and "://" not in word and "<<" not in word
+    ]
+    folders = paths.ancestors(paths.parent(path))
+    folders += [
+        other[: -len(source) - 1]
+        for source in sources[:8]
+        for other in project.by_name.get(paths.name(source), ())[:20]
+        if other.endswith(f"/{source}")
+    ]
+    tree = workstation(project)
+
+    def found(folder: str) -> tuple[int, bool]:
+        places = [paths.child(in_checkout(folder), source) for source in sources]
+        count = sum(any(tree.has(match) for match in tree.glob(place)) for place in places)
+        # With `COPY . .` alone to go by, a folder that holds only Dockerfiles is not the context.
+        return count, any(
+            not is_dockerfile(name) and not name.endswith((".sh", ".conf", ".yml", ".yaml", ".md", "ignore"))
+            for name in project.folders[folder]
+        )
+
+    return max(folders, key=found)
+
+
+def walk_dockerfiles(walk: Walk, candidates: Iterable[str]) -> None:
+    for path in candidates:
+        images = [image for image in walk.images if image.dockerfile == path]
+        if any(image.site.artifact.shipped for image in images):
+            continue
+        site = walk.begin(f"{path} (built by hand)", Location(path))
+        with site.surviving_bad_input():
+            call = by_hand_call(site, path)
+            # Where a pipeline does build it, the pipeline knows better how: its files and context are taken over.
+            if images:
+                call = call._replace(
+                    tree=images[0].call.tree,
+                    context=images[0].call.context,
+                    named_contexts=images[0].call.named_contexts,
+                )
+            if image := build_image(site, call, unsure=names.is_a("development", paths.name(path).lower())):
+                image.site.artifact.ship()

@@ -1,0 +1,103 @@
+"""What one remote cycle costs, and which local artifact can stand in for it."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from pathway.audit.config import seconds
+from pathway.audit.run import Audit
+from pathway.ledger.history import History
+from pathway.model.findings import Verdict
+from pathway.model.need import Kind
+from pathway.model.trail import Hop, Stage, losses
+
+_ESTIMATE = 240.0
+
+
+class Rung(IntEnum):
+    BUNDLE = 0
+    JOB = 1
+    IMAGE = 2
+    CONTAINER = 3
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+class Price(NamedTuple):
+    cycle: str
+    seconds: float
+    basis: str
+
+    def times(self, cycles: int = 1) -> str:
+        total = self.seconds * cycles
+        return f"~{total / 60:.0f} min" if total >= 90 else f"~{max(total, 1):.0f} s"
+
+    @property
+    def duration(self) -> str:
+        return f"{self.times()} ({self.basis})"
+
+
+def price(audit: Audit, history: History) -> Price:
+    declared = audit.config.root["cycle"]
+    pipelines = sorted(audit.walk.pipelines, key=lambda pipeline: (not pipeline.in_ci, -len(set(pipeline.cycle))))
+    steps = next((pipeline.cycle for pipeline in pipelines if pipeline.cycle), ["build"])
+    cycle = declared["description"].text or " + ".join(
+        dict.fromkeys([*steps, *(["rollout"] if steps[-1] in ("push", "docker build", "build") else [])])
+    )
+    measured = sorted(cycle.seconds for cycle in history.cycles[-20:] if cycle.seconds)
+    if measured:
+        median = (measured[len(measured) // 2] + measured[~(len(measured) // 2)]) / 2
+        return Price(cycle, median, f"measured: median of {len(measured)} cycle{'s' * (len(measured) > 1)}")
+    if declared["duration"]:
+        return Price(cycle, seconds(declared["duration"].text), "declared")
+    return Price(cycle, _ESTIMATE, "estimated")
+
+
+def cheapest_rung(audit: Audit, history: History, service: str) -> tuple[Rung, str] | None:
+    """The lowest rung that passes through every stage in question, and why."""
+    images = [image for image in audit.walk.images if image.site.service.name == service]
+    bundles = [bundle for bundle in audit.walk.bundles if bundle.site.service.name == service]
+    if images:
+        routes = [route for route in audit.routes if route.service == service and route.need.running]
+        repaired = any(event.get("running") and service in event["services"] for event in history.of("fix"))
+        if audit.config.service(service)["probes"]:
+            return Rung.CONTAINER, "it has probes, which need a running container"
+        if repaired or any(r.verdict is Verdict.BROKEN or r.subject in audit.symptom.split() for r in routes):
+            return Rung.CONTAINER, "what is in question happens when the container starts"
+        return (
+            Rung.IMAGE,
+            "its pathways pass through the build context and the Dockerfile, which a local bundle would skip",
+        )
+    if any(bundle.job and len(bundle.job.steps) > 1 for bundle in bundles):
+        return Rung.JOB, "its values pass between the steps of a CI job"
+    return (Rung.BUNDLE, "only the build command stands between its values and the bundle") if bundles else None
+
+
+def remote_only(audit: Audit) -> list[str]:
+    """What no local artifact has."""
+    hops = (
+        step for route in audit.routes for step in route.trail if isinstance(step, Hop) and step.stage is Stage.ORIGIN
+    )
+    found = [
+        f"the value of {hop.note.removeprefix('taken from ')}" for hop in hops if hop.note.startswith("taken from ")
+    ]
+    found += [
+        route.subject
+        for route in audit.routes
+        if route.verdict is Verdict.UNVERIFIED and route.need.kind is Kind.RESOURCE
+    ]
+    platforms = {container.platform for image in audit.walk.images for container in image.containers}
+    found += [
+        f"the network and permissions on {name}" for name in ("Kubernetes", "ECS", "Cloud Run") if name in platforms
+    ]
+    return list(dict.fromkeys(found))
+
+
+def depends_on_remote(audit: Audit) -> bool:
+    """Whether the symptom names something that only the remote environment can settle."""
+    named = [route for route in audit.routes if route.subject in audit.symptom.split()]
+    return any(route.verdict is Verdict.UNVERIFIED for route in named) and not any(
+        losses(route.trail) for route in named
+    )

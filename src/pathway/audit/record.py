@@ -1,0 +1,127 @@
+"""The record: an audit, and what the ledger adds to it, as one JSON object."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from pathway.audit import price
+from pathway.audit.run import Audit
+from pathway.ledger.history import DEFAULT_SYMPTOM, History
+from pathway.ledger.store import now
+from pathway.model.findings import Defect, Entry, Route, Verdict
+from pathway.model.masking import printable
+from pathway.model.trail import Hop
+from pathway.project import git
+from pathway.rules.catalogue import catalogue
+
+SCHEMA_VERSION = 1
+
+
+def mark_reverted(audit: Audit, history: History) -> None:
+    """A defect that a proven fix once removed is back."""
+    proven = {(event["rule"], event["path"], subject) for event in history.of("fix") for subject in event["subjects"]}
+    for defect in audit.defects:
+        path = defect.loss.location.path
+        if any((defect.loss.rule, path, subject) in proven for subject in defect.subjects):
+            fixed_at = next(e.get("commit", "") for e in reversed(history.of("fix")) if e["path"] == path)
+            changed = git.text(
+                audit.project.root, "diff", "--name-only", "--no-ext-diff", "--no-textconv", "HEAD", "--", path
+            )
+            commit = (
+                git.text(audit.project.root, "log", "-1", "--format=%h", f"{fixed_at}..HEAD", "--", path)
+                if fixed_at
+                else ""
+            )
+            defect.reverted_in = f"commit {commit}" if commit and not changed else "an uncommitted change"
+
+
+def rows(route: Route, defects: dict[object, Defect]) -> Iterator[dict[str, Any]]:
+    for step in route.trail:
+        shared = {"subject": printable(route.subject), "service": route.service, "pipeline": ", ".join(route.pipelines)}
+        if isinstance(step, Hop):
+            check = f"{shared['subject']}: {printable(step.note)}?"
+            yield {
+                "stage": step.stage,
+                "location": str(step.location),
+                "static_check": check,
+                "verdict": "ok",
+                "defect": "",
+                **shared,
+                "rule": "",
+            }
+            continue
+        rule, defect = catalogue()[step.rule], defects.get(step[:3])
+        yield {
+            "stage": rule.stage, "location": str(step.location), "static_check": rule.check, "verdict": "broken",
+            "defect": printable(defect.summary if defect else step.defect), **shared, "rule": step.rule,
+            "remedy": printable(step.remedy), "fix": "none" if not step.edits else "safe" if step.safe else "unsafe",
+        }  # fmt: skip
+
+
+def _entry(entry: Entry, text: str, remedy: str) -> dict[str, str]:
+    shared = {
+        "rule": entry.rule,
+        "location": str(entry.location),
+        "subject": printable(entry.subject),
+        "service": entry.service,
+    }
+    return {**shared, "pipeline": entry.pipeline, text: printable(entry.text), remedy: printable(entry.remedy)}
+
+
+def _line(defect: Defect, text: str) -> str:
+    return printable(f"{defect.loss.location}: {text}")
+
+
+def record(audit: Audit, history: History) -> dict[str, Any]:
+    symptom = audit.symptom or DEFAULT_SYMPTOM
+    cost, hunt = price.price(audit, history), history.latest_hunt(symptom)
+    rungs = [chosen[0] for name in audit.services if (chosen := price.cheapest_rung(audit, history, name))]
+    defects: dict[object, Defect] = {defect.loss[:3]: defect for defect in (*audit.old_defects, *audit.defects)}
+    old = {str(defect.loss.location) + defect.loss.rule for defect in audit.old_defects} - {
+        str(d.loss.location) + d.loss.rule for d in audit.defects
+    }
+    shown = [
+        row for route in audit.routes if route.verdict in (Verdict.OK, Verdict.BROKEN) for row in rows(route, defects)
+    ]
+    distinct = list({tuple(row.values()): row for row in shown}.values())
+    applied = [f"{event['path']}: {event['remedy']}" for event in history.of("fix", symptom)]
+    verifications = history.of("verify", symptom)
+    failed = [event for event in verifications if not event["passed"]]
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "symptom": symptom,
+        "audited_at": now()[:19] + "Z",
+        "verification_cost": {
+            "cycle": cost.cycle,
+            "duration": cost.duration,
+            "cheapest_faithful_artifact": f"local {max(rungs)}" if rungs else "none",
+            "remote_env_uniquely_provides": price.remote_only(audit),
+            "bug_depends_on_remote_env": price.depends_on_remote(audit),
+        },
+        "pathway": [row | {"in_base": row["location"] + row["rule"] in old} if audit.base else row for row in distinct],
+        "defects_found": [_line(defect, defect.summary) for defect in audit.defects],
+        "fix_batch": [_line(defect, defect.loss.remedy) for defect in audit.defects] or applied,
+        "cheap_verification": verifications[-1]["summary"] if verifications else "",
+        "observations": {
+            "before": failed[-1]["observations"] if failed else [],
+            "after": verifications[-1]["observations"] if verifications and verifications[-1]["passed"] else [],
+        },
+        "expensive_cycles_spent": len(hunt.cycles),
+        "escalated": bool(hunt.escalations),
+        "unverified": [_entry(entry, "reason", "settle") for entry in audit.unverified],
+        "notes": [_entry(entry, "note", "advice") for entry in audit.notes],
+        "suppressed": [_entry(entry, "finding", "reason") for entry in audit.suppressed],
+        "pipelines": list(dict.fromkeys(pipeline.name for pipeline in audit.walk.pipelines)),
+        "services": audit.services,
+    }
+
+
+def summary_event(audit: Audit) -> dict[str, Any]:
+    """What the ledger keeps of an audit, so that `status` can show each stage over time."""
+    stages: dict[str, str] = {}
+    for route in (route for route in audit.routes if route.verdict in (Verdict.OK, Verdict.BROKEN)):
+        for step in route.trail:
+            stage = step.stage if isinstance(step, Hop) else catalogue()[step.rule].stage
+            stages[stage] = stages.get(stage, "ok") if isinstance(step, Hop) else "broken"
+    return {"symptom": audit.symptom or DEFAULT_SYMPTOM, "defects": len(audit.defects), "stages": stages}

@@ -1,0 +1,202 @@
+"""One audit, from a project to its findings."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from pathway.audit import config as configuration
+from pathway.audit import suppress
+from pathway.audit.config import Config
+from pathway.audit.discover import walk_project
+from pathway.audit.judge import Judge
+from pathway.model import paths
+from pathway.model.errors import PathwayError
+from pathway.model.findings import Defect, Entry, Route, Verdict
+from pathway.model.location import Location
+from pathway.model.masking import Scrubber, masked_line, printable
+from pathway.model.need import Demand, Kind
+from pathway.model.trail import Hop, Loss, Stage, losses
+from pathway.project.files import Project
+from pathway.stages.walk import Walk
+
+_SETTLED_BY = {
+    Kind.VARIABLE: "run `pathway verify`, or `pathway deploy` for its read-only checks",
+    Kind.FILE: "run `pathway verify`",
+    Kind.PORT: "run `pathway verify --rung container`",
+    Kind.RESOURCE: "run `pathway deploy` for its read-only checks",
+}
+
+
+@dataclass
+class Audit:
+    project: Project
+    config: Config
+    walk: Walk
+    symptom: str = ""
+    routes: list[Route] = field(default_factory=list)
+    defects: list[Defect] = field(default_factory=list)
+    notes: list[Entry] = field(default_factory=list)
+    unverified: list[Entry] = field(default_factory=list)
+    suppressed: list[Entry] = field(default_factory=list)
+    old_defects: list[Defect] = field(default_factory=list)  # with a base: those that it has too
+    old_entries: set[Entry] = field(default_factory=set)
+    base: str = ""
+    service: str = ""
+
+    @property
+    def services(self) -> list[str]:
+        built = [item.site.service.name for item in (*self.walk.images, *self.walk.bundles)]  # type: ignore[attr-defined]
+        return [
+            name
+            for name in dict.fromkeys([*built, *(route.service for route in self.routes)])
+            if self.service in ("", name)
+        ]
+
+    @property
+    def unreadable(self) -> list[Entry]:
+        return [entry for entry in self.unverified if entry.rule == "unreadable-file"]
+
+    def fails(self, *, strict: bool = False) -> bool:
+        return bool(self.defects) or (strict and not self.old_entries.issuperset([*self.notes, *self.unverified]))
+
+    def evidence(self, at: Location) -> str:
+        """The source line, safe to show."""
+        return printable(self.scrubber()(masked_line(self.project.line(at), at.path)).strip())[:200]
+
+    def scrubber(self) -> Scrubber:
+        """Knows every value in the .env files that the audit read."""
+
+        def values() -> Scrubber:
+            files = (
+                content
+                for path, content in self.project.loaded.items()
+                if ".env" in paths.name(path)
+                and "." not in paths.name(path).partition(".env")[0]
+                and not path.endswith(("ts", "js"))
+            )
+            lines = (line for content in files for line in content.decode(errors="replace").splitlines())
+            return Scrubber(line.partition("=")[2].strip().strip("\"'") for line in lines)
+
+        return self.project.remember("", Scrubber, values)
+
+
+def audit(project: Project, symptom: str = "", service: str = "") -> Audit:
+    config = configuration.load(project)
+    result = Audit(project, config, walk_project(project, config), symptom)
+    judge = Judge(config, symptom)
+    result.routes = _distinct([route for need in result.walk.needs if (route := judge.route(need))])
+    if service and service not in result.services:
+        raise PathwayError(
+            f"There is no service named {service}. Choose from: {', '.join(result.services) or 'none found'}."
+        )
+    result.service = service
+    result.routes = sorted(
+        (r for r in result.routes if service in ("", r.service)), key=lambda r: r.subject not in judge.told
+    )
+    _collect_defects(result)
+    _collect_entries(result)
+    return result
+
+
+def _distinct(routes: list[Route]) -> list[Route]:
+    found: dict[object, Route] = {}
+    broken = {(r.service, r.subject, r.need.pipeline) for r in routes if r.verdict is Verdict.BROKEN}
+    for route in routes:
+        if route.verdict is Verdict.OK and (route.service, route.subject, route.need.pipeline) in broken:
+            continue  # it arrives at one place and is lost at another: one pathway, and a broken one
+        key = (
+            route.service,
+            route.subject,
+            route.verdict,
+            route.need.browser,
+            tuple(loss[:3] for loss in losses(route.trail)),
+        )
+        first = found.setdefault(key, route)
+        first.pipelines += [name for name in route.pipelines if name not in first.pipelines]
+    return list(found.values())
+
+
+def _entry(route: Route, rule: str, at: Location, text: str, remedy: str) -> Entry:
+    return Entry(rule, at, route.subject, route.service, route.need.pipeline, text, remedy)
+
+
+def _collect_defects(result: Audit) -> None:
+    defects: dict[object, Defect] = {}
+    for route in (route for route in result.routes if route.verdict is Verdict.BROKEN):
+        trail: list[Hop | Loss] = []
+        for step in route.trail:
+            if isinstance(step, Loss):
+                if reason := suppress.reason_for(
+                    result.project, result.config, step.rule, step.location, route.subject
+                ):
+                    result.suppressed.append(_entry(route, step.rule, step.location, step.defect, reason))
+                    continue
+                defects.setdefault(step[:3], Defect(step)).routes.append(route)
+            trail.append(step)
+        route.need = route.need._replace(trail=tuple(trail))
+        route.verdict = Verdict.BROKEN if losses(route.trail) else Verdict.UNNEEDED
+    result.defects = list(defects.values())
+
+
+def _collect_entries(result: Audit) -> None:
+    entries: list[tuple[bool, Entry]] = []
+    suppressed = {(entry.service, entry.subject) for entry in result.suppressed}
+    for route in result.routes:
+        need, lost = route.need, losses(route.trail)
+        if route.verdict is Verdict.UNVERIFIED:
+            entries.append((True, _entry(route, "undecided", need.location, need.doubt, _SETTLED_BY[need.kind])))
+        elif route.verdict is Verdict.UNNEEDED and lost and (route.service, route.subject) not in suppressed:
+            has_door = any(
+                isinstance(step, Hop) and step.stage is Stage.DOCKERFILE and "ARG" in step.note for step in route.trail
+            )
+            is_public = not any(
+                loss.rule in ("missing-prefix", "wrong-env-object", "not-defined-for-bundle") for loss in lost
+            )
+            if (
+                need.browser
+                and is_public
+                and not has_door
+                and route.subject not in result.config.names("optional", route.service)
+            ):
+                text = f"the browser code reads {route.subject}, and it has no way into this build"
+                entries.append(
+                    (
+                        False,
+                        _entry(
+                            route,
+                            "no-way-in",
+                            need.location,
+                            text,
+                            "if production needs it: " + "; ".join(loss.remedy for loss in lost),
+                        ),
+                    )
+                )
+        elif route.verdict is Verdict.UNNEEDED and need.doubt and need.browser and need.demand is Demand.PLAIN:
+            entries.append((True, _entry(route, "undecided", need.location, need.doubt, _SETTLED_BY[need.kind])))
+    for remark in result.walk.remarks:
+        site = remark.site
+        if (
+            result.service in ("", site.service.name)
+            and (site.artifact.shipped or remark.unverified)
+            or remark.rule == "unreadable-file"
+        ):
+            entry = Entry(
+                remark.rule,
+                remark.location,
+                remark.subject,
+                site.service.name,
+                site.pipeline.name,
+                remark.text,
+                remark.remedy,
+                remark.edits,
+            )
+            entries.append((remark.unverified, entry))
+    seen = set()
+    for is_unverified, entry in entries:
+        key = (entry.rule, entry.location, entry.subject)
+        if key not in seen:
+            seen.add(key)
+            if reason := suppress.reason_for(result.project, result.config, *key):
+                result.suppressed.append(entry._replace(remedy=reason))
+            else:
+                (result.unverified if is_unverified else result.notes).append(entry)

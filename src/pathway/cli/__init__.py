@@ -1,0 +1,61 @@
+"""The command line: parse, call, print. A command's module is loaded only when it runs."""
+
+from __future__ import annotations
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from enum import IntEnum
+from importlib import import_module
+
+from pathway.cli.arguments import build_parser
+from pathway.model.errors import PathwayError
+
+
+class Exit(IntEnum):
+    OK = 0
+    FAILED = 1
+    ERROR = 2
+    REFUSED = 3
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    options = build_parser().parse_args(argv)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a cancelled CI job cleans up too
+    try:
+        status = int(getattr(import_module(f"pathway.cli.{options.module}"), options.command)(options))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return _fail(options.format, "Interrupted. Run the same command again to carry on.", 130)
+    except PathwayError as error:
+        return _fail(options.format, str(error))
+    except OSError as error:
+        return _fail(
+            options.format,
+            f"{error.filename or 'A file'}: {error.strerror or error}. Mend that, and run the command again.",
+        )
+    except Exception as error:
+        if os.environ.get("PATHWAY_DEBUG"):
+            raise
+        return _fail(
+            options.format,
+            f"Internal error ({type(error).__name__}). Run it again with PATHWAY_DEBUG=1, and report what that prints.",
+        )
+    return status
+
+
+def _fail(output_format: str, message: str, status: int = Exit.ERROR) -> int:
+    from pathway.output.terminal import say, show_json
+
+    say(f"pathway: {message}")
+    if output_format == "json":
+        show_json({"error": message})
+    return int(status)

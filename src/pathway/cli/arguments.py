@@ -1,0 +1,182 @@
+"""Every command's flags and help."""
+
+from __future__ import annotations
+
+import argparse
+import re
+
+from pathway import __version__
+
+_TARGET_FLAGS = {
+    "name": "the workload (deployment/web), the service, or the workflow (owner/repo/deploy.yml)",
+    "repository": "where to push the image that is built, such as registry.example.com/web",
+    "container": "the container to change, where there are several",
+    "namespace": "Kubernetes namespace",
+    "context": "Kubernetes context",
+    "cluster": "ECS cluster",
+    "region": "ECS or Cloud Run region",
+    "project": "Cloud Run project",
+    "ref": "the branch or tag that the workflow runs on",
+    "run": "the command that deploys",
+    "status": "a command that exits 0 once it is live, and 75 while it is still rolling out",
+    "rollback": "the command to print after a failure",
+    "endpoint": "the API's address, for GitHub Enterprise Server or a Cloud Run proxy",
+    "url": "where the deployed service answers; it and the declared probes have to pass",
+}
+TARGET_SETTINGS = ("target", "timeout", *_TARGET_FLAGS)
+
+
+def _duration(text: str) -> str:
+    if not re.fullmatch(r"\d+(\.\d+)?[smh]?", text):
+        raise argparse.ArgumentTypeError("write a duration such as 90s or 10m")
+    return text
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= 1000:
+        raise argparse.ArgumentTypeError("write a whole number from 1 to 1000")
+    return int(text)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pathway",
+        description="Find every stage that loses a value or a file on its way to production, and spend one deploy.",
+        epilog="Start with `pathway audit`. Exit codes: 0 clean or deployed; 1 broken or failed; 2 an error; 3 a gate refused.",
+    )
+    parser.add_argument("--version", action="version", version=f"pathway {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(
+        name: str, module: str, summary: str, example: str, *, formats: tuple[str, ...] = (), scoped: bool = True
+    ) -> argparse.ArgumentParser:
+        own = commands.add_parser(
+            name, help=summary, description=summary[0].upper() + summary[1:] + ".", epilog=f"Example: pathway {example}"
+        )
+        own.set_defaults(module=module, symptom=None, service="", path=None)
+        own.add_argument("--format", choices=("text", "json", *formats), default="text")
+        if module != "reference":
+            own.add_argument(
+                "-C", dest="folder", metavar="PATH", default=".", help="the project's root (default: here)"
+            )
+        if scoped:
+            own.add_argument(
+                "--symptom",
+                metavar="TEXT",
+                help="what you see; the names in it are followed first, and count as needed",
+            )
+            own.add_argument("--service", metavar="NAME", help="only this service")
+        return own
+
+    audit = add(
+        "audit",
+        "audit",
+        "walk every pathway and report every break",
+        'audit --symptom "VITE_API_URL is undefined"',
+        formats=("sarif", "github", "gitlab", "markdown"),
+    )
+    audit.add_argument("path", nargs="?", metavar="PATH", help="the project's root (default: here)")
+    audit.add_argument("--base", metavar="REF", help="fail only on breaks that are not in the merge base with REF")
+    audit.add_argument("--strict", action="store_true", help="fail on notes and unverified entries too")
+    audit.add_argument("--no-record", action="store_true", help="write nothing")
+    audit.add_argument("-v", "--verbose", action="store_true", help="list every pathway and entry")
+
+    add("trace", "audit", "draw one variable's, file's or port's route", "trace VITE_API_URL").add_argument(
+        "name", metavar="NAME"
+    )
+    add("init", "audit", "write what discovery found as pathway.yaml", "init", scoped=False)
+
+    fix = add("fix", "repair", "apply the whole batch of edits, and audit again", "fix --diff")
+    fix.add_argument("--diff", action="store_true", help="print the patch and change nothing")
+    fix.add_argument("--unsafe", action="store_true", help="also make edits that might change behaviour")
+
+    verify = add(
+        "verify", "repair", "build the cheapest faithful artifact and observe it", "verify --rung container --repeat 5"
+    )
+    verify.add_argument(
+        "--rung", choices=("bundle", "job", "image", "container"), help="use this rung, not the cheapest faithful one"
+    )
+    verify.add_argument(
+        "--repeat", type=_positive, default=1, metavar="N", help="observe N times, and give the pass rate"
+    )
+    verify.add_argument(
+        "--timeout", type=_duration, default="20m", metavar="TIME", help="time limit for each service (default: 20m)"
+    )
+
+    deploy = add(
+        "deploy",
+        "deploy",
+        "check the gates and, with --once, make one rollout",
+        "deploy --once --target kubernetes --name deployment/web --repository registry.example.com/web",
+    )
+    deploy.add_argument(
+        "--once", action="store_true", help="trigger one rollout and poll it; without this, nothing is spent"
+    )
+    deploy.add_argument("--image", help="deploy this image, and build none")
+    deploy.add_argument("--force", metavar="REASON", help="override the gates; the reason is recorded")
+    deploy.add_argument("--hypothesis", metavar="TEXT", help="what this cycle tests; needed after the alarm")
+    deploy.add_argument("--timeout", type=_duration, metavar="TIME", help="how long to poll (default: 10m)")
+    deploy.add_argument(
+        "--interval", type=_duration, default="2s", metavar="TIME", help="time between polls (default: 2s)"
+    )
+    target = deploy.add_argument_group("target", "These override the service's `deploy` section in pathway.yaml.")
+    target.add_argument("--target", choices=("kubernetes", "ecs", "cloudrun", "github", "command"))
+    for flag, summary in _TARGET_FLAGS.items():
+        target.add_argument(f"--{flag}", help=summary)
+
+    add("status", "hunt", "show cycles, the alarm, history and coverage", "status")
+    note = add(
+        "note",
+        "hunt",
+        "record a hypothesis, its fate, or a cycle spent elsewhere",
+        'note "the CDN serves an old bundle" --evidence "Age: 86400" --seen',
+    )
+    note.add_argument("text", metavar="TEXT", help="the hypothesis (or its id), or what the cycle showed")
+    note.add_argument("--evidence", metavar="TEXT", default="")
+    basis = note.add_mutually_exclusive_group()
+    basis.add_argument(
+        "--seen", dest="basis", action="store_const", const="seen", help="the evidence was seen directly"
+    )
+    basis.add_argument(
+        "--inferred",
+        dest="basis",
+        action="store_const",
+        const="inferred",
+        help="it is inferred from a similar case (the default)",
+    )
+    fate = note.add_mutually_exclusive_group()
+    fate.add_argument("--confirmed", dest="fate", action="store_const", const="confirmed")
+    fate.add_argument("--refuted", dest="fate", action="store_const", const="refuted")
+    fate.add_argument("--cycle", choices=("failure", "success"), help="count a cycle that was spent outside pathway")
+    note.add_argument("--took", type=_duration, default="0", metavar="TIME", help="how long that cycle took")
+
+    diff = add(
+        "diff",
+        "hunt",
+        "compare what reaches each consumer in two git refs or two pipelines",
+        "diff staging.yml production.yml",
+    )
+    diff.add_argument("first", metavar="A")
+    diff.add_argument("second", metavar="B")
+
+    bisect = add("bisect", "hunt", "find the commit that broke a pathway, with no checkout", "bisect v1.4.0")
+    bisect.add_argument("good", metavar="GOOD")
+    bisect.add_argument("bad", metavar="BAD", nargs="?", default="HEAD")
+    bisect.add_argument("--verify", action="store_true", help="judge each commit by a real build on the cheapest rung")
+
+    add("report", "hunt", "write the hunt up as Markdown", "report > report.md", formats=("markdown",))
+    add(
+        "explain",
+        "reference",
+        "show a rule's cause, an example and its repair",
+        "explain arg-not-declared",
+        scoped=False,
+    ).add_argument("rule", metavar="RULE", nargs="?")
+    add(
+        "completion",
+        "reference",
+        "print a shell completion script",
+        "completion bash >> ~/.bash_completion",
+        scoped=False,
+    ).add_argument("shell", choices=("bash", "zsh", "tcsh"))
+    return parser

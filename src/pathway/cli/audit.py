@@ -1,0 +1,90 @@
+"""`audit`, `trace` and `init`."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from difflib import get_close_matches
+
+from pathway.audit import Audit, record
+from pathway.cli import Exit
+from pathway.cli.workspace import Workspace
+from pathway.model import paths
+from pathway.model.errors import PathwayError
+from pathway.output import audit_text, terminal
+
+
+def audit(options: Namespace) -> Exit:
+    workspace = Workspace(options, carries_symptom=False)
+    result = workspace.audit()
+    if options.base:
+        from pathway.audit.baseline import compare_with
+
+        compare_with(result, options.base)
+    written = None
+    if not options.no_record and result.walk.pipelines:
+        try:
+            written = workspace.write_record(result)
+        except (OSError, PathwayError) as error:
+            terminal.say(f"pathway: the record was not written: {getattr(error, 'strerror', error)}")
+    if options.format == "json":
+        terminal.show_json(written or record.record(result, workspace.history()))
+    elif options.format != "text":
+        _show_for_review(result, options.format)
+    if options.format in ("text", "github"):
+        terminal.show(audit_text.audit_lines(result, workspace.history(), verbose=options.verbose))
+    return Exit.FAILED if result.fails(strict=options.strict) else Exit.OK
+
+
+def _show_for_review(result: Audit, output_format: str) -> None:
+    from pathway.output import ci_formats, markdown
+
+    if output_format in ("sarif", "gitlab"):
+        terminal.show_json(ci_formats.sarif(result) if output_format == "sarif" else ci_formats.gitlab(result))
+        return
+    print("\n".join(ci_formats.github(result) if output_format == "github" else markdown.audit_markdown(result)))
+    if output_format == "github" and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+        with open(summary, "a", encoding="utf-8") as stream:
+            stream.write("\n".join(markdown.audit_markdown(result)) + "\n")
+
+
+def trace(options: Namespace) -> Exit:
+    result, name = Workspace(options, carries_symptom=False).audit(), options.name.removeprefix("./")
+    routes = [route for route in result.routes if name in (route.subject, paths.name(route.subject))]
+    routes = routes or [route for route in result.routes if any(step.location.path == name for step in route.trail[:1])]
+    if not routes:
+        close = get_close_matches(name, {route.subject for route in result.routes}, 3)
+        advice = f"Did you mean {' or '.join(close)}?" if close else "`pathway audit --verbose` lists what is."
+        raise PathwayError(f"{name} is not used by anything that the pipelines build or run. {advice}")
+    if options.format == "json":
+        drawn = [
+            {
+                "service": r.service,
+                "pipelines": r.pipelines,
+                "verdict": r.verdict,
+                "doubt": r.need.doubt,
+                "pathway": list(record.rows(r, {})),
+            }
+            for r in routes
+        ]
+        terminal.show_json({"subject": name, "routes": drawn})
+    else:
+        terminal.show(audit_text.trace_lines(result, routes))
+    return Exit.FAILED if any(route.verdict == "broken" for route in routes) else Exit.OK
+
+
+def init(options: Namespace) -> Exit:
+    from pathway.audit.config import NAME
+    from pathway.output.config_file import commented_config
+
+    result = Workspace(options, carries_symptom=False).audit()
+    try:
+        with (result.project.root / NAME).open("x", encoding="utf-8") as stream:
+            stream.write(commented_config(result))
+    except FileExistsError as error:
+        raise PathwayError(f"{NAME} is already there. Move it away to write a new one.") from error
+    if options.format == "json":
+        terminal.show_json({"path": NAME, "services": result.services})
+    else:
+        terminal.show([[f"Wrote {NAME} with {terminal.count(len(result.services), 'service')}. Next: pathway audit"]])
+    return Exit.OK

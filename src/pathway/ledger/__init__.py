@@ -1,0 +1,1 @@
+"""What is kept between runs: one append-only ledger, and the files beside it."""

@@ -1,0 +1,71 @@
+"""What an audit concludes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from pathway.model.edit import Edit
+from pathway.model.location import Location
+from pathway.model.need import Need
+from pathway.model.trail import Loss, Trail
+
+
+class Verdict(StrEnum):
+    OK = "ok"
+    BROKEN = "broken"
+    UNVERIFIED = "unverified"
+    UNNEEDED = "unneeded"  # it does not arrive, and nothing shows that it has to
+
+
+@dataclass
+class Route:
+    """One subject's way to one service, in every pipeline that has it the same."""
+
+    need: Need
+    verdict: Verdict
+    pipelines: list[str]
+
+    @property
+    def subject(self) -> str:
+        return self.need.subject
+
+    @property
+    def service(self) -> str:
+        return self.need.service.name
+
+    @property
+    def trail(self) -> Trail:
+        return self.need.trail
+
+
+@dataclass
+class Defect:
+    """One edit that is needed, and the routes that it breaks."""
+
+    loss: Loss
+    routes: list[Route] = field(default_factory=list)
+    reverted_in: str = ""  # the commit that undid a proven fix for it
+
+    @property
+    def subjects(self) -> list[str]:
+        return list(dict.fromkeys(route.subject for route in self.routes))
+
+    @property
+    def summary(self) -> str:
+        reverted = f" (this reverted a proven fix, in {self.reverted_in})" if self.reverted_in else ""
+        return self.loss.defect + reverted
+
+
+class Entry(NamedTuple):
+    """A note, something unverified, or something suppressed."""
+
+    rule: str
+    location: Location
+    subject: str
+    service: str
+    pipeline: str
+    text: str
+    remedy: str
+    edits: tuple[Edit, ...] = ()

@@ -1,0 +1,199 @@
+"""An audit, for a person at a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from pathway.audit import Audit, price
+from pathway.audit.discover import LOOKED_FOR
+from pathway.ledger.history import History
+from pathway.model.findings import Defect, Entry, Route, Verdict
+from pathway.model.need import Kind
+from pathway.model.trail import Hop, losses
+from pathway.output.terminal import BAD, CROSS, FAINT, GOOD, OPEN, QUERY, STRONG, TICK, Line, count, some
+from pathway.rules.catalogue import catalogue
+
+_HEALTHY_LINES = 24
+_ENTRY_LINES = 6
+
+
+def audit_lines(audit: Audit, history: History, *, verbose: bool = False) -> Iterator[Line]:
+    if not audit.walk.pipelines and not audit.unverified:
+        yield [f"No pipeline found in {audit.project.root.name or '/'}. pathway looked for {LOOKED_FOR}."]
+        return
+    cost = price.price(audit, history)
+    pipelines = count(len({pipeline.name for pipeline in audit.walk.pipelines}), "pipeline")
+    yield [
+        (audit.symptom or audit.project.root.name, STRONG),
+        f": {count(len(audit.services), 'service')}, {pipelines}",
+    ]
+    yield [(f"One cycle is {cost.cycle}: {cost.duration}", FAINT)]
+    yield from _broken(audit)
+    yield from _healthy(audit, verbose)
+    yield from _entries("Unverified", QUERY, audit.unverified, verbose)
+    yield from _entries("Notes", ("•", OPEN), audit.notes, verbose)
+    yield from _entries("Suppressed", ("-", FAINT), audit.suppressed if verbose else [], verbose)
+    if audit.old_defects:
+        yield from ([], [(f"Already broken in {audit.base}", STRONG)])
+        yield from (["  ", CROSS, f" {defect.loss.location}  {defect.summary}"] for defect in audit.old_defects)
+    yield []
+    yield from _plan(audit, cost)
+
+
+def route_lines(audit: Audit, route: Route, defects: list[Defect] | None = None) -> Iterator[Line]:
+    """Each hop on a line. A loss also gets its source line, its reason and its edit, unless that was drawn before."""
+    width = max(len(str(step.location)) for step in route.trail) if route.trail else 0
+    for step in route.trail:
+        where = f" {step.location!s:{min(width, 40)}}  "
+        if isinstance(step, Hop):
+            yield ["  ", TICK, (where, FAINT), step.note]
+            continue
+        defect = next((defect for defect in defects or () if defect.loss[:3] == step[:3]), None)
+        yield [
+            "  ",
+            CROSS,
+            (where, STRONG),
+            (defect.summary if defect else step.defect, BAD),
+            (f"  [{step.rule}]", FAINT),
+        ]
+        if defects is not None and defect is None:
+            continue
+        if source := audit.evidence(step.location):
+            yield ["      ", (f"{step.location.line} │ ", FAINT), source]
+        yield ["      ", ("why  ", FAINT), catalogue()[step.rule].why]
+        how = "" if step.edits and step.safe else "  (pathway fix --unsafe)" if step.edits else "  (yours to make)"
+        yield ["      ", ("edit ", FAINT), (step.remedy, GOOD), (how, FAINT)]
+        if defects is not None and defect is not None:
+            defects.remove(defect)
+
+
+def _broken(audit: Audit) -> Iterator[Line]:
+    pending = list(audit.defects)
+    groups: dict[object, list[Route]] = {}
+    for route in (route for route in audit.routes if route.verdict is Verdict.BROKEN):
+        groups.setdefault((route.service, *(loss[:3] for loss in losses(route.trail))), []).append(route)
+    for routes in groups.values():
+        first = routes[0]
+        if any(first in defect.routes for defect in audit.defects):
+            yield []
+            yield [
+                CROSS,
+                " ",
+                (some(route.subject for route in routes), BAD),
+                f" in {first.service}",
+                (f", by {some(first.pipelines, 2)}", FAINT),
+            ]
+            yield from route_lines(audit, first, pending)
+
+
+def _short(route: Route) -> str:
+    places = [path for path, _ in groupby(step.location.path for step in route.trail)]
+    return " → ".join(places if len(places) <= 4 else [*places[:2], "…", places[-1]])
+
+
+def _healthy(audit: Audit, verbose: bool) -> Iterator[Line]:
+    by_service: dict[str, list[Route]] = {}
+    for route in (route for route in audit.routes if route.verdict is Verdict.OK):
+        by_service.setdefault(route.service, []).append(route)
+    if by_service:
+        yield from ([], [("Healthy", STRONG)])
+    each = max(_HEALTHY_LINES // max(len(by_service), 1), 1)
+    for service, routes in list(by_service.items())[: None if verbose else _HEALTHY_LINES]:
+        routes = list({route.subject: route for route in sorted(routes, key=lambda route: len(route.trail))}.values())
+        routes.sort(key=lambda route: (route.need.kind is Kind.FILE, -route.need.demand, -len(route.trail)))
+        drawn = routes if verbose or len(routes) <= each else routes[: max(each - 1, 1)]
+        rest = routes[len(drawn) :]
+        kinds = ", ".join(
+            count(len(found), kind) for kind in Kind if (found := [r for r in rest if r.need.kind is kind])
+        )
+        for route in drawn:
+            name = f"port {route.subject}" if route.need.kind is Kind.PORT else route.subject
+            yield [
+                "  ",
+                TICK,
+                f" {service}: ",
+                (name, STRONG),
+                (f"  {_short(route)}", FAINT),
+                f"  (and {kinds})" if rest and each == 1 else "",
+            ]
+        if rest and each > 1:
+            yield ["  ", TICK, f" {service}: and {kinds}"]
+    if len(by_service) > _HEALTHY_LINES and not verbose:
+        yield ["  ", TICK, f" and {count(len(by_service) - _HEALTHY_LINES, 'more service')}"]
+
+
+def _entries(title: str, sign: tuple[str, str] | str, entries: list[Entry], verbose: bool) -> Iterator[Line]:
+    groups: dict[object, list[Entry]] = {}
+    for entry in sorted(entries, key=lambda entry: entry.rule != "unreadable-file"):
+        alike = entry.service if entry.rule == "no-way-in" else entry.text.replace(entry.subject, "")
+        groups.setdefault(entry if verbose or entry.rule == "unreadable-file" else (entry.rule, alike), []).append(
+            entry
+        )
+    if groups:
+        yield from ([], [(title, STRONG)])
+    always = sum(group[0].rule in ("unreadable-file", "no-way-in") for group in groups.values())
+    ordered = sorted(groups.values(), key=lambda group: group[0].rule not in ("unreadable-file", "no-way-in"))
+    shown = ordered if verbose else ordered[: max(_ENTRY_LINES, always)]
+    for first, *others in shown:
+        subjects = some(entry.subject for entry in (first, *others))
+        text = "read in the browser, with no way into the build" if first.rule == "no-way-in" else first.text
+        yield ["  ", sign, " ", (subjects, STRONG), f": {text}", (f"  {first.location}", FAINT)]
+        yield from ([["      ", (first.remedy, FAINT)]] if verbose else [])
+    if hidden := sum(map(len, ordered[len(shown) :])):
+        yield ["  ", (f"… and {hidden} more; --verbose lists them", FAINT)]
+
+
+def _plan(audit: Audit, cost: price.Price) -> Iterator[Line]:
+    defects, suppressed = len(audit.defects), f", {len(audit.suppressed)} suppressed" if audit.suppressed else ""
+    if audit.unreadable:
+        yield [
+            (
+                f"Incomplete: {count(len(audit.unreadable), 'file')} could not be read, so what passes through is not audited.",
+                BAD,
+            )
+        ]
+    if not defects:
+        healthy = count(len({(r.service, r.subject) for r in audit.routes if r.verdict is Verdict.OK}), "pathway")
+        headline = f"No new break since {audit.base}." if audit.base else "No break found."
+        yield [
+            (headline, GOOD),
+            f" {healthy} ok, {len(audit.unverified)} unverified, {count(len(audit.notes), 'note')}{suppressed}.",
+        ]
+        return
+    safe = sum(bool(defect.loss.edits) and defect.loss.safe for defect in audit.defects)
+    unsafe = sum(bool(defect.loss.edits) and not defect.loss.safe for defect in audit.defects)
+    ways = [f"`pathway fix` makes {safe}"] * bool(safe) + [f"`pathway fix --unsafe` makes {safe + unsafe}"] * bool(
+        unsafe
+    )
+    ways += [f"{defects - safe - unsafe} {'is' if defects - safe - unsafe == 1 else 'are'} yours to make"] * (
+        defects > safe + unsafe
+    )
+    yield [(f"Of the edits, {'; '.join(ways)}{suppressed}. Then: `pathway verify`, `pathway deploy --once`.", FAINT)]
+    yield [
+        (
+            f"{count(defects, 'defect')}, 1 batch, 1 cycle ({cost.times()})"
+            + (f" instead of {defects}" if defects > 1 else ""),
+            STRONG,
+        )
+    ]
+
+
+def trace_lines(audit: Audit, routes: list[Route]) -> Iterator[Line]:
+    words = {
+        Verdict.OK: (TICK, "arrives"), Verdict.BROKEN: (CROSS, "is lost"), Verdict.UNVERIFIED: (QUERY, "may arrive"),
+        Verdict.UNNEEDED: (("•", OPEN), "is optional, and is not known to arrive"),
+    }  # fmt: skip
+    for index, route in enumerate(routes):
+        sign, text = words[route.verdict]
+        yield from [[]] * bool(index)
+        yield [
+            sign,
+            " ",
+            (route.subject, STRONG),
+            f" {text} in {route.service}",
+            (f", by {some(route.pipelines, 3)}", FAINT),
+        ]
+        yield from route_lines(audit, route)
+        if route.need.doubt:
+            yield ["  ", QUERY, f" {route.need.doubt}"]

@@ -1,0 +1,92 @@
+"""Lines of styled text: coloured and wrapped on a terminal, plain anywhere else."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pathway.model.masking import printable
+
+Span = str | tuple[str, str]
+Line = list[Span]
+
+GOOD, BAD, OPEN, FAINT, STRONG = "green", "bold red", "yellow", "dim", "bold"
+TICK: Span = ("✓", GOOD)
+CROSS: Span = ("✗", BAD)
+QUERY: Span = ("?", OPEN)
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def some(names: Iterable[str], most: int = 4) -> str:
+    names = list(dict.fromkeys(names))
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _spans(line: Line) -> list[tuple[str, str]]:
+    return [(printable(span), "") if isinstance(span, str) else (printable(span[0]), span[1]) for span in line]
+
+
+def plain(line: Line) -> str:
+    text = "".join(text for text, _ in _spans(line)).rstrip()
+    # CI runners take a line that starts with :: or holds ##[ as a command, whoever printed it.
+    return text.replace("::", ": :", text.lstrip().startswith("::")).replace("##[", "## [")
+
+
+def show(lines: Iterable[Line]) -> None:
+    if not sys.stdout.isatty():
+        sys.stdout.write("".join(plain(line) + "\n" for line in lines))
+        return
+    from rich.console import Console
+
+    render(Console(highlight=False), lines)
+
+
+def render(console: Any, lines: Iterable[Line]) -> None:
+    from rich.text import Text
+
+    for line in lines:
+        text = Text.assemble(*_spans(line))
+        margin = min(len(text) - len(text.plain.lstrip()) + 2, console.width // 3)
+        first, *rest = text.wrap(console, console.width) or [text]
+        console.print(first, soft_wrap=True)
+        for row in Text(" ").join(rest).wrap(console, console.width - margin) if rest else ():
+            console.print(Text(" " * margin) + row, soft_wrap=True)
+
+
+def show_json(data: Any) -> None:
+    sys.stdout.write(json.dumps(data, indent=2) + "\n")
+
+
+def say(text: str) -> None:
+    for line in text.split("\n"):
+        print(plain([line]), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """One live line on a terminal; elsewhere a plain line for each change."""
+    started, last = time.monotonic(), ""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+        columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+        with Progress(*columns, console=Console(stderr=True), transient=True) as live:
+            task = live.add_task("")
+            yield lambda text: live.update(task, description=printable(text)[:200])
+        return
+
+    def report(text: str) -> None:
+        nonlocal last
+        if text != last:
+            say(f"[{time.monotonic() - started:4.0f} s] {printable(text)[:200]}")
+        last = text
+
+    yield report

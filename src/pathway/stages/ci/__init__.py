@@ -1,0 +1,1 @@
+"""CI systems. Each module gives `find(project)`, its pipeline files, and `walk(walk, path)`."""

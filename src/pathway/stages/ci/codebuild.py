@@ -1,0 +1,44 @@
+"""AWS CodeBuild."""
+
+from __future__ import annotations
+
+from pathway.formats import document
+from pathway.model import paths
+from pathway.model.location import Location
+from pathway.model.value import SECRET, hole
+from pathway.project.files import Project
+from pathway.stages.ci import runner
+from pathway.stages.runtime.container import given
+from pathway.stages.shell import programs
+from pathway.stages.shell.call import Call
+from pathway.stages.shell.interpreter import Shell
+from pathway.stages.walk import Walk
+
+
+def find(project: Project) -> list[str]:
+    named = (
+        found for name, found in project.by_name.items() if "buildspec" in name and name.endswith((".yml", ".yaml"))
+    )
+    return [path for found in named for path in found]
+
+
+def walk(walk: Walk, path: str) -> None:
+    site = walk.begin(path, Location(path), in_ci=True)
+    with site.surviving_bad_input():
+        root = walk.project.parsed(path, document.parse)
+        variables = {
+            name: given(name, node.text, node.location) for name, node in root["env"]["variables"].mapping.items()
+        }
+        for store, label in (("parameter-store", "parameter."), ("secrets-manager", SECRET)):
+            variables |= {
+                name: given(name, hole(label + name), node.location)
+                for name, node in root["env"][store].mapping.items()
+            }
+        env = runner.open_environment(("CODEBUILD_", "AWS_"), "the CodeBuild project may set it").set(variables)
+        machine = runner.new_job(site, paths.name(path), root.location, runner.cloned(site))
+        shell = Shell(Call(site, machine, env, paths.CHECKOUT, root.location))
+        for phase in ("install", "pre_build", "build", "post_build"):
+            for line in root["phases"][phase]["commands"]:
+                runner.run_step(shell, line.text, line.text_start)
+        if root["artifacts"]["base-directory"]:
+            programs.publish(shell.call, "artifact upload")

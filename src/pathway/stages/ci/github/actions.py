@@ -1,0 +1,223 @@
+"""The published actions that matter to a pathway. Any other may write files and set variables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
+
+from pathway import rules
+from pathway.formats import document
+from pathway.formats.document import Node
+from pathway.model import paths
+from pathway.model.edit import AddEntry
+from pathway.model.need import Kind
+from pathway.model.trail import Hop, Loss, Stage
+from pathway.model.tree import Copied, Dropped, Tree, Unknown, has_wildcard
+from pathway.model.value import Value, is_known
+from pathway.stages.checkout import Checkout, uses_large_files
+from pathway.stages.ci.github import image_action
+from pathway.stages.ci.github.scope import Scope, truth
+from pathway.stages.docker import bake
+from pathway.stages.expansion import assignment
+from pathway.stages.runtime import container, deploy_commands, ecs
+from pathway.stages.shell import programs
+
+if TYPE_CHECKING:
+    from pathway.stages.ci.github.job import JobRun
+
+_SETS_VARIABLES = (
+    "env",
+    "secret",
+    "vault",
+    "doppler",
+    "infisical",
+    "parameter",
+    "ssm",
+    "variable",
+    "1password",
+    "slug",
+    "sops",
+)
+
+
+def use(job: JobRun, step: Node, scope: Scope) -> dict[str, Value] | None:
+    name, known = step["uses"].text.partition("@")[0].lower(), rules.load("commands")["actions"]
+    call = job.call(scope, step.location)
+    inputs = " ".join(scope.text(node) for node in step["with"].mapping.values())
+    if name in known["builders"]:
+        image_action.build(call, step, scope, known["builders"][name])
+    elif action := _ACTIONS.get(name):
+        action(job, step, scope)
+    elif any(fnmatchcase(name, pattern) for pattern in known["publishing"]):
+        programs.publish(call, paths.name(name))
+    elif not any(fnmatchcase(name, pattern) for pattern in known["harmless"]):
+        reason = f"the action {name} may provide it"
+        call.may_write(reason, inputs + (" .env" if "env" in name else ""))
+        job.artifacts.has_unknown |= "artifact" in name or name.startswith(".")
+        if (
+            name.startswith(".")
+            or "exportVariable" in inputs
+            or "GITHUB_ENV" in inputs
+            or any(word in name for word in _SETS_VARIABLES)
+        ):
+            job.doubt_variables(reason)
+        if call.machine.job is not None:
+            call.machine.job.unfollowed_actions.append(name)
+    return None
+
+
+def _checkout(job: JobRun, step: Node, scope: Scope) -> None:
+    inputs, project = step["with"], scope.site.project
+    folder = paths.resolve(paths.CHECKOUT, scope.text(inputs["path"]) or ".")
+    other_source = inputs["repository"] and "github." not in inputs["repository"].text
+    other_branch = is_known(ref := scope.text(inputs["ref"])) and ref not in ("", "main", "master")
+    if other_source or other_branch or scope.is_foreign or not is_known(folder):
+        job.machine.add(
+            Unknown(folder if is_known(folder) else "/", "it comes from another repository or branch", None)
+        )
+        return
+
+    def unless(key: str, what: str) -> Loss | None:
+        edit = AddEntry(step.location, ("with",), key, "true")
+        loss = Loss("not-fetched", step.location, f"this checkout does not fetch {what}", f"add `{key}: true`", (edit,))
+        return (
+            loss
+            if truth(scope.value(inputs[key])) is False
+            and not any(word in project.text(step.location.path) for word in (f"git {key.rstrip('s')}", f"git {key}"))
+            else None
+        )
+
+    large_files = (
+        unless("lfs", "Git LFS files, so it leaves pointers in their place") if uses_large_files(project) else None
+    )
+    job.machine.add(
+        Checkout(project, folder, step.location, submodules=unless("submodules", "submodules"), large_files=large_files)
+    )
+
+
+def _cache(job: JobRun, step: Node, scope: Scope) -> None:
+    for line in scope.text(step["with"]["path"]).split("\n"):
+        if not line.strip().startswith(("~", "!")):
+            path = paths.resolve(paths.CHECKOUT, line.strip())
+            job.machine.add(
+                Unknown(path, "a cache may hold it", None)
+                if is_known(path) and not has_wildcard(path)
+                else Unknown("/", "a cache may hold it")
+            )
+
+
+def _upload(job: JobRun, step: Node, scope: Scope) -> None:
+    inputs = step["with"]
+    listed = [
+        paths.resolve(paths.CHECKOUT, line.strip())
+        for line in scope.text(inputs["path"]).split("\n")
+        if line.strip()[:1] not in ("", "!")
+    ]
+    hidden = None
+    if len(listed) == 1 and paths.name(listed[0]).startswith(".") and not inputs["include-hidden-files"]:
+        defect = f"upload-artifact skips hidden files, and {paths.name(listed[0])} is one"
+        edit = AddEntry(step.location, ("with",), "include-hidden-files", "true")
+        hidden = Loss(
+            "artifact-missing",
+            step.location,
+            defect,
+            "add `include-hidden-files: true`, if it holds no secret",
+            (edit,),
+            False,
+        )
+    job.artifacts.uploaded[scope.text(inputs["name"]) or "artifact"] = (job.machine.tree, listed, hidden)
+    job.artifacts.made += job.machine.job.made if job.machine.job else []
+
+
+def _download(job: JobRun, step: Node, scope: Scope) -> None:
+    inputs, artifacts = step["with"], job.artifacts
+    name, target = scope.text(inputs["name"]), paths.resolve(paths.CHECKOUT, scope.text(inputs["path"]) or ".")
+    if job.machine.job is not None:
+        job.machine.job.made += artifacts.made
+    tree, listed, hidden = artifacts.uploaded.get(name, (Tree(), [], None))
+    source = tree.find(listed[0]) if len(listed) == 1 and is_known(listed[0]) and not has_wildcard(listed[0]) else None
+    if source is not None and source.present:
+        hop = Hop(Stage.CI, step.location, f"downloaded as the artifact {name}")
+        placed = target if source.folder else paths.child(target, paths.name(listed[0]))
+        job.machine.add(Copied(Tree(Dropped(tree, hidden)) if hidden else tree, listed[0], placed, hop))
+        return
+    job.machine.add(
+        Unknown(
+            target if is_known(target) else "/",
+            "an artifact may hold it",
+            None if target != paths.CHECKOUT else " ".join(listed),
+        )
+    )
+    all_known = (
+        name and artifacts.uploaded and not artifacts.has_unknown and all(map(is_known, (name, *artifacts.uploaded)))
+    )
+    if (
+        all_known
+        and name not in artifacts.uploaded
+        and not inputs["run-id"]
+        and not scope.is_foreign
+        and name != "github-pages"
+    ):
+        defect = f"no earlier job uploads an artifact named {name} (there is: {', '.join(artifacts.uploaded)})"
+        if name not in scope.site.project.text(step.location.path).replace(name, "", 1):
+            scope.site.broken(
+                name,
+                Kind.RESOURCE,
+                Loss("artifact-missing", inputs["name"].location, defect, "use the name that is uploaded"),
+                fatal=True,
+            )
+
+
+def _bake(job: JobRun, step: Node, scope: Scope) -> None:
+    inputs = step["with"]
+    files, targets = (scope.text(inputs[key]).replace(",", "\n").split() for key in ("files", "targets"))
+    call = job.call(scope, step.location, scope.text(inputs["workdir"]) or ".")
+    if call.find("docker-bake.hcl") is not None or files:
+        bake.bake(
+            call,
+            files,
+            targets,
+            scope.value(inputs["set"]).lines(),
+            pushed=truth(scope.value(inputs["push"])) is not False,
+        )
+
+
+def _render_task(job: JobRun, step: Node, scope: Scope) -> None:
+    inputs, call = step["with"], job.call(scope, step.location)
+    file = call.find(scope.text(inputs["task-definition"]))
+    if file is None or file.origin is None or file.folder:
+        return
+    scope.site.walk.reached.add(file.origin)
+    lines = [line for key in ("environment-variables", "secrets") for line in scope.value(inputs[key]).lines()]
+    extra = {name.strip(): value for name, value in map(assignment, lines) if value is not None}
+    for spec in ecs.containers_of(scope.site.project.parsed(file.origin, document.parse)):
+        if spec["name"].text == (wanted := scope.text(inputs["container-name"])) or not is_known(wanted):
+            is_open = file.edited or bool(inputs["env-files"]) or not all(map(is_known, extra))
+            ecs.start(scope.site, spec, scope.text(inputs["image"]), extra, is_open)
+
+
+def _cloud_run(job: JobRun, step: Node, scope: Scope) -> None:
+    inputs, call = step["with"], job.call(scope, step.location)
+    if source := scope.text(inputs["source"]):
+        deploy_commands.gcloud(
+            call.running(["gcloud", "run", "deploy", "--source", source, *scope.text(inputs["flags"]).split()])
+        )
+    elif image := container.image_for(scope.site.walk, scope.text(inputs["image"]), scope.site):
+        pairs = [line for key in ("env_vars", "secrets") for line in scope.value(inputs[key]).lines()]
+        flags = scope.text(inputs["flags"]).replace("=", " ").split()
+        deploy_commands.run_on_cloud_run(
+            call, image, pairs, flags[flags.index("--port") + 1] if "--port" in flags[:-1] else ""
+        )
+
+
+_ACTIONS: dict[str, Callable[[JobRun, Node, Scope], None]] = {
+    "actions/checkout": _checkout,
+    "actions/cache": _cache,
+    "actions/cache/restore": _cache,
+    "actions/upload-artifact": _upload,
+    "actions/download-artifact": _download,
+    "docker/bake-action": _bake,
+    "aws-actions/amazon-ecs-render-task-definition": _render_task,
+    "google-github-actions/deploy-cloudrun": _cloud_run,
+}

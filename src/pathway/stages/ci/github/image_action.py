@@ -1,0 +1,79 @@
+"""docker/build-push-action, and the actions that do the same under other input names."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pathway.formats.document import Node
+from pathway.model import paths
+from pathway.model.edit import AddEntry, Edit
+from pathway.model.trail import Loss
+from pathway.model.tree import Dropped, Tree
+from pathway.model.value import Value, is_known, unknown
+from pathway.stages.checkout import Checkout, outside
+from pathway.stages.ci.github.scope import Scope, truth
+from pathway.stages.docker import arguments
+from pathway.stages.docker.build import build_image
+from pathway.stages.expansion import assignment
+from pathway.stages.products import BuildCall
+from pathway.stages.shell import redirects
+from pathway.stages.shell.call import Call
+
+_DEFAULT_CONTEXT = "{{defaultContext}}"
+
+
+def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> None:
+    def given(key: str) -> Node:
+        return step["with"][spelling.get(key, key)]
+
+    def items(key: str) -> list[Value]:
+        node, found = given(key), []
+        for index, line in enumerate(scope.value(node).lines()):
+            for text in line.text.split(",") if spelling.get("commas") or key == "tags" else [line.text]:
+                at = node.text_start.down(index if node.style == "|" else 0)
+                item = line.saying(text.strip().removeprefix('"'))
+                found += [scope.unexpanded(assignment(item)[0], item, at)] if item.text and item.text[0] != "#" else []
+        return found
+
+    def repair(name: str, has_it: bool) -> tuple[str, tuple[Edit, ...]]:
+        key, source = spelling.get("build-args", "build-args"), f"${{{{ {'env' if has_it else 'vars'}.{name} }}}}"
+        remedy = f"add `{name}={source}` to {key}" + ("" if has_it else ", and set it in the repository's settings")
+        return remedy, () if spelling.get("commas") else (
+            AddEntry(step.location, ("with", key), name, source, as_line=True),
+        )
+
+    written = scope.text(given("context")) or spelling.get("context_default", _DEFAULT_CONTEXT)
+    tree, named = call.tree, scope.text(given("file")).partition("\n")[0]
+    context = call.path(written.removeprefix(_DEFAULT_CONTEXT).lstrip(":") or ".") if "://" not in written else written
+    dockerfile = call.path(named) if named else paths.child(context, "Dockerfile")
+    if written.startswith(_DEFAULT_CONTEXT):
+        tree, dockerfile = _git_context(call, step), paths.resolve(context, named or "Dockerfile")
+    elif named and spelling and not call.tree.has(dockerfile):
+        dockerfile = paths.resolve(context, named)
+    at = given("build-args").heading if given("build-args") else step.location
+    passed, unpassed = arguments.collect(items("build-args"), scope.env, at, repair)
+    secrets = {name: value or unknown(name) for name, value in map(assignment, items("secrets"))}
+    secrets |= {name: scope.env.get(value.text) for name, value in map(assignment, items("secret-envs")) if value}
+    secrets |= {
+        name: redirects.content(call, value.text) for name, value in map(assignment, items("secret-files")) if value
+    }
+    outputs = scope.text(given("outputs"))
+    pushed = spelling.get("always_pushes") or truth(scope.value(given("push"))) is not False
+    build_call = BuildCall(
+        step.location, tree, context, dockerfile, unpassed, passed, scope.text(given("target")), secrets,
+        {name: call.path(value.text) for name, value in map(assignment, items("build-contexts")) if value},
+        tuple(tag.text for tag in items("tags")),
+        pushed=bool(pushed) or "push=true" in outputs or "type=registry" in outputs or ("push=" in outputs and not is_known(outputs)),
+    )  # fmt: skip
+    build_image(call.site, build_call, call.machine.job, unsure=scope.is_foreign)
+    if outputs:
+        call.may_write("the build exports files", outputs)
+
+
+def _git_context(call: Call, step: Node) -> Tree:
+    """With no `context`, the action builds from a fresh clone and never sees the workspace."""
+    defect = "with no context: the action builds from git, so it ignores what earlier steps wrote"
+    loss = Loss(
+        "git-context", step.location, defect, "add `context: .`", (AddEntry(step.location, ("with",), "context", "."),)
+    )
+    return Tree(Dropped(call.tree, loss), Checkout(call.site.project, clone=step.location), outside())

@@ -1,0 +1,58 @@
+"""A job's matrix, reduced to the combinations that could make a difference."""
+
+from __future__ import annotations
+
+import json
+import math
+from itertools import product
+
+from pathway.formats.document import Node
+from pathway.model import limits
+from pathway.model.errors import InputError
+from pathway.model.location import Location
+from pathway.model.trail import Hop, Stage
+from pathway.model.value import Value, hole, unknown
+from pathway.stages.ci.github.scope import Context
+
+
+def combinations(job: Node) -> list[Context]:
+    matrix = job["strategy"]["matrix"]
+    axes = {key: list(node) for key, node in matrix.mapping.items() if key not in ("include", "exclude")}
+    if matrix.text or matrix["include"].text:
+        return [lambda path, at: unknown("matrix." + ".".join(path))]
+    if math.prod(map(len, axes.values())) + len(list(matrix["include"])) > limits.MATRIX_JOBS:
+        raise InputError(matrix.location, f"this matrix has more than the limit of {limits.MATRIX_JOBS} jobs")
+    rows = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    rows = [row for row in rows if not any(_fits(row, entry, axes) for entry in matrix["exclude"])]
+    extra = []
+    for entry in matrix["include"]:
+        extended = [row for row in rows if axes and _fits(row, entry, axes)]
+        for row in extended:
+            row.update(entry.mapping)
+        extra += [] if extended else [entry.mapping]
+    rows = (rows if axes or not extra else []) + extra
+    steps = [step.plain() for step in job["steps"] if "setup" not in step["uses"].text]
+    text = json.dumps([steps, *(job[key].plain() for key in ("env", "with", "runs-on", "defaults", "outputs"))])
+    distinct = {
+        json.dumps({key: node.plain() for key, node in row.items() if f"matrix.{key}" in text}): row for row in rows
+    }
+    return [_context(row) for row in distinct.values()]
+
+
+def _fits(row: dict[str, Node], entry: Node, axes: dict[str, list[Node]]) -> bool:
+    return all(row[key].plain() == node.plain() for key, node in entry.mapping.items() if key in axes)
+
+
+def _context(row: dict[str, Node]) -> Context:
+    def context(path: tuple[str, ...], at: Location) -> Value:
+        node = Node({key.lower(): value for key, value in row.items()}, at)
+        for index, key in enumerate(path):
+            if "${{" in node.text:
+                break
+            node = node[key if index else key.lower()]
+        if not node:
+            return Value("")
+        text = node.text if isinstance(node.value, str) and "${{" not in node.text else hole("matrix." + ".".join(path))
+        return Value(text, (Hop(Stage.ORIGIN, node.location, "set in the matrix"),))
+
+    return context

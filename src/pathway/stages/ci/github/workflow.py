@@ -1,0 +1,194 @@
+"""A workflow: its jobs in order, their matrices, and the outputs that pass between them."""
+
+from __future__ import annotations
+
+from graphlib import CycleError, TopologicalSorter
+
+from pathway.formats import document
+from pathway.formats.document import Node
+from pathway.model import limits, paths
+from pathway.model.edit import AddEntry
+from pathway.model.errors import InputError
+from pathway.model.location import Location
+from pathway.model.trail import Hop, Loss, Stage
+from pathway.model.value import Value, absent, either, secrets_in, unknown
+from pathway.project.files import Project
+from pathway.stages.ci.github import matrix
+from pathway.stages.ci.github.job import Artifacts, JobRun
+from pathway.stages.ci.github.scope import Context, Scope, stored, table
+from pathway.stages.near_miss import closest
+from pathway.stages.walk import Walk
+
+_FOLDER = ".github/workflows"
+
+
+def find(project: Project) -> list[str]:
+    """Reusable workflows come last, so that their callers reach them first."""
+    found = [
+        paths.child(_FOLDER, name)
+        for name in sorted(project.folders.get(_FOLDER, ()))
+        if name.endswith((".yml", ".yaml"))
+    ]
+
+    def is_reusable(path: str) -> bool:
+        try:
+            return b"workflow_call" in project.read(path)
+        except InputError:
+            return False
+
+    return sorted(found, key=is_reusable)
+
+
+def walk(walk: Walk, path: str) -> None:
+    site = walk.begin(path, Location(path), in_ci=True)
+    with site.surviving_bad_input():
+        root = walk.project.parsed(path, document.parse)
+        only_called = (list(root["on"].mapping) or root["on"].texts) == ["workflow_call"]
+        if not (only_called and path in walk.reached):
+            # With no caller here, it runs in other repositories, on their files.
+            Workflow(Scope(site, is_foreign=only_called), root, Artifacts()).run()
+
+
+class Workflow:
+    def __init__(self, scope: Scope, root: Node, artifacts: Artifacts, depth: int = 0) -> None:
+        self.scope, self.root, self.artifacts, self.depth = scope, root, artifacts, depth
+        self.jobs = {name.lower(): job for name, job in root["jobs"].mapping.items()}
+        self.outputs: dict[str, dict[str, Value] | None] = {}  # None for a job whose outputs are unknown
+        self.step_outputs: dict[str, dict[str, dict[str, Value]]] = {}
+
+    def run(self) -> dict[str, Value]:
+        needs = {
+            name: [other.lower() for other in job["needs"].texts if other.lower() in self.jobs]
+            for name, job in self.jobs.items()
+        }
+        try:
+            order = list(TopologicalSorter(needs).static_order())
+        except CycleError as error:
+            raise InputError(self.root["jobs"].location, "jobs need each other in a circle") from error
+        for name in order:
+            self.outputs[name] = None
+            with self.scope.site.surviving_bad_input():
+                self._run_job(name, self.scope.having(needs=self._outputs_of(needs[name], self.jobs[name])))
+        scope = self.scope.having(jobs=self._outputs_of(list(self.jobs), None))
+        return {
+            name.lower(): scope.value(node["value"])
+            for name, node in self.root["on"]["workflow_call"]["outputs"].mapping.items()
+        }
+
+    def _run_job(self, name: str, scope: Scope) -> None:
+        job = self.jobs[name]
+        if scope.holds(job["if"]) is False:
+            return
+        merged: dict[str, Value] = {}
+        for values in matrix.combinations(job):
+            own = scope.having(matrix=values)
+            if job["uses"]:
+                outputs = self._call(job, own)
+            else:
+                run = JobRun(own, self.root, job, self.artifacts)
+                outputs, self.step_outputs[name] = self._declared(job, run.run()), run.known_outputs()
+            if outputs is None:
+                return
+            merged |= {key: either(merged.get(key, value), value) for key, value in outputs.items()}
+        self.outputs[name] = merged
+
+    def _declared(self, job: Node, scope: Scope) -> dict[str, Value]:
+        outputs = {}
+        for name, node in job["outputs"].mapping.items():
+            value = scope.value(node).via(Hop(Stage.CI, node.location, f"given as the job's output {name}"))
+            if held := secrets_in(value.text, verbatim=True):
+                defect = f"the output {name} contains the secret {held[0]}, so GitHub drops it and the next job reads an empty text"
+                value = value.dropped(
+                    Loss(
+                        "output-holds-secret",
+                        node.location,
+                        defect,
+                        "pass only the part that is not secret, and put the rest together in the next job",
+                    )
+                )
+            outputs[name.lower()] = value
+        return outputs
+
+    def _call(self, job: Node, scope: Scope) -> dict[str, Value] | None:
+        path, site = job["uses"].text.removeprefix("./"), scope.site
+        if path not in site.project.modes or self.depth >= limits.INCLUDE_DEPTH // 2:
+            self.artifacts.has_unknown = True
+            reason = (
+                "it is not in this project"
+                if path not in site.project.modes
+                else "workflows call each other too deeply"
+            )
+            site.not_followed(job["uses"].location, "reusable workflow", reason)
+            return None
+        site.walk.reached.add(path)
+        root = site.project.parsed(path, document.parse)
+        declared = root["on"]["workflow_call"]
+        inputs = {name: scope.value(node["default"]) for name, node in declared["inputs"].mapping.items()}
+        inputs |= {
+            name: scope.value(node).via(Hop(Stage.CI, node.location, f"passed as the input {name}"))
+            for name, node in job["with"].mapping.items()
+        }
+        called = Scope(site, is_foreign=scope.is_foreign).having(inputs=table(inputs, lambda *_: Value("")))
+        if job["secrets"].text != "inherit" and not any(
+            other["environment"] for other in root["jobs"].mapping.values()
+        ):
+            passed = {name: scope.value(node) for name, node in job["secrets"].mapping.items()}
+            called = called.having(secrets=table(passed, _unpassed_secrets(job, declared)))
+        return Workflow(called, root, self.artifacts, self.depth + 1).run()
+
+    def _outputs_of(self, visible: list[str], consumer: Node | None) -> Context:
+        def context(path: tuple[str, ...], at: Location) -> Value:
+            name, key = path[0].lower(), path[-1].lower()
+            outputs = self.outputs.get(name)
+            if len(path) != 3 or path[1] != "outputs":
+                return unknown(".".join(path))
+            if name not in self.jobs:
+                defect = f"{path[-1]} is taken from the job {path[0]}, which does not exist (there is: {', '.join(self.jobs)})"
+                has_it = any(key in (found or ()) for found in self.outputs.values())
+                return unknown(key).dropped(
+                    Loss("output-missing", at, defect, "name the job that has this output"), meant=has_it
+                )
+            if name not in visible and consumer is not None:
+                defect = f"{path[-1]} is taken from the job {path[0]}, which this job does not list under needs"
+                return unknown(key).dropped(Loss("output-missing", at, defect, f"add {path[0]} to needs"))
+            if outputs is None or key in outputs:
+                return unknown(key) if outputs is None else outputs[key]
+            return self._undeclared(name, path[-1], at)
+
+        return context
+
+    def _undeclared(self, name: str, key: str, at: Location) -> Value:
+        job, defect = self.jobs[name], f"the job {name} does not list {key} under outputs"
+        for step, outputs in self.step_outputs.get(name, {}).items():
+            if key.lower() in outputs:
+                edit = AddEntry(job.heading, ("outputs",), key, f"${{{{ steps.{step}.outputs.{key} }}}}")
+                loss = Loss(
+                    "output-missing",
+                    job.heading,
+                    f"a step writes {key}, but {defect}",
+                    f"add `{key}: {edit.text}` under outputs",
+                    (edit,),
+                )
+                return outputs[key.lower()].dropped(loss)
+        near = closest(key.lower(), self.outputs[name] or ())
+        loss = Loss("output-missing", at, defect, f"did you mean {near}?" if near else "declare it there")
+        return unknown(key).dropped(loss) if near else absent(loss)
+
+
+def _unpassed_secrets(job: Node, declared: Node) -> Context:
+    def context(path: tuple[str, ...], at: Location) -> Value:
+        value = stored("secrets")(path, at)
+        if path == ("GITHUB_TOKEN",):
+            return value
+        defect = f"the secret {path[0]} is not handed to the reusable workflow, which gets none by itself"
+        loss = Loss(
+            "secret-not-passed",
+            job["uses"].location,
+            defect,
+            f"pass {path[0]} under secrets, or write `secrets: inherit`",
+        )
+        return value.dropped(
+            loss, meant=path[0] not in declared["secrets"] or declared["secrets"][path[0]]["required"].true
+        )
+
+    return context

@@ -1,0 +1,217 @@
+"""GitLab CI."""
+
+from __future__ import annotations
+
+from fnmatch import fnmatchcase
+
+from pathway.formats import document
+from pathway.formats.document import Node, overlay
+from pathway.formats.dotenv import Dialect
+from pathway.formats.interpolation import compose_word
+from pathway.model import limits, paths
+from pathway.model.environment import Environment
+from pathway.model.errors import InputError
+from pathway.model.location import Location
+from pathway.model.trail import Hop, Loss, Stage
+from pathway.model.tree import Copied, Dropped, Unknown
+from pathway.model.value import Value, is_known, unknown
+from pathway.project.files import Project
+from pathway.stages import envfile
+from pathway.stages.checkout import in_checkout
+from pathway.stages.ci import runner
+from pathway.stages.expansion import expand
+from pathway.stages.shell import programs
+from pathway.stages.shell.call import Call, Machine
+from pathway.stages.shell.interpreter import Shell
+from pathway.stages.walk import Site, Walk
+
+_NOT_JOBS = (
+    "stages",
+    "variables",
+    "include",
+    "default",
+    "workflow",
+    "image",
+    "services",
+    "cache",
+    "before_script",
+    "after_script",
+    "spec",
+)
+
+
+def find(project: Project) -> list[str]:
+    return [path for path in (".gitlab-ci.yml",) if path in project.modes]
+
+
+def walk(walk: Walk, path: str) -> None:
+    site = walk.begin(path, Location(path), in_ci=True)
+    with site.surviving_bad_input():
+        GitLab(site, path).run()
+
+
+class GitLab:
+    def __init__(self, site: Site, path: str) -> None:
+        self.site = site
+        self.included: set[str] = set()
+        self.has_remote_parts = False
+        self.root = self._read(path, 0)
+        self.finished: dict[str, tuple[Node, Machine, Environment]] = {}
+        self._resolved: dict[str, Node] = {}
+
+    def _read(self, path: str, depth: int) -> Node:
+        self.included.add(path)
+        own = (self.site.project.parsed(path, document.parse_all) or [Node(None, Location(path))])[-1]
+        if depth > limits.INCLUDE_DEPTH:
+            raise InputError(own.location, f"includes nest deeper than the limit of {limits.INCLUDE_DEPTH}")
+        merged = Node(None, own.location)
+        for entry in own["include"]:
+            pattern = (entry["local"] or entry).text.lstrip("/")
+            local = (
+                [file for file in self.site.project.modes if fnmatchcase(file, pattern)]
+                if "*" in pattern
+                else [pattern]
+            )
+            if not pattern or not set(local) <= self.site.project.modes.keys():
+                self.has_remote_parts = True
+                self.site.not_followed(entry.location, "include", "what it includes is not in this project")
+                continue
+            for file in local:
+                merged = merged if file in self.included else overlay(merged, self._read(file, depth + 1))
+        return overlay(merged, own)
+
+    def _job(self, name: str, depth: int = 0) -> Node:
+        own = self.root[name]
+        if depth > limits.INCLUDE_DEPTH:
+            raise InputError(
+                own.location, f"extends forms a circle, or nests deeper than the limit of {limits.INCLUDE_DEPTH}"
+            )
+        if name not in self._resolved:
+            merged = Node(None, own.location)
+            for parent in own["extends"].texts:
+                merged = overlay(merged, self._job(parent, depth + 1))
+            self._resolved[name] = own.holding(overlay(merged, own).value)
+        return self._resolved[name]
+
+    def _followed(self, node: Node) -> Node:
+        if node.tag != "!reference":
+            return node
+        name, *keys = node.texts or [""]
+        node = self._job(name)
+        for key in keys:
+            node = node[key]
+        return node
+
+    def _lines(self, node: Node, budget: list[int], depth: int = 0) -> list[Node]:
+        budget[0] -= 1
+        if depth > limits.INCLUDE_DEPTH or budget[0] < 0:
+            raise InputError(
+                node.location, f"!reference forms a circle, or nests deeper than the limit of {limits.INCLUDE_DEPTH}"
+            )
+        node = self._followed(node)
+        return (
+            [line for item in node for line in self._lines(item, budget, depth + 1)]
+            if isinstance(node.value, list)
+            else [node]
+        )
+
+    def run(self) -> None:
+        stages = [".pre", *(self.root["stages"].texts or ["build", "test", "deploy"]), ".post"]
+        jobs = {
+            name: self._job(name) for name in self.root.mapping if name not in _NOT_JOBS and not name.startswith(".")
+        }
+        order = {
+            name: stages.index(stage) if (stage := job["stage"].text or "test") in stages else len(stages)
+            for name, job in jobs.items()
+        }
+        for name in sorted(jobs, key=lambda name: (order[name], "needs" in jobs[name])):
+            job = jobs[name]
+            named = job["dependencies"] if "dependencies" in job else job["needs"]
+            earlier = (
+                [item["job"].text or item.text for item in named]
+                if named
+                else [n for n in self.finished if order[n] < order[name]]
+            )
+            if job["script"]:
+                self._run_job(name, job, earlier)
+
+    def _variables(self, env: Environment, node: Node) -> Environment:
+        for name, written in self._followed(node).mapping.items():
+            entry = self._followed(written["value"] or written)
+            value = expand(compose_word(entry.text), env.get)
+            env = env.set(
+                {name: value.via(Hop(Stage.CI if value.trail else Stage.ORIGIN, entry.location, f"set as {name}"))}
+            )
+        return env
+
+    def _run_job(self, name: str, job: Node, earlier: list[str]) -> None:
+        machine = runner.new_job(self.site, name, job.heading, runner.cloned(self.site))
+        env = runner.open_environment(("CI_", "GITLAB_"), "it may be one of the project's CI/CD variables")
+        env = self._variables(self._variables(env, self.root["variables"]), job["variables"])
+        chosen = [key for rule in (*job["rules"], *self.root["workflow"]["rules"]) for key in rule["variables"].mapping]
+        env = env.set(
+            {key: unknown(key) for key in (*chosen, *(k for row in job["parallel"]["matrix"] for k in row.mapping))}
+        )
+        if self.has_remote_parts or any(other not in self.finished for other in earlier):
+            machine.add(Unknown(paths.CHECKOUT, "a job that is not in this project may hand it on"))
+        for cached in (
+            text
+            for owner in (job, self.root, self.root["default"])
+            for cache in owner["cache"]
+            for text in cache["paths"].texts
+        ):
+            machine.add(Unknown(in_checkout(cached.partition("*")[0].partition("$")[0]), "a cache may hold it"))
+        for other in (other for other in earlier if other in self.finished):
+            env = self._receive(machine, env, other)
+        site = self.site._replace(
+            unsure=job["allow_failure"].true or any(p not in self.root for p in job["extends"].texts)
+        )
+        shell = Shell(Call(site, machine, env, paths.CHECKOUT, job.heading))
+        before = (
+            job["before_script"]
+            if "before_script" in job
+            else self.root["default"]["before_script"] or self.root["before_script"]
+        )
+        for line in (*self._lines(before, [10_000]), *self._lines(job["script"], [10_000])):
+            if line.text:
+                runner.run_step(shell, line.text.replace("$[[", "$[ ["), line.text_start)
+        if name == "pages" or job["pages"]:
+            programs.publish(shell.call, "Pages deploy")
+        self.finished[name] = (job, machine, shell.variables.exported)
+
+    def _receive(self, machine: Machine, env: Environment, name: str) -> Environment:
+        job, theirs, their_env = self.finished[name]
+        artifacts = job["artifacts"]
+        defect = f"the job {name} makes it, but does not list it under artifacts"
+        machine.add(
+            Dropped(
+                theirs.tree,
+                Loss(
+                    "artifact-missing",
+                    artifacts.heading if artifacts else job.heading,
+                    defect,
+                    "add it to artifacts: paths",
+                ),
+            )
+        )
+        for pattern in (expand(compose_word(text), their_env.get).text for text in artifacts["paths"].texts):
+            path = in_checkout(pattern.partition("*")[0].rpartition("/")[0] if "*" in pattern else pattern)
+            hop = Hop(Stage.CI, artifacts.heading, f"kept as an artifact of {name}")
+            machine.add(
+                Copied(theirs.tree, path, path, hop)
+                if is_known(path)
+                else Unknown("/", "an artifact may hold it", None)
+            )
+        if artifacts["untracked"].true:
+            machine.add(Copied(theirs.tree, paths.CHECKOUT, paths.CHECKOUT, None))
+        if machine.job and theirs.job and artifacts:
+            machine.job.made += theirs.job.made
+        reports = map(in_checkout, artifacts["reports"]["dotenv"].texts)
+        for report in envfile.load(self.site.project, theirs.tree, reports, Dialect.DOCKER, lambda _: Value("")):
+            env = env.set(
+                {
+                    key: value.via(Hop(Stage.CI, artifacts.heading, "handed on in a dotenv report"))
+                    for key, value in report.values.items()
+                }
+            )
+        return env

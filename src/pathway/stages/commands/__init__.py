@@ -1,0 +1,1 @@
+"""General-purpose programs: text, files, wrappers and make."""

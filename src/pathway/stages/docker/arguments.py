@@ -1,0 +1,48 @@
+"""Build arguments, and the route of one that a caller does not pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from pathway.model.edit import Edit
+from pathway.model.environment import Environment, Lookup
+from pathway.model.location import Location
+from pathway.model.trail import Hop, Loss, Stage
+from pathway.model.value import Value, absent, is_known, unknown
+from pathway.rules import names
+from pathway.stages.expansion import assignment
+
+# Given a name and whether the caller has it: the remedy in words, and the edits.
+Repair = Callable[[str, bool], tuple[str, tuple[Edit, ...]]]
+
+
+def collect(items: Iterable[Value], env: Environment, at: Location, repair: Repair) -> tuple[dict[str, Value], Lookup]:
+    """The arguments in `NAME=text` and bare `NAME` items, and the route of every other name."""
+    arguments: dict[str, Value] = {}
+    is_open = False
+    for item in items:
+        name, value = assignment(item)
+        is_open |= not is_known(name)
+        given = env.get(name) if value is None else value._replace(blank=value.lost)
+        arguments[name] = given.via(Hop(Stage.BUILD_CALL if given.trail else Stage.ORIGIN, at, f"passed as {name}"))
+
+    def unpassed(name: str) -> Value:
+        if is_open:
+            return unknown(name, f"the build arguments at {at} are computed at run time")
+        return not_passed(name, env.get(name), at, repair)
+
+    return {name: value for name, value in arguments.items() if is_known(name)}, unpassed
+
+
+def not_passed(name: str, own: Value, at: Location, repair: Repair) -> Value:
+    has_it = own.supplied and not own.doubt and bool(own.trail)
+    remedy, edits = repair(name, has_it)
+    if names.is_secret(name):
+        remedy, edits = f"pass {name} as a build secret", ()
+    defect = (
+        f"{name} is set for the caller, but is not passed to the build"
+        if has_it
+        else f"nothing passes {name} to the build"
+    )
+    loss = Loss("build-arg-not-passed", at, defect, remedy, edits, safe=has_it)
+    return own.dropped(loss, meant=names.is_a("browser", name)) if has_it else absent(loss)

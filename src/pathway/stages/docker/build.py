@@ -1,0 +1,238 @@
+"""A dry run of one image build. Only the stages that lead to the target are run, as in BuildKit."""
+
+from __future__ import annotations
+
+from pathway.formats import dockerfile
+from pathway.formats.dockerfile import Dockerfile, Instruction
+from pathway.formats.interpolation import template_word
+from pathway.model import limits, paths
+from pathway.model.errors import InputError
+from pathway.model.file import FOLDER
+from pathway.model.need import Artifact, Demand, Kind
+from pathway.model.trail import Loss
+from pathway.model.tree import Put, Tree, Unknown
+from pathway.model.value import Value, is_known
+from pathway.stages.docker import leaks, run
+from pathway.stages.docker.context import context_of
+from pathway.stages.docker.copy import Copy
+from pathway.stages.docker.state import State, is_stock, repository, start_from
+from pathway.stages.docker.variables import Scopes
+from pathway.stages.expansion import expand
+from pathway.stages.products import BuildCall, Image, Job, Port, Startup
+from pathway.stages.walk import Site
+
+
+def build_image(
+    site: Site, call: BuildCall, job: Job | None = None, artifact: Artifact | None = None, *, unsure: bool = False
+) -> Image | None:
+    site = site._replace(unsure=site.unsure or unsure)
+    if not is_known(call.context + call.dockerfile + call.target) or "://" in call.context:
+        site.not_followed(call.location, "image build", "its context, Dockerfile or target is chosen at run time")
+        return None
+    file, name = call.tree.find(call.dockerfile), paths.shown(call.dockerfile)
+    if paths.name(name) == "Dockerfile" and file is not None and file.origin and file.origin.endswith("dockerfile"):
+        file = call.tree.find(call.dockerfile[: -len("Dockerfile")] + "dockerfile")  # Docker tries this spelling too
+    if file is None and site.pipeline.in_ci:
+        site.missing_file(name, call.location)
+    elif file is None or file.origin is None or file.folder:
+        site.not_followed(call.location, name, "this Dockerfile is not in the project")
+    elif file.lost:
+        site.need_file(name, file, call.location, "built")
+    if file is None or file.origin is None or file.folder:
+        return None
+    with site.surviving_bad_input():
+        parsed = site.project.parsed(file.origin, dockerfile.parse)
+        site = _site_for(site, call, parsed, artifact or Artifact())._replace(unsure=file.edited or unsure)
+        return _finish(site, call, parsed, job)
+    return None
+
+
+def _site_for(site: Site, call: BuildCall, parsed: Dockerfile, artifact: Artifact) -> Site:
+    folder = next((f for f in paths.ancestors(paths.parent(parsed.path)) if "docker" not in paths.name(f).lower()), "")
+    variant = ".".join(
+        part for part in paths.name(parsed.path).split(".") if part.lower() not in ("dockerfile", "containerfile")
+    )
+    target = "" if call.target == parsed.stages[-1].name else call.target
+    default = "-".join(filter(None, [paths.name(folder) or site.project.root.name, variant]))
+    service = site.walk.service((parsed.path, target), f"{default}:{target}" if target else default)
+    if call.name:
+        service.suggest(call.name, 2)
+    written = site.project.loaded.get(call.location.path, b"")
+    for name in (
+        paths.name(repository(tag)) for tag in call.tags if call.pushed or not site.pipeline.in_ci or "/" in tag
+    ):
+        if name and is_known(name) and name.encode() in written:
+            service.suggest(name, 1)
+    return Site(site.walk, site.pipeline, service, artifact, in_image=True)
+
+
+def _finish(site: Site, call: BuildCall, parsed: Dockerfile, job: Job | None) -> Image | None:
+    stages = [stage.name for stage in parsed.stages]
+    if call.target and call.target.lower() not in stages:
+        defect = f"{parsed.path} has no stage named {call.target} (it has: {', '.join(filter(None, stages)) or 'no named stage'})"
+        site.broken(
+            call.target,
+            Kind.RESOURCE,
+            Loss("stage-missing", call.location, defect, "name a stage that exists"),
+            fatal=True,
+        )
+        return None
+    builder = Builder(site, call, parsed)
+    state = builder.stage(stages.index(call.target.lower()) if call.target else len(stages) - 1)
+    leaks.report(site, state)
+    for name, value in call.arguments.items():
+        if (
+            name not in builder.scopes.declared["ARG"]
+            and name not in builder.scopes.globals
+            and not name.startswith("BUILDKIT")
+            and value.trail
+        ):
+            site.note(
+                "build-arg-unused",
+                call.location,
+                name,
+                f"no ARG in {parsed.path} takes {name}",
+                "declare it, or stop passing it",
+            )
+    image = Image(
+        call, site, parsed.path, state.tree, state.env, state.workdir, state.base, is_stock(state.base),
+        state.entrypoint, state.command, state.exposed, list(call.tags), job=job,
+    )  # fmt: skip
+    site.walk.images.append(image)
+    site.pipeline.cycle.append("docker build")
+    if job is not None and not any(bundle.site.artifact is site.artifact for bundle in site.walk.bundles):
+        site.artifact.parts += job.made
+    if call.pushed:
+        push(image)
+    return image
+
+
+def push(image: Image) -> None:
+    image.site.artifact.ship()
+    image.site.pipeline.cycle.append("push")
+
+
+class Builder:
+    def __init__(self, site: Site, call: BuildCall, parsed: Dockerfile) -> None:
+        self.site, self.call, self.parsed = site, call, parsed
+        self.scopes = Scopes(parsed, call)
+        self.context = context_of(site, call, call.context)
+        self.built: dict[int, State] = {}
+        self.entered: list[int] = []
+
+    def stage(self, index: int) -> State:
+        stage = self.parsed.stages[index]
+        if index in self.entered or len(self.entered) > limits.NESTING:
+            raise InputError(
+                stage.start.location, f"stages depend on each other in a circle, or more than {limits.NESTING} deep"
+            )
+        if index not in self.built:
+            self.entered.append(index)
+            base = self.scopes.expand(stage.base, self.scopes.outside_stages).text
+            parent = self._index_of(base, before=index)
+            state = start_from(base) if parent is None else self.stage(parent).inherited()
+            if base in self.call.named_contexts:
+                state = start_from(f"context/{base}")
+            for instruction in stage.instructions:
+                self._apply(state, instruction)
+            self.built[index] = state
+            self.entered.pop()
+        return self.built[index]
+
+    def _index_of(self, name: str, before: int | None = None) -> int | None:
+        names = [stage.name for stage in self.parsed.stages[:before]]
+        if name.isdecimal() and int(name) < len(names):
+            return int(name)
+        return names.index(name.lower()) if name and name.lower() in names else None
+
+    def _source(self, name: str | None) -> Tree | None:
+        if name is None:
+            return self.context
+        if folder := self.call.named_contexts.get(name):
+            return context_of(self.site, self.call, folder) if self.call.tree.has(folder) else None
+        index = self._index_of(name)
+        return None if index is None else self.stage(index).tree
+
+    def _apply(self, state: State, instruction: Instruction) -> None:
+        at = instruction.location
+        match instruction.keyword:
+            case "ARG":
+                leaks.note_variables(state, instruction, self.scopes.declare_args(state, instruction))
+            case "ENV":
+                leaks.note_variables(state, instruction, self.scopes.set_env(state, instruction))
+            case "WORKDIR":
+                state.workdir = paths.resolve(state.workdir, self._text(state, instruction, instruction.text))
+                state.tree = state.tree.add(Put(state.workdir, FOLDER))
+            case "COPY" | "ADD":
+                self._copy(state, instruction)
+                leaks.note_files(state, instruction)
+            case "RUN":
+                texts = [self._text(state, instruction, text) for flag, text in instruction.flags if flag == "mount"]
+                mounts = [
+                    {key: value for key, _, value in (p.partition("=") for p in text.split(","))} for text in texts
+                ]
+                run.run(
+                    self.site,
+                    self.call,
+                    state,
+                    instruction,
+                    self.scopes.environment(state, instruction),
+                    mounts,
+                    self._source,
+                )
+                leaks.note_files(state, instruction)
+            case "CMD":
+                state.command = _startup(instruction)
+            case "ENTRYPOINT":
+                state.entrypoint = _startup(instruction)
+                own = self.parsed.stages[self.entered[-1]].start.location.line
+                state.command = state.command if state.command and state.command.location.line > own else None
+            case "EXPOSE":
+                numbers = (
+                    word.removesuffix("/tcp") for word in self._text(state, instruction, instruction.text).split()
+                )
+                state.exposed += tuple(Port(number, at, "EXPOSE") for number in numbers)
+            case "VOLUME":
+                for word in instruction.exec_form or instruction.text.split():
+                    folder = paths.resolve(state.workdir, self._text(state, instruction, word))
+                    state.tree = state.tree.add(Unknown(folder, "a volume may bring it", None))
+            case "SHELL":
+                state.has_posix_shell = any(
+                    word.endswith("sh") and "pwsh" not in word for word in instruction.exec_form or ()
+                )
+
+    def _text(self, state: State, instruction: Instruction, text: str) -> str:
+        env = self.scopes.environment(state, instruction)
+
+        def lookup(name: str) -> Value:
+            value = env.get(name)
+            if value.lost and value.supplied and value.meant and instruction.keyword != "EXPOSE":
+                self.site.need_variable(
+                    name, value, instruction.location, Demand.PLAIN, f"used by {instruction.keyword}"
+                )
+            return value
+
+        return self.scopes.expand(text, lookup).text
+
+    def _copy(self, state: State, instruction: Instruction) -> None:
+        written = instruction.exec_form or dockerfile.split_words(instruction.text, self.parsed.escape)
+        if len(written) < 2:
+            raise InputError(instruction.location, f"{instruction.keyword} needs a source and a destination")
+        lookup = self.scopes.environment(state, instruction).get
+        bodies = [expand(template_word(h.body), lookup) if h.expands else Value(h.body) for h in instruction.heredocs]
+        inline = dict(zip((word for word in written if word.startswith("<<")), bodies, strict=False))
+        *sources, destination = (word if word in inline else self._text(state, instruction, word) for word in written)
+        origin = instruction.flag("from")
+        tree = self._source(None if origin is None else self._text(state, instruction, origin))
+        Copy(self.site, self.call, state, instruction, tree).run(
+            [source or "." for source in sources], destination, inline
+        )
+
+
+def _startup(instruction: Instruction) -> Startup:
+    words = instruction.exec_form
+    return (
+        Startup(tuple(words), instruction.location)
+        if words is not None
+        else Startup((instruction.text,), instruction.location, True)
+    )

@@ -1,0 +1,150 @@
+"""The programs that build and push images: docker, podman, buildah and kaniko."""
+
+from __future__ import annotations
+
+from pathway.formats.dotenv import Dialect
+from pathway.model import paths
+from pathway.model.edit import Edit, Substitute
+from pathway.model.value import Value, is_known, unknown
+from pathway.stages import envfile
+from pathway.stages.docker import arguments, bake
+from pathway.stages.docker.build import build_image, push
+from pathway.stages.docker.state import repository
+from pathway.stages.expansion import assignment
+from pathway.stages.products import BuildCall, Container, Image, Port, Startup
+from pathway.stages.runtime import container
+from pathway.stages.shell import programs, redirects
+from pathway.stages.shell.call import HANDLERS, Call, Options, Status, command
+
+_BUILD_FLAGS = (
+    "-f --file -t --tag --target --build-arg --secret --build-context --platform --cache-from --cache-to --label -o "
+    "--output --progress --network --ssh --builder --iidfile --metadata-file --add-host --attest --annotation --format "
+    "--shm-size --ulimit -m --memory --allow --no-cache-filter --arch --dockerfile --context -c --destination -d"
+)
+_RUN_FLAGS = (
+    "-e --env --env-file -p --publish -v --volume --mount --name --network --net -w --workdir -u --user --entrypoint "
+    "--restart --platform -l --label --add-host -h --hostname -m --memory --cpus --log-driver --log-opt --gpus --link"
+)
+
+
+@command("docker", "podman", "buildah", "nerdctl", "depot")
+def docker(call: Call) -> Status:
+    words = list(call.argv[1:])
+    while words and words[0].text in ("buildx", "image", "builder", "container"):
+        words.pop(0)
+    verb, inner = words[0].text if words else "", call.running(words)
+    if verb in ("build", "bud"):
+        return _build(inner, Options(words[1:], _BUILD_FLAGS))
+    if verb == "bake":
+        return bake.from_command_line(inner)
+    if verb == "compose":
+        return HANDLERS["docker-compose"](inner)
+    operands = Options(words[1:]).words
+    if verb == "tag" and len(operands) == 2:
+        for image in images_named(call, operands[0]):
+            image.tags.append(operands[1])
+    elif verb in ("push", "save"):
+        call.machine.reached_outside |= verb == "push"
+        for image in images_named(call, operands[-1] if operands else ""):
+            push(image)
+    elif verb == "run":
+        _run(inner, Options(words[1:], _RUN_FLAGS, stop_at_operand=True))
+    call.machine.reached_outside |= verb not in ("tag", "images", "inspect", "version", "info")
+    return programs.unknown_program(call if verb in ("run", "cp", "create", "save") else call.running(["true"]))
+
+
+def images_named(call: Call, reference: str) -> list[Image]:
+    built = [image for image in call.site.walk.images if image.site.pipeline is call.site.pipeline]
+    named = [image for image in built if repository(reference) in map(repository, image.tags)]
+    return named or (
+        [image for image in built if image.job is call.machine.job][-1:] if not is_known(reference) else []
+    )
+
+
+@command("executor", "kaniko")
+def kaniko(call: Call) -> Status:
+    options = Options(call.argv[1:], _BUILD_FLAGS)
+    context = options.text("--context", "-c").removeprefix("dir://") or "."
+    named = options.text("--dockerfile", "-f") or "Dockerfile"
+    dockerfile = call.path(named) if call.tree.has(call.path(named)) else paths.resolve(call.path(context), named)
+    options.operands = [Value(context)]
+    options.flags += [("--file", Value(dockerfile)), *(("--tag", tag) for tag in options.values("--destination", "-d"))]
+    options.flags += [] if options.has("--no-push") else [("--push", Value(""))]
+    return _build(call, options)
+
+
+def _build(call: Call, options: Options) -> Status:
+    computed = [word for word in options.operands if not is_known(word.text)]
+    contexts = [word for word in options.words if is_known(word)] or [word.text for word in computed]
+    if not contexts or "-" in (contexts[-1], options.text("-f", "--file")):
+        call.site.not_followed(call.location, "image build", "it takes its Dockerfile or context from standard input")
+        return None
+    context = call.path(contexts[-1]) if "://" not in contexts[-1] else contexts[-1]
+    named = options.text("-f", "--file")
+    default = next(
+        (
+            n
+            for n in ("Containerfile",)
+            if call.tree.has(paths.child(context, n)) and not call.tree.has(paths.child(context, "Dockerfile"))
+        ),
+        "Dockerfile",
+    )
+
+    def repair(name: str, has_it: bool) -> tuple[str, tuple[Edit, ...]]:
+        line, verb = call.site.project.line(call.location), f" {call.words[0]} "
+        edits = (Substitute(call.location, verb, f"{verb}--build-arg {name} "),) if verb in f"{line} " else ()
+        return f"add --build-arg {name}" + ("" if has_it else f", and set {name} for this command"), edits
+
+    passed, unpassed = arguments.collect([*options.values("--build-arg"), *computed], call.env, call.location, repair)
+    outputs = ",".join(options.texts("-o", "--output"))
+    build = BuildCall(
+        call.location, call.tree, context, call.path(named) if named else paths.child(context, default), unpassed, passed,
+        options.text("--target"), dict(secret(call, text) for text in options.texts("--secret")),
+        {name: call.path(place) for name, _, place in (text.partition("=") for text in options.texts("--build-context"))},
+        tuple(options.texts("-t", "--tag")),
+        pushed=options.has("--push") or "push=true" in outputs or "type=registry" in outputs,
+    )  # fmt: skip
+    call.machine.built_image = True
+    call.machine.reached_outside |= build.pushed
+    # Flags that are computed may change the Dockerfile or the target, so what goes wrong here is not proven.
+    image = build_image(call.site, build, call.machine.job, unsure=bool(computed))
+    if image is not None and not call.site.pipeline.in_ci:
+        image.site.artifact.ship()
+    if outputs or options.has("--iidfile", "--metadata-file"):
+        call.may_write("the build exports files")
+    return None
+
+
+def secret(call: Call, text: str) -> tuple[str, Value]:
+    fields = {key: value for key, _, value in (field.partition("=") for field in text.split(","))}
+    name, source = fields.get("id", ""), fields.get("src") or fields.get("source")
+    if source and fields.get("type") != "env":
+        return name, redirects.content(call, source)
+    value = call.env.get(fields.get("env") or source or name)
+    return name, unknown(name) if value.lost and not call.site.pipeline.in_ci else value
+
+
+def _run(call: Call, options: Options) -> None:
+    images = images_named(call, options.words[0]) if options.words and is_known(options.words[0]) else []
+    # A container that is neither detached nor published is a one-off command, not a deployment.
+    if not images or not options.has("-d", "--detach", "-p", "--publish") or options.has("-v", "--volume", "--mount"):
+        return
+    files = envfile.load(
+        call.site.project, call.tree, map(call.path, options.texts("--env-file")), Dialect.DOCKER, call.env.get
+    )
+    given = {name: value or call.env.get(name) for name, value in map(assignment, options.values("-e", "--env"))}
+    variables, unset = container.variables_from(call.location, files, given, "add -e {name}")
+    if len(files) < len(options.texts("--env-file")) or not all(map(is_known, given)):
+        unset = container.open_to("its variables come from a place that is not followed")
+    entrypoint, rest = options.text("--entrypoint"), tuple(options.words[1:])
+    container.start(
+        call.site,
+        images[-1],
+        Container(
+            call.location, "docker run", variables, unset,
+            Startup((entrypoint,), call.location) if entrypoint else None, Startup(rest, call.location) if rest else None,
+            options.text("-w", "--workdir"),
+            tuple(Port(text.rpartition(":")[2], call.location, "-p") for text in options.texts("-p", "--publish")),
+            host_network=options.text("--network", "--net") == "host",
+        ),
+    )  # fmt: skip

@@ -1,0 +1,77 @@
+"""The build context: a folder, less what its ignore file keeps out."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterable
+
+from pathway.formats.dockerignore import DockerIgnore, Pattern
+from pathway.model import paths
+from pathway.model.edit import DeleteLine, Edit, InsertLine
+from pathway.model.file import File
+from pathway.model.trail import Hop, Loss, Stage
+from pathway.model.tree import Layer, Tree
+from pathway.stages.products import BuildCall
+from pathway.stages.walk import Site
+
+
+class Context(Layer):
+    def __init__(self, tree: Tree, folder: str, ignore: DockerIgnore | None, passed: Hop | None) -> None:
+        self.tree, self.folder, self.ignore = tree, folder, ignore
+        self.passed = (passed,) if passed else ()
+
+    def find(self, path: str) -> File | None:
+        inside = path[1:]
+        file = self.tree.find(paths.child(self.folder, inside))
+        if file is None or self.ignore is None or not inside:
+            return file
+        pattern = self.ignore.excluding(inside)
+        if pattern is None or (self.ignore.has_exceptions and self._holds_exception(path, file)):
+            return file.via(*self.passed)
+        return file.via(self._loss(pattern, inside))
+
+    def _holds_exception(self, path: str, file: File) -> bool:
+        if file.folder and file.origin is not None:
+            return any((f := self.find(paths.child(path, name))) and not f.lost for name in self.names(path))
+        patterns = (pattern for pattern in (self.ignore.patterns if self.ignore else ()) if pattern.negated)
+        maybe_folder = file.folder or (bool(file.doubt) and not paths.name(path).startswith(".env"))
+        return maybe_folder and any(f"/{'/'.join(p.parts)}".startswith((f"{path}/", "/*")) for p in patterns)
+
+    def _loss(self, pattern: Pattern, path: str) -> Loss:
+        matching = [other for other in (self.ignore.patterns if self.ignore else ()) if other.regex.match(path)]
+        covered = next((at for at in paths.ancestors(path)[-2::-1] if pattern.regex.match(at)), path)
+        edit: Edit = InsertLine(pattern.location._replace(line=0), f"!{path}")
+        remedy = f"add the line !{path}"
+        if matching == [pattern] and posixpath.normpath(pattern.text).lstrip("/") == path:
+            edit, remedy = DeleteLine(pattern.location), "delete this line"
+        elif covered != path:
+            edit, remedy, path = (
+                InsertLine(edit.at, f"!{covered}"),
+                f"let in what the build needs from {covered}/",
+                covered,
+            )
+        defect = f"the pattern {pattern.text} keeps {path} out of the build context"
+        return Loss(
+            "context-excludes-file", pattern.location, defect, remedy, (edit,), safe=not remedy.startswith("let in")
+        )
+
+    def names(self, folder: str) -> Iterable[str]:
+        return self.tree.names(paths.child(self.folder, folder[1:]))
+
+    def written(self) -> Iterable[str]:
+        return (f"/{rest}" for path in self.tree.written() if (rest := paths.below(self.folder, path)))
+
+
+def ignore_file(call: BuildCall, folder: str) -> File | None:
+    """`<Dockerfile>.dockerignore` wins over the context's own."""
+    own = [f"{call.dockerfile}.dockerignore"] if folder == call.context else []
+    files = (call.tree.find(path) for path in (*own, paths.child(folder, ".dockerignore")))
+    return next((file for file in files if file and file.present and not file.folder), None)
+
+
+def context_of(site: Site, call: BuildCall, folder: str) -> Tree:
+    file = ignore_file(call, folder)
+    if file is None or file.origin is None or file.edited or file.written:
+        return Tree(Context(call.tree, folder, None, None))
+    passed = Hop(Stage.CONTEXT, call.location._replace(path=file.origin, line=0), "not excluded")
+    return Tree(Context(call.tree, folder, site.project.parsed(file.origin, DockerIgnore), passed))

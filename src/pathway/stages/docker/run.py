@@ -1,0 +1,106 @@
+"""RUN: a shell in the stage's tree, with its mounts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from pathway.formats.dockerfile import Instruction
+from pathway.model import paths
+from pathway.model.edit import Substitute
+from pathway.model.environment import Environment
+from pathway.model.file import File
+from pathway.model.trail import Hop, Loss, Stage
+from pathway.model.tree import Copied, Layer, Put, Tree, Unknown
+from pathway.model.value import unknown
+from pathway.stages.docker.state import State
+from pathway.stages.products import BuildCall
+from pathway.stages.shell import programs
+from pathway.stages.shell.call import Call, Machine
+from pathway.stages.shell.interpreter import Shell
+from pathway.stages.walk import Site
+
+
+def run(
+    site: Site, build: BuildCall, state: State, instruction: Instruction, env: Environment,
+    mounts: list[dict[str, str]], source_of: Callable[[str | None], Tree | None],
+) -> None:  # fmt: skip
+    at, layers = instruction.location, []
+    for mount in mounts:
+        if mount.get("type") == "secret":
+            layer, env = _secret(site, build, instruction, mount, env, state.workdir)
+            layers.append(layer)
+        elif mount.get("type", "bind") == "bind":
+            layers.append(_bind(site, instruction, mount, source_of(mount.get("from")), state.workdir))
+    machine = Machine(Tree(*layers, *state.tree.layers))
+    call = Call(site, machine, env, state.workdir, at)
+    if (words := instruction.exec_form) is not None:
+        programs.run(call.running(words))
+    elif state.has_posix_shell:
+        shell = _run_shell(call, instruction)
+        for name, (value, where) in shell.variables.left_behind().items():
+            alone = instruction.text.startswith(f"export {name}=") and not set(instruction.text) & set("&;|(`")
+            edits = (Substitute(at, "RUN export", "ENV"),) if alone else ()
+            loss = Loss(
+                "scope-ends",
+                where,
+                f"{name} is set in this RUN's shell, which ends with the RUN",
+                "set it with ENV",
+                edits,
+            )
+            state.left_behind[name] = value.dropped(loss)
+    else:
+        call.may_write(f"{at} runs in a shell that is not followed", instruction.text)
+    state.tree = Tree(*(layer for layer in machine.tree.layers if layer not in layers))
+
+
+def _run_shell(call: Call, instruction: Instruction) -> Shell:
+    heredocs = instruction.heredocs
+    if len(heredocs) == 1 and instruction.text.startswith("<<") and " " not in instruction.text:
+        shell, body = Shell(call, instruction.location._replace(line=heredocs[0].line)), heredocs[0].body
+        if body.startswith("#!") and not body.partition("\n")[0].rstrip(" -eux").endswith("sh"):
+            call.may_write(f"{call.location} runs a script that is not followed", body)
+        else:
+            shell.run(body)
+        return shell
+    shell = Shell(call)
+    shell.run(instruction.text + "".join(f"\n{heredoc.body}{heredoc.name}" for heredoc in heredocs))
+    return shell
+
+
+def _target(mount: dict[str, str]) -> str:
+    return mount.get("target") or mount.get("dst") or mount.get("destination") or ""
+
+
+def _secret(
+    site: Site, build: BuildCall, instruction: Instruction, mount: dict[str, str], env: Environment, workdir: str
+) -> tuple[Layer, Environment]:
+    name = mount.get("id") or paths.name(_target(mount))
+    value = build.secrets.get(name, unknown(name) if build.by_hand else None)
+    hop = Hop(Stage.DOCKERFILE, instruction.location, f"mounted as the secret {name}")
+    if value is None:
+        loss = Loss(
+            "secret-not-passed", build.location, f"the build is not given the secret {name}", f"pass the secret {name}"
+        )
+        value, file = (
+            unknown(name).dropped(loss, meant=False),
+            File(written=unknown(name)._replace(meant=False), trail=(loss,)),
+        )
+        if mount.get("required", "false") != "false":
+            site.need_file(name, file, instruction.location, "required by RUN")
+    else:
+        file = File(written=value, trail=(hop,))
+    env = env.set({mount["env"]: value.via(hop)}) if "env" in mount else env
+    return Put(paths.resolve(workdir, _target(mount) or f"/run/secrets/{name}"), file), env
+
+
+def _bind(site: Site, instruction: Instruction, mount: dict[str, str], tree: Tree | None, workdir: str) -> Layer:
+    source, target = (
+        paths.resolve("/", mount.get("source") or mount.get("src") or "."),
+        paths.resolve(workdir, _target(mount)),
+    )
+    file = tree.find(source) if tree else None
+    if tree is None or file is None or file.speculative:
+        return Unknown(target, f"{instruction.location} mounts it", None)
+    if source != "/":
+        site.need_file(source[1:], file, instruction.location, "mounted")
+    return Copied(tree, source, target, Hop(Stage.DOCKERFILE, instruction.location, "mounted by RUN"))

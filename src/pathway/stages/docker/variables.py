@@ -1,0 +1,122 @@
+"""ARG and ENV: what an instruction sees, and why it does not see the rest."""
+
+from __future__ import annotations
+
+from pathway.formats.dockerfile import Dockerfile, Instruction, split_words
+from pathway.formats.interpolation import docker_word
+from pathway.model.edit import InsertLine
+from pathway.model.environment import Environment, Lookup, best
+from pathway.model.location import Location
+from pathway.model.trail import Hop, Loss, Stage
+from pathway.model.value import Value, unknown
+from pathway.rules import names
+from pathway.stages.docker.state import State, is_stock
+from pathway.stages.expansion import expand
+from pathway.stages.products import BuildCall
+
+
+def pairs(instruction: Instruction, escape: str) -> list[tuple[str, str | None]]:
+    """The names of an ARG or ENV, each with its unexpanded text."""
+    words = split_words(instruction.text, escape)
+    if instruction.keyword == "ENV" and words and "=" not in words[0]:
+        return [(words[0], instruction.text[len(words[0]) :].strip())]
+    return [(name, text if equals else None) for name, equals, text in (word.partition("=") for word in words)]
+
+
+class Scopes:
+    def __init__(self, dockerfile: Dockerfile, call: BuildCall) -> None:
+        self.call, self.escape = call, dockerfile.escape
+        self.globals: dict[str, Value] = {}
+        self.declared: dict[str, dict[str, Location]] = {"ARG": {}, "ENV": {}}
+        for instruction in dockerfile.global_args:
+            for name, text in pairs(instruction, self.escape):
+                self.globals[name] = self._argument(name, text, instruction.location, self.outside_stages)
+        for instruction in (item for stage in dockerfile.stages for item in stage.instructions):
+            for name, text in pairs(instruction, self.escape) if instruction.keyword in self.declared else ():
+                if instruction.keyword == "ARG" or "$" not in (text or ""):
+                    self.declared[instruction.keyword].setdefault(name, instruction.location)
+
+    def outside_stages(self, name: str) -> Value:
+        return self.globals.get(name, unknown(name) if names.is_a("predefined_build_args", name) else Value(""))
+
+    def expand(self, text: str, lookup: Lookup) -> Value:
+        return expand(docker_word(text, self.escape), lookup)
+
+    def _argument(self, name: str, default: str | None, at: Location, lookup: Lookup) -> Value:
+        passed = self.call.arguments.get(name)
+        if passed is None and default is None and name in self.globals:
+            return self.globals[name]
+        if passed is None and names.is_a("predefined_build_args", name) and default is None:
+            return unknown(name)
+        route = self.call.unpassed(name) if passed is None else passed
+        if default is not None and (passed is None or (passed.lost and not passed.blank)) and not route.doubt:
+            # A default hides the loss of a value that the pipeline evidently meant to pass, and does not repair it.
+            meant = route.lost and route.supplied and route.meant
+            return route if meant else self.expand(default, lookup).via(Hop(Stage.ORIGIN, at, "the ARG's default"))
+        return route
+
+    def declare_args(self, state: State, instruction: Instruction) -> list[str]:
+        at, lookup = instruction.location, self.environment(state, instruction).get
+        for name, default in pairs(instruction, self.escape):
+            value = self._argument(name, default, at, lookup).via(Hop(Stage.DOCKERFILE, at, f"declared by ARG {name}"))
+            earlier = state.visible.get(name)
+            unset = value.lost and not value.blank
+            is_given = (
+                name in self.call.arguments or default is not None or (name in self.globals and not self.call.by_hand)
+            )
+            state.visible[name] = earlier if earlier and not earlier.lost and (unset or not is_given) else value
+        return [name for name, _ in pairs(instruction, self.escape)]
+
+    def set_env(self, state: State, instruction: Instruction) -> list[str]:
+        at, lookup = instruction.location, self.environment(state, instruction).get
+        values = {name: self.expand(text or "", lookup) for name, text in pairs(instruction, self.escape)}
+        for name, value in values.items():
+            if not value.supplied and value.text and not any(isinstance(step, Hop) for step in value.trail):
+                value = Value(value.text)  # as in PYTHONPATH=/app:$PYTHONPATH, where nothing was meant to come in
+            hop = Hop(Stage.SHELL if value.trail else Stage.ORIGIN, at, f"set by ENV {name}")
+            state.env[name] = state.visible[name] = value.via(hop)._replace(blank=value.lost)
+        return list(values)
+
+    def environment(self, state: State, instruction: Instruction) -> Environment:
+        def undeclared(name: str) -> Value:
+            if names.is_a("ambient", name):
+                return unknown(name)
+            route = self._undeclared(name, instruction.location)
+            if not route.supplied and not is_stock(state.base) and not names.is_a("browser", name):
+                return unknown(name, "the base image may set it")
+            return best(state.left_behind[name], route) if name in state.left_behind else route
+
+        return Environment(dict(state.visible), undeclared)
+
+    def _undeclared(self, name: str, at: Location) -> Value:
+        is_public, call = names.is_a("browser", name), self.call
+        route = self.globals.get(name, call.arguments.get(name))
+        elsewhere, set_at = self.declared["ARG"].get(name), self.declared["ENV"].get(name)
+        if route is None and set_at and is_public and not elsewhere:
+            defect = f"{name} is set at line {set_at.line}, after this instruction or in another stage"
+            loss = Loss("arg-not-declared", at, defect, "move that ENV above this line")
+            return (
+                unknown(name)
+                ._replace(trail=(Hop(Stage.ORIGIN, set_at, f"set by ENV {name}"),))
+                .dropped(loss, meant=False)
+            )
+        if route is None:
+            route = call.unpassed(name)
+            route = (
+                route._replace(supplied=False, meant=False, trail=(), doubt="")
+                if not route.lost and not elsewhere
+                else route
+            )
+        if name in self.globals:
+            defect = f"an ARG before FROM is outside every stage, and this stage does not declare {name} again"
+        elif elsewhere:
+            defect = f"ARG {name} stands at line {elsewhere.line}, after this instruction or in another stage"
+        else:
+            defect = f"no ARG lets {name} into this stage"
+        edits = () if names.is_secret(name) else (InsertLine(at, f"ARG {name}"),)
+        remedy = (
+            f"add `ARG {name}` above this line"
+            if edits
+            else f"hand it over with --mount=type=secret,id={name},env={name}"
+        )
+        return route.dropped(Loss("arg-not-declared", at, defect, remedy, edits), meant=is_public or not elsewhere)

@@ -1,0 +1,42 @@
+"""A variable that is set under a name almost like the one that is read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from difflib import SequenceMatcher
+
+from pathway.model.edit import Substitute
+from pathway.model.trail import Hop, Loss
+from pathway.model.value import Value
+
+
+def closest(name: str, candidates: Iterable[str]) -> str | None:
+    return next((other for other in sorted(candidates) if other != name and _alike(name, other)), None)
+
+
+def _alike(first: str, second: str) -> bool:
+    short, long = sorted((text.upper().replace("-", "_") for text in (first, second)), key=len)
+    if short == long or ("_" in short and long.endswith(f"_{short}")):
+        return True
+    pairs = [(a, b) for a, b in zip(short.split("_"), long.split("_"), strict=False) if a != b]
+    if short.count("_") != long.count("_") or len(pairs) != 1 or not short.count("_"):
+        return False
+    word, other = pairs[0]
+    letters = iter(other)
+    abbreviated = len(word) > 1 and word[0] == other[:1] and all(letter in letters for letter in word)
+    return abbreviated or SequenceMatcher(None, word, other).ratio() >= 0.8
+
+
+def with_near_miss(name: str, missing: Value, unread: Mapping[str, Value]) -> Value:
+    """The route of an unread variable of a like name, where there is one and nobody supplies `name` itself."""
+    other = None if missing.supplied else closest(name, unread)
+    hops = [step for step in unread[other].trail if isinstance(step, Hop)] if other else []
+    if other is None or not hops:
+        return missing
+    # Every hop that spells the name has to change; those that only carry the value are skipped by the edit's check.
+    spelling = [hop for hop in hops if hop is hops[0] or other in hop.note]
+    edits = tuple(Substitute(hop.location, other, name) for hop in spelling)
+    defect = f"{other} is set here, but the code reads {name}"
+    return unread[other].dropped(
+        Loss("near-miss", hops[0].location, defect, f"rename {other} to {name}", edits, False), meant=False
+    )

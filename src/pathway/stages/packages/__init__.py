@@ -1,0 +1,1 @@
+"""JavaScript package managers: manifests, installs, scripts, workspaces and Turborepo."""

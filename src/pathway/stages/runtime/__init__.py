@@ -1,0 +1,1 @@
+"""Runtime descriptors, and starting an image under one."""

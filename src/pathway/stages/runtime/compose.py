@@ -1,0 +1,196 @@
+"""`docker compose`: build each service's image, and start it."""
+
+from __future__ import annotations
+
+from pathway.formats.document import Node
+from pathway.formats.dotenv import Dialect
+from pathway.model import paths
+from pathway.model.edit import AddEntry, Edit
+from pathway.model.environment import Environment
+from pathway.model.need import Artifact
+from pathway.model.trail import Hop, Loss, Stage
+from pathway.model.tree import Copied, Tree, Unknown
+from pathway.model.value import Value, is_known, unknown
+from pathway.rules import names
+from pathway.stages import envfile
+from pathway.stages.docker import arguments
+from pathway.stages.docker.build import build_image, push
+from pathway.stages.expansion import assignment
+from pathway.stages.products import BuildCall, Container, Image, Port
+from pathway.stages.runtime import container
+from pathway.stages.runtime.compose_file import DEFAULT_FILES, ComposeProject
+from pathway.stages.shell import programs
+from pathway.stages.shell.call import Call, Options, Status, command
+
+
+def default_files(call: Call) -> list[str]:
+    given = call.env.get("COMPOSE_FILE")
+    if given.present:
+        return [call.path(name) for name in given.text.split(":")]
+    for base in (paths.child(folder, name) for folder in paths.ancestors(call.cwd) for name in DEFAULT_FILES):
+        if call.tree.has(base):
+            overrides = (base.rpartition(".")[0] + f".override{ending}" for ending in (".yaml", ".yml"))
+            return [base, *(path for path in overrides if call.tree.has(path))]
+    return []
+
+
+@command("docker-compose", "podman-compose")
+def compose(call: Call) -> Status:
+    options = Options(
+        call.argv[1:], "-f --file --env-file -p --project-name --profile --project-directory", stop_at_operand=True
+    )
+    verb, own = (
+        next(iter(options.words), ""),
+        Options(options.operands[1:], "--build-arg --exit-code-from --scale -t --wait-timeout --pull"),
+    )
+    files = [call.path(name) for name in options.texts("-f", "--file")] or default_files(call)
+    call.machine.reached_outside |= verb not in ("build", "config")
+    if verb == "push":
+        for image in call.site.walk.images:
+            if (
+                image.job is call.machine.job
+                and image.call.name
+                and image.call.name in (own.words or [image.call.name])
+            ):
+                push(image)
+    if verb not in ("build", "up") or not files or not all(map(is_known, files)):
+        return programs.unknown_program(call if verb in ("run", "exec", "cp") else call.running(["true"]))
+    directory = options.text("--project-directory")
+    project = ComposeProject(
+        call, files, [call.path(name) for name in options.texts("--env-file")], directory and call.path(directory)
+    )
+    call.machine.built_image = True
+    extra = {name: value or call.env.get(name) for name, value in map(assignment, own.values("--build-arg"))}
+    for name, service in project.services.items():
+        if name in (own.words or [name]):
+            with call.site.surviving_bad_input():
+                ComposeService(project, name, service).run(extra, starts=verb == "up", pushed=own.has("--push"))
+    return None
+
+
+class ComposeService:
+    def __init__(self, project: ComposeProject, name: str, node: Node) -> None:
+        self.project, self.name, self.node = project, name, node
+        self.call, self.site = project.call, project.call.site
+        self.folder = node["<folder>"].text or project.folder
+        wanted = [self._path(entry["path"] or entry) for entry in node["env_file"]]
+        self.env_files = envfile.load(self.site.project, self.call.tree, wanted, Dialect.COMPOSE, project.lookup)
+        self.lacks_env_file = len(self.env_files) < len(wanted) or any(file.file.lost for file in self.env_files)
+        self.environment = project.variables(node["environment"])
+
+    def _path(self, node: Node) -> str:
+        return paths.resolve(self.folder, self.project.text(node))
+
+    def run(self, extra: dict[str, Value], *, starts: bool, pushed: bool) -> None:
+        # In CI, `compose up` mostly starts something to test against.
+        is_deployment = not self.site.pipeline.in_ci or self._is_production()
+        if self.node["build"]:
+            image = self._build(extra, pushed)
+        else:
+            image = (
+                container.image_for(self.site.walk, self.project.text(self.node["image"]))
+                if self.node["image"]
+                else None
+            )
+        if image is not None and starts and is_deployment:
+            image.site.artifact.ship()
+            self.site.pipeline.cycle.append("compose up")
+            container.start(self.site, image, self._container())
+
+    def _is_production(self) -> bool:
+        texts = (
+            *map(paths.name, self.project.origins),
+            self.node["build"]["target"].text,
+            self.node["build"]["dockerfile"].text,
+        )
+        return any(names.is_a("production", text.lower()) for text in texts)
+
+    def _build(self, extra: dict[str, Value], pushed: bool) -> Image | None:
+        build, project = self.node["build"], self.project
+        if "dockerfile_inline" in build:
+            self.site.not_followed(build.location, self.name, "an inline Dockerfile is not read")
+            return None
+        hop = Hop(Stage.BUILD_CALL, build.heading, "passed in build.args")
+        context = self._path(build["context"]) if "://" not in build["context"].text else build["context"].text
+        call = BuildCall(
+            build.heading, self.call.tree, context, paths.resolve(context, project.text(build["dockerfile"]) or "Dockerfile"),
+            self._unpassed, {name: value.via(hop) for name, value in project.variables(build["args"]).items()} | extra,
+            project.text(build["target"]), {name: unknown(name) for s in build["secrets"] for name in (s.text, s["source"].text, s["target"].text)},
+            {name: self._path(node) for name, node in build["additional_contexts"].mapping.items()},
+            (project.text(self.node["image"]),) if self.node["image"] else (), self.name, pushed,
+        )  # fmt: skip
+        published = (
+            self.project.text(port["published"] or port)
+            for other in project.services.values()
+            for port in other["ports"]
+        )
+        local = set() if self._is_production() else {part for text in published for part in text.split(":")}
+        return build_image(self.site, call, self.call.machine.job, Artifact(local_ports=local))
+
+    def _unpassed(self, name: str) -> Value:
+        build = self.node["build"]
+        written = self.node["environment"].mapping.get(name)
+        late = self.environment.get(name) or next(
+            (file.values[name] for file in self.env_files if name in file.values), None
+        )
+
+        def repair(name: str, _: bool) -> tuple[str, tuple[Edit, ...]]:
+            copied = written.location if written is not None and written else None
+            return f"add {name} under build.args", (
+                AddEntry(build.heading, ("args",), name, f"${{{name}}}", copied_from=copied),
+            )
+
+        if late is None or late.lost or not names.is_a("browser", name):
+            return arguments.not_passed(name, self.project.lookup(name)._replace(meant=False), build.heading, repair)
+        defect = f"{name} is given to the running container, but the bundle is made before that, in the build"
+        remedy, edits = repair(name, True)
+        loss = Loss(
+            "build-value-at-run-time",
+            build.heading if written is None else written.location,
+            defect,
+            remedy,
+            edits,
+            written is not None,
+        )
+        return late._replace(doubt="").dropped(loss, meant=False)
+
+    def _container(self) -> Container:
+        node, project = self.node, self.project
+        # A shared env_file holds values for other services too, so it shows no intent for this one.
+        shared = {name: value._replace(meant=False) for file in self.env_files for name, value in file.values.items()}
+        variables, unset = container.variables_from(
+            node.heading, self.env_files, shared | self.environment, "add {name} under environment"
+        )
+        if self.lacks_env_file:
+            variables = {name: value for name, value in variables.items() if not value.lost}
+            unset = container.open_to("its env_file is not in the project")
+        ports = [
+            Port(
+                project.value(port["target"] or port).text.rpartition(":")[2].removesuffix("/tcp"),
+                port.location,
+                "ports",
+            )
+            for port in node["ports"]
+        ]
+        return Container(
+            node.heading, "Compose", variables, Environment({}, unset).get, project.startup(node["entrypoint"]),
+            project.startup(node["command"]), project.text(node["working_dir"]), tuple(ports), self._mount, bool(node["network_mode"]),
+        )  # fmt: skip
+
+    def _mount(self, tree: Tree) -> Tree:
+        mounts = []
+        for volume in self.node["volumes"]:
+            source, _, rest = self.project.text(volume).partition(":")
+            mounts.append(
+                (
+                    self.project.text(volume["target"]) or rest.partition(":")[0],
+                    self.project.text(volume["source"]) or source,
+                )
+            )
+        mounts += [(config["target"].text, "") for config in self.node["configs"]]
+        for target, source in sorted(mount for mount in mounts if mount[0]):
+            place = paths.resolve(self.folder, source)
+            tree = tree.add(Unknown(target, "a volume brings it", None))
+            if source.startswith(".") and self.call.tree.has(place):
+                tree = tree.add(Copied(self.call.tree, place, target.rstrip("/") or "/", None))
+        return tree

@@ -1,0 +1,225 @@
+"""Starting an image: its entrypoint runs, and its ports are held against what the descriptor expects."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+
+from pathway import rules
+from pathway.formats.source import is_loopback
+from pathway.model import paths
+from pathway.model.edit import Substitute
+from pathway.model.environment import Environment, Lookup, best
+from pathway.model.location import Location
+from pathway.model.need import Artifact, Kind
+from pathway.model.trail import Hop, Loss, Stage
+from pathway.model.value import Value, absent, hole, is_known, unknown
+from pathway.rules import names
+from pathway.stages.docker.state import is_stock, repository
+from pathway.stages.envfile import EnvFile
+from pathway.stages.products import Container, Image, Listener, Port, Startup
+from pathway.stages.shell import programs
+from pathway.stages.shell.call import Call, Machine
+from pathway.stages.walk import Site, Walk
+
+_REFERENCE = re.compile(r"\$\{?([A-Za-z_]\w*)[^}\s]*\}?")
+
+
+def open_to(reason: str) -> Lookup:
+    return lambda name: unknown(name, reason)
+
+
+def variables_from(
+    at: Location, files: list[EnvFile], given: Mapping[str, Value], remedy: str
+) -> tuple[dict[str, Value], Lookup]:
+    """A descriptor's variables, and the route of any other name."""
+
+    def unset(name: str) -> Value:
+        loss = Loss("runtime-variable-missing", at, f"nothing here sets {name}", remedy.replace("{name}", name))
+        return best(*(value for file in files if (value := file.get(name))), absent(loss))
+
+    return {name: value for file in files for name, value in file.values.items()} | dict(given), unset
+
+
+def image_for(walk: Walk, reference: str, near: Site | None = None) -> Image | None:
+    """The image that this project builds under that name, as far as the names show."""
+    name = repository(reference)
+    images = sorted(
+        walk.images,
+        key=lambda image: (near is None or image.site.pipeline is not near.pipeline, not image.site.artifact.shipped),
+    )
+    if named := next((image for image in images if name in map(repository, image.tags)), None):
+        return named
+    own = [image for image in images if near and image.site.pipeline is near.pipeline and image.site.artifact.shipped]
+    last = paths.name(name)
+    if len({image.dockerfile for image in own}) == 1 and (not is_known(last) or "$" in last or last.isupper()):
+        return own[0]
+    alike = [
+        image
+        for image in images
+        if last in (*(paths.name(repository(tag)) for tag in image.tags), image.site.service.name)
+    ]
+    is_foreign = "/" not in name and ":" in reference and is_stock(reference) and not reference.endswith(":latest")
+    return alike[0] if is_known(last) and not is_foreign and len({image.dockerfile for image in alike}) == 1 else None
+
+
+def start(site: Site, image: Image, container: Container) -> None:
+    image.containers.append(container)
+    built = image.site.artifact
+    built.given_at_run_time |= {
+        name: value.trail[-1].location
+        for name, value in container.variables.items()
+        if value.trail and value.meant and value.text and names.is_a("browser", name)
+    }
+    # A base image of the owner's may hold an entrypoint, files and variables that change all that follows.
+    unsure = site.unsure or not image.stock_base
+    artifact = Artifact(True, installs_project=built.installs_project, start_scripts=built.start_scripts)
+    site = Site(site.walk, site.pipeline, image.site.service, artifact, unsure, in_image=True, running=True)
+
+    def unlisted(name: str) -> Value:
+        return unknown(name) if names.is_a("ambient", name) else container.unset(name)
+
+    own = {name: value if value.supplied else unlisted(name) for name, value in image.variables.items()}
+    hop = Hop(Stage.RUNTIME, container.location, f"given by {container.platform}")
+    given = {name: value.via(hop) for name, value in container.variables.items()}
+    machine = Machine(container.mount(image.tree))
+    env = Environment(own, unlisted).offer(given).set({name: value for name, value in given.items() if not value.lost})
+    call = Call(site, machine, env, paths.resolve(image.workdir, container.workdir), container.location)
+    with site.surviving_bad_input():
+        _run_entrypoint(call, image, container)
+    if not container.host_network:
+        _check_ports(site, machine, container.ports)
+
+
+def _run_entrypoint(call: Call, image: Image, container: Container) -> None:
+    entrypoint = container.entrypoint or image.entrypoint
+    command = container.command or (None if container.entrypoint else image.command)
+    startups = [
+        part for part in (entrypoint, None if entrypoint and entrypoint.in_shell else command) if part and part.words
+    ]
+    words = [word for part in startups for word in (("sh", "-c", *part.words) if part.in_shell else part.words)]
+    base = paths.name(repository(image.base))
+    if "nginx" in base and not entrypoint:
+        call.location = Location(image.dockerfile)
+        for path in call.tree.glob("/docker-entrypoint.d/*sh"):
+            programs.run(call.running(["sh", path]))
+        call.machine.ran_unknown |= base != "nginx"
+        words = words or ["nginx"]
+    if not words:
+        call.machine.ran_unknown = True
+        return
+    call.location = startups[0].location if startups else call.location
+    if not entrypoint and words[0].endswith((".js", ".mjs", ".cjs")) and "node" in image.base:
+        words.insert(0, "node")
+    elif (
+        not entrypoint
+        and not names.is_a("plain_images", base)
+        and not words[0].startswith(("/", "./"))
+        and paths.suffix(words[0])
+    ):
+        return
+    for part in startups if not any(word == "-c" for word in words) else ():
+        words = _without_literal_variables(call, words, part)
+    programs.run(call.running(words))
+
+
+def _without_literal_variables(call: Call, words: list[str], startup: Startup) -> list[str]:
+    references = [match for word in startup.words for match in _REFERENCE.finditer(word)]
+    if references and paths.name(words[0]) in rules.load("commands")["literal"]:
+        written = json.dumps(list(startup.words))
+        shell_form = "exec " + " ".join(f'"{word}"' if set(word) & set("$ *;&|()") else word for word in startup.words)
+        alone = list(startup.words) == words and call.site.project.line(startup.location).lstrip().upper().startswith(
+            ("CMD", "ENTRYPOINT")
+        )
+        for match in references:
+            defect = (
+                f"no shell runs this command, so {paths.name(words[0])} gets the text ${match[1]} and not its value"
+            )
+            edits = (Substitute(startup.location, written, shell_form),) if alone else ()
+            loss = Loss("exec-form-variable", startup.location, defect, "run it through a shell", edits)
+            call.site.broken(
+                match[1], Kind.VARIABLE, loss, call.env.get(match[1]).trail if call.env.get(match[1]).present else ()
+            )
+    return [_REFERENCE.sub(lambda match: hole(match[1]), word) for word in words]
+
+
+def _check_ports(site: Site, machine: Machine, ports: tuple[Port, ...]) -> None:
+    ports = tuple(port for port in ports if port.number.isdecimal())
+    listeners = machine.listeners
+    certain = (
+        bool(listeners)
+        and not machine.ran_unknown
+        and all(item.port.known and item.port.text.isdecimal() for item in listeners)
+    )
+    answered = {port.number for port in ports for item in listeners if item.port.text == port.number}
+    for port in ports:
+        matching = [item for item in listeners if item.port.text == port.number]
+        if matching or (
+            len(listeners) == 1
+            and not listeners[0].port.known
+            and not machine.ran_unknown
+            and is_loopback(listeners[0].host.text)
+        ):
+            _check_address(site, port, matching or listeners)
+        elif port.what == "EXPOSE" or (answered and not port.alone):
+            continue
+        elif certain:
+            actual = listeners[0]
+            defect = f"{port.what} expects port {port.number}, but the process listens on {actual.port.text} ({actual.location})"
+            edit = Substitute(port.location, port.number, actual.port.text, column=-1)
+            loss = Loss(
+                "port-mismatch",
+                port.location,
+                defect,
+                f"use {actual.port.text} here, or make the process listen on {port.number}",
+                (edit,),
+                False,
+            )
+            site.broken(
+                port.number, Kind.PORT, loss, (Hop(Stage.ORIGIN, actual.location, f"listens on {actual.port.text}"),)
+            )
+        else:
+            site.need(
+                port.number, Kind.PORT, port.location, (), "which port the process opens is not known from the files"
+            )
+
+
+def _check_address(site: Site, port: Port, listeners: list[Listener]) -> None:
+    first = listeners[0]
+    origin, arrival = (
+        Hop(Stage.ORIGIN, first.location, f"listens on {port.number}"),
+        Hop(Stage.CONSUMER, port.location, f"expected by {port.what}"),
+    )
+    if all(item.host.known and is_loopback(item.host.text) for item in listeners):
+        defect = f"the process listens on loopback only, so nothing outside the container reaches port {port.number}"
+        loss = (first.opening or Loss("listens-on-loopback", first.location, "", "listen on every address"))._replace(
+            defect=defect
+        )
+        site.need(port.number, Kind.PORT, first.location, (origin, loss, arrival))
+    else:
+        site.need(
+            port.number,
+            Kind.PORT,
+            port.location,
+            (origin, arrival),
+            "" if first.host.known else "which address the process listens on is not known from the files",
+        )
+
+
+def start_without_descriptor(image: Image) -> None:
+    """Whoever runs the image chooses its variables and volumes, so only its own files and address can be judged."""
+    at = (image.entrypoint or image.command or Startup((), Location(image.dockerfile))).location
+    is_for_development = any(
+        names.is_a("development", text.lower()) for text in (paths.name(image.dockerfile), image.call.target)
+    )
+    unset = open_to("nothing in the project says how this image is run, so it has to be given then")
+    start(
+        image.site._replace(unsure=image.site.unsure or is_for_development),
+        image,
+        Container(at, "the image", {}, unset, ports=image.exposed),
+    )
+
+
+def given(name: str, text: str, at: Location) -> Value:
+    return Value(text, (Hop(Stage.ORIGIN, at, f"set as {name}"),))

@@ -1,0 +1,199 @@
+"""The commands with which a pipeline deploys: kubectl, gcloud and flyctl."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Iterable
+
+from pathway.model import paths
+from pathway.model.errors import InputError
+from pathway.model.file import File
+from pathway.model.location import Location
+from pathway.model.trail import Loss
+from pathway.model.tree import Amended, Tree
+from pathway.model.value import Value, is_known, unknown
+from pathway.stages.docker import arguments
+from pathway.stages.docker.build import build_image
+from pathway.stages.expansion import assignment
+from pathway.stages.products import BuildCall, Container, Image, Port
+from pathway.stages.runtime import container
+from pathway.stages.shell import programs, redirects
+from pathway.stages.shell.call import HANDLERS, Call, Options, Status, command
+
+_GCLOUD_FLAGS = (
+    "--image --source --port --region --project --platform --tag -t --config --substitutions --set-env-vars --update-env-vars "
+    "--set-secrets --update-secrets --env-vars-file --service-account --memory --cpu --timeout --command --args "
+    "--min-instances --max-instances --concurrency --ignore-file --machine-type"
+)
+
+
+@command("kubectl", "oc")
+def kubectl(call: Call) -> Status:
+    options = Options(call.argv[1:], "-f --filename -k --kustomize -n --namespace --context -o")
+    words, walk = options.words, call.site.walk
+    if (
+        words[:1] == ["patch"]
+        or words[:2] == ["set", "env"]
+        or words[:2] in (["create", "secret"], ["create", "configmap"])
+    ):
+        walk.changes_cluster = f"{call.location} changes the cluster by command"
+    if words[:1] in (["apply"], ["create"], ["replace"], ["set"]):
+        call.site.pipeline.cycle.append("Kubernetes rollout")
+    for name in options.texts("-f", "--filename", "-k", "--kustomize"):
+        file = (
+            call.find(name)
+            if name != "-" and "://" not in name and "*" not in name and "," not in name
+            else File(doubt="-")
+        )
+        if file is None:
+            call.site.missing_file(name, call.location)
+        elif file.origin is not None:
+            if file.lost:
+                call.site.need_file(name, file, call.location, "applied")
+            inside = (
+                (path for path in call.site.project.modes if paths.below(file.origin, path) is not None)
+                if file.folder
+                else [file.origin]
+            )
+            walk.applied |= dict.fromkeys(inside, call.site._replace(unsure=False))
+    return programs.unknown_program(call.running(["true"]))
+
+
+@command("gcloud")
+def gcloud(call: Call) -> Status:
+    options = Options(call.argv[1:], _GCLOUD_FLAGS)
+    words = [word for word in options.words if word not in ("beta", "alpha")]
+    if words[:2] == ["builds", "submit"]:
+        source = call.path(words[2] if words[2:] else ".")
+        if tag := options.text("--tag", "-t"):
+            _build_remotely(call, source, tag)
+        else:
+            inner = call.running(
+                [
+                    "cloud-build",
+                    call.path(options.text("--config") or "cloudbuild.yaml"),
+                    source,
+                    *options.values("--substitutions"),
+                ]
+            )
+            HANDLERS["<cloud build>"](inner)
+    elif words[:2] == ["run", "deploy"]:
+        source = options.text("--source")
+        image = (
+            _build_remotely(call, call.path(source), "")
+            if source
+            else container.image_for(call.site.walk, options.text("--image"), call.site)
+        )
+        settings = ("--set-env-vars", "--update-env-vars", "--set-secrets", "--update-secrets")
+        pairs = [value.saying(text) for value in options.values(*settings) for text in value.text.split(",")]
+        replaces = (
+            options.has("--set-env-vars") and options.has("--set-secrets") and all(is_known(p.text[:1]) for p in pairs)
+        )
+        if image is not None and not options.has("--command", "--args"):
+            run_on_cloud_run(call, image, pairs, options.text("--port"), replaces_all=replaces)
+    return programs.unknown_program(call.running(["true"]))
+
+
+def run_on_cloud_run(
+    call: Call, image: Image, pairs: Iterable[Value], port: str, *, replaces_all: bool = False
+) -> None:
+    given = {name: value for name, value in map(assignment, pairs) if value is not None}
+    given["PORT"] = container.given("PORT", port or "8080", call.location)
+    variables, unset = container.variables_from(
+        call.location, [], given, "add {name} to --set-env-vars or --set-secrets"
+    )
+    # A deploy keeps whatever the service had before, unless a flag replaces it. That goes for the port too.
+    kept = container.open_to("the Cloud Run service may have it from an earlier deploy")
+    ports = (Port(port or "8080", call.location, "Cloud Run", alone=True),)
+    image.site.artifact.ship()
+    call.site.pipeline.cycle.append("Cloud Run deploy")
+    container.start(
+        call.site._replace(unsure=False),
+        image,
+        Container(call.location, "Cloud Run", variables, unset if replaces_all else kept, ports=ports),
+    )
+
+
+def uploaded(call: Call, source: str) -> Tree:
+    """What gcloud sends: the folder, less .gcloudignore. Without that file, .gitignore takes its place."""
+    from pathspec import GitIgnoreSpec
+
+    name = next((n for n in (".gcloudignore", ".gitignore") if call.tree.has(paths.child(source, n))), None)
+    own = call.tree.find(paths.child(source, name)) if name else None
+    if own is None or own.origin is None:
+        return call.tree
+    rows: list[tuple[str, Location]] = []
+    for number, line in enumerate(redirects.content(call, paths.child(source, name or "")).text.splitlines(), 1):
+        included = (
+            redirects.content(call, paths.child(source, line[10:].strip())).text.splitlines()
+            if line.startswith("#!include:")
+            else [line]
+        )
+        rows += [(text, Location(own.origin, number)) for text in included if text.strip() and text[0] != "#"]
+    try:
+        spec = GitIgnoreSpec.from_lines(text for text, _ in rows)
+    except ValueError as error:
+        raise InputError(Location(own.origin), "it holds a pattern that is not valid") from error
+
+    class Upload(Amended):
+        def amend(self, path: str, file: File) -> File:
+            inside = paths.below(source, path)
+            result = spec.check_file(inside + "/" * file.folder) if inside else None
+            if result is None or not result.include or result.index is None:
+                return file
+            remedy = f"add the line !{inside} to .gcloudignore"
+            return file.via(
+                Loss(
+                    "context-excludes-file",
+                    rows[result.index][1],
+                    f"{name} keeps {inside} out of what gcloud uploads",
+                    remedy,
+                )
+            )
+
+    return call.tree.add(Upload(source, lambda file: file))
+
+
+def _build_remotely(call: Call, source: str, tag: str) -> Image | None:
+    dockerfile = paths.child(source, "Dockerfile")
+    if not call.tree.has(dockerfile):
+        call.site.not_followed(call.location, "image build", "it is built by buildpacks, which are not followed")
+        return None
+    remedy = "this command takes no build arguments: build with a cloudbuild.yaml that passes {}"
+    _, unpassed = arguments.collect([], call.env, call.location, lambda name, _: (remedy.format(name), ()))
+    build = BuildCall(call.location, uploaded(call, source), source, dockerfile, unpassed, tags=(tag,), pushed=True)
+    return build_image(call.site, build, call.machine.job)
+
+
+@command("fly", "flyctl")
+def fly(call: Call) -> Status:
+    options = Options(
+        call.argv[1:],
+        "--config -c --dockerfile --build-arg --build-secret --app -a --image -i --image-label --build-target --ignorefile",
+    )
+    if options.words[:1] != ["deploy"] or options.has("--image", "-i"):
+        return programs.unknown_program(call.running(["true"]))
+    context = call.path(options.words[1] if options.words[1:] else ".")
+    config_path = paths.resolve(context, options.text("--config", "-c") or "fly.toml")
+    try:
+        settings = tomllib.loads(redirects.content(call, config_path).text).get("build", {})
+    except tomllib.TOMLDecodeError:
+        return programs.unknown_program(call)
+    named = options.text("--dockerfile") or str(settings.get("dockerfile", "Dockerfile")).lstrip("/")
+    dockerfile = next(
+        (p for folder in (paths.parent(config_path), context) if call.tree.has(p := paths.resolve(folder, named))), None
+    )
+    if dockerfile is None:
+        return programs.unknown_program(call)
+    items = [
+        *(Value(f"{name}={text}") for name, text in settings.get("args", {}).items()),
+        *options.values("--build-arg"),
+    ]
+    passed, unpassed = arguments.collect(
+        items, call.env, call.location, lambda name, _: (f"add --build-arg {name}=...", ())
+    )
+    secrets = {name: value or unknown(name) for name, value in map(assignment, options.values("--build-secret"))}
+    target = options.text("--build-target") or settings.get("build-target", "")
+    build = BuildCall(call.location, call.tree, context, dockerfile, unpassed, passed, target, secrets, pushed=True)
+    build_image(call.site, build, call.machine.job, unsure="ignorefile" in settings or options.has("--ignorefile"))
+    return None

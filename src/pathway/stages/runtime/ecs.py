@@ -1,0 +1,56 @@
+"""ECS task definitions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from pathway.formats.document import Node
+from pathway.model.tree import Tree, Unknown
+from pathway.model.value import Value, hole
+from pathway.stages.products import Container, Port, Startup
+from pathway.stages.runtime import container
+from pathway.stages.walk import Site
+
+
+def containers_of(root: Node) -> list[Node]:
+    return list((root["taskDefinition"] or root)["containerDefinitions"])
+
+
+def start(
+    site: Site, spec: Node, reference: str = "", extra: Mapping[str, Value] | None = None, is_open: bool = False
+) -> None:
+    image = container.image_for(site.walk, reference or spec["image"].text, site)
+    if image is None:
+        return
+    given = {}
+    for entry in (*spec["environment"], *spec["secrets"]):
+        name, text = entry["name"].text, entry["value"].text
+        given[name] = container.given(name, hole(name) if entry["valueFrom"] or "$" in text else text, entry.location)
+        if entry["valueFrom"]:
+            given[name] = given[name]._replace(doubt=f"ECS takes {name} from a parameter store at start")
+    variables, unset = container.variables_from(
+        spec.location, [], given | dict(extra or {}), "add {name} to environment or secrets"
+    )
+    if is_open or spec["environmentFiles"] or spec["environment"].text or spec["secrets"].text:
+        unset = container.open_to("the task takes variables from a place that is not in the project")
+
+    def mount(tree: Tree) -> Tree:
+        for point in spec["mountPoints"]:
+            tree = tree.add(Unknown(point["containerPath"].text, "a volume brings it", None))
+        return tree
+
+    entrypoint, command = (
+        Startup(tuple(spec[key].texts), spec[key].location) if spec[key] else None for key in ("entryPoint", "command")
+    )
+    ports = tuple(
+        Port(item["containerPort"].text, item["containerPort"].location, "portMappings")
+        for item in spec["portMappings"]
+    )
+    site.pipeline.cycle.append("ECS rolling deploy")
+    container.start(
+        site,
+        image,
+        Container(
+            spec.location, "ECS", variables, unset, entrypoint, command, spec["workingDirectory"].text, ports, mount
+        ),
+    )
