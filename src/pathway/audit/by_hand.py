@@ -58,7 +58,8 @@ def breaks(walk: Walk, attempt: Callable[[Walk], object]) -> int:
     """How much an attempt would break, found on a walk that is thrown away."""
     trial = walk.trial()
     attempt(trial)
-    return len({need.subject for need in trial.needs if is_lost(need.trail) and need.demand is Demand.REQUIRED})
+    lost = {need.subject for need in trial.needs if is_lost(need.trail) and need.demand is Demand.REQUIRED}
+    return len(lost) + sum(remark.rule == "not-followed" for remark in trial.remarks)
 
 
 def kindest(walk: Walk, readings: list[T], attempt: Callable[[Walk, T], object]) -> T:

@@ -176,10 +176,8 @@ def _collect_entries(result: Audit) -> None:
     for remark in result.walk.remarks:
         site = remark.site
         if (
-            result.service in ("", site.service.name)
-            and (site.artifact.shipped or remark.unverified)
-            or remark.rule == "unreadable-file"
-        ):
+            result.service in ("", site.service.name) and (site.artifact.shipped or remark.unverified)
+        ) or remark.rule == "unreadable-file":
             entry = Entry(
                 remark.rule,
                 remark.location,

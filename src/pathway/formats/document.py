@@ -95,7 +95,8 @@ def parse(text: str, path: str) -> Node:
 
 
 def parse_all(text: str, path: str) -> list[Node]:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         try:

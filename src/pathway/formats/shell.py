@@ -234,7 +234,8 @@ def _test_words(node: Node, depth: int) -> list[Word]:
 
 
 def _quoted(node: Node, depth: int, margin: int) -> Word:
-    source, parts, at = node.text or b"", [], margin
+    source, at = node.text or b"", margin
+    parts: list[Text | Variable | Substitution] = []
     for child in [*(child for child in node.children if child.type in _EXPANSIONS), None]:
         # The grammar lets an expansion swallow the space before it.
         lead = len(child.text) - len(child.text.lstrip()) if child and child.text else 0
@@ -242,7 +243,7 @@ def _quoted(node: Node, depth: int, margin: int) -> Word:
         literal = _ESCAPED_IN_QUOTES.sub(lambda m: m[1].strip("\n"), source[at:end].decode(errors="replace"))
         parts += [Text(literal, True)] if literal or not parts else []
         if child:
-            parts += [part._replace(quoted=True) for part in _word(child, depth)]  # type: ignore[misc]
+            parts += [part._replace(quoted=True) for part in _word(child, depth)]
             at = child.end_byte - node.start_byte
     return tuple(parts)
 

@@ -40,9 +40,10 @@ def suffix(path: str) -> str:
 
 def ancestors(path: str) -> list[str]:
     """The path itself, then each folder above it."""
-    found = [path]
-    while (above := parent(found[-1])) != found[-1]:
-        found.append(above)
+    found, top = [path], "/" if path[:1] == "/" else ""
+    while path != top:
+        path = path.rpartition("/")[0] or top
+        found.append(path)
     return found
 
 

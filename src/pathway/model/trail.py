@@ -42,6 +42,7 @@ class Loss(NamedTuple):
 
 
 Trail = tuple[Hop | Loss, ...]
+_LONGEST = 24
 
 
 def losses(trail: Trail) -> list[Loss]:
@@ -49,8 +50,12 @@ def losses(trail: Trail) -> list[Loss]:
 
 
 def is_lost(trail: Trail) -> bool:
-    return any(isinstance(step, Loss) for step in trail)
+    return Loss in map(type, trail)
 
 
 def merge(trails: Iterable[Trail]) -> Trail:
-    return tuple(dict.fromkeys(step for trail in trails for step in trail))
+    """A loop can lengthen a trail without end. Its start and its losses are what matter."""
+    steps = tuple(dict.fromkeys(step for trail in trails for step in trail))
+    return (
+        steps if len(steps) <= _LONGEST else (*steps[: _LONGEST // 2], *losses(steps[_LONGEST // 2 :])[: _LONGEST // 2])
+    )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from pathway.model import paths
 from pathway.model.file import FOLDER, File
@@ -64,7 +65,9 @@ class Tree:
         for depth, layer in enumerate(self.layers):
             if file := layer.find(path):
                 if file.present:
-                    named = any(isinstance(above, Unknown) and above.names_it(path) for above in visible)
+                    # Scripts name many files that they only read. Files of variables are the ones that they rewrite.
+                    holds_variables = "/.env" in path or "/GITHUB_" in path
+                    named = holds_variables and any(isinstance(up, Unknown) and up.names_it(path) for up in visible)
                     return self._amended(path, depth, file._replace(edited=True) if named and not file.folder else file)
                 candidates.append((depth, file))
             visible.append(layer)
@@ -165,6 +168,13 @@ class Amended(Layer):
         return file if paths.below(self.path, path) is None else self.change(file)
 
 
+@lru_cache(maxsize=512)
+def _file_names(text: str) -> frozenset[str]:
+    """Each word, and what follows `env.` in it, as in `process.env.GITHUB_ENV`."""
+    words = re.findall(r"[\w.@-]+", text)
+    return frozenset((*words, *(word.partition("env.")[2] for word in words)))
+
+
 class Unknown(Layer):
     """Something may have written here. It is trusted to remake a lost file only if it `mentions` its name."""
 
@@ -178,9 +188,7 @@ class Unknown(Layer):
         return self.named if self.mentions is None or self.names_it(path) else self.guessed
 
     def names_it(self, path: str) -> bool:
-        name, mentions = paths.name(path), self.mentions or ""
-        before = r"(?<!\w)" if name.isupper() or name[:1] == "." else r"(?<![\w.])"
-        return name in mentions and re.search(rf"{before}{re.escape(name)}(?!\w)", mentions) is not None
+        return self.mentions is not None and paths.name(path) in _file_names(self.mentions)
 
 
 class Output(Layer):

@@ -102,23 +102,15 @@ def _healthy(audit: Audit, verbose: bool) -> Iterator[Line]:
     for service, routes in list(by_service.items())[: None if verbose else _HEALTHY_LINES]:
         routes = list({route.subject: route for route in sorted(routes, key=lambda route: len(route.trail))}.values())
         routes.sort(key=lambda route: (route.need.kind is Kind.FILE, -route.need.demand, -len(route.trail)))
-        drawn = routes if verbose or len(routes) <= each else routes[: max(each - 1, 1)]
-        rest = routes[len(drawn) :]
-        kinds = ", ".join(
-            count(len(found), kind) for kind in Kind if (found := [r for r in rest if r.need.kind is kind])
-        )
+        # Files are many and alike, so the one with the longest way stands for them.
+        most = min(max(each - 1, 1), sum(route.need.kind is not Kind.FILE for route in routes) + 1)
+        drawn = routes if verbose else routes[:most]
+        rest = [route.need.kind for route in routes[len(drawn) :]]
+        more = ", ".join(count(rest.count(kind), f"more {kind}") for kind in Kind if kind in rest)
         for route in drawn:
             name = f"port {route.subject}" if route.need.kind is Kind.PORT else route.subject
-            yield [
-                "  ",
-                TICK,
-                f" {service}: ",
-                (name, STRONG),
-                (f"  {_short(route)}", FAINT),
-                f"  (and {kinds})" if rest and each == 1 else "",
-            ]
-        if rest and each > 1:
-            yield ["  ", TICK, f" {service}: and {kinds}"]
+            ending = f"  (and {more})" if rest and route is drawn[-1] else ""
+            yield ["  ", TICK, f" {service}: ", (name, STRONG), (f"  {_short(route)}", FAINT), ending]
     if len(by_service) > _HEALTHY_LINES and not verbose:
         yield ["  ", TICK, f" and {count(len(by_service) - _HEALTHY_LINES, 'more service')}"]
 

@@ -27,7 +27,7 @@ class Annotation(NamedTuple):
     is_old: bool = False
 
 
-def annotations(audit: Audit) -> list[Annotation]:
+def annotations_of(audit: Audit) -> list[Annotation]:
     """Paths are from the repository's root, which is how review tools know them."""
     prefix = git.text(audit.project.root, "rev-parse", "--show-prefix")
     found = []
@@ -78,7 +78,7 @@ def _sarif_location(at: Location) -> dict[str, Any]:
 
 
 def sarif(audit: Audit) -> dict[str, Any]:
-    found, results = annotations(audit), []
+    found, results = annotations_of(audit), []
     for item in found:
         steps = [
             {
@@ -113,7 +113,7 @@ def github(audit: Audit) -> Iterator[str]:
     def setting(text: str) -> str:
         return data(text).replace(":", "%3A").replace(",", "%2C")
 
-    for item in annotations(audit):
+    for item in annotations_of(audit):
         level = "notice" if item.level == "note" else item.level
         title = f"pathway: {item.rule}" + (" (not new)" if item.is_old else "")
         yield f"::{level} file={setting(item.location.path)},line={item.location.line},title={setting(title)}::{data(item.message)}"
@@ -126,5 +126,5 @@ def gitlab(audit: Audit) -> list[dict[str, Any]]:
             "check_name": item.rule, "description": item.message, "fingerprint": item.fingerprint, "severity": severities[item.level],
             "location": {"path": item.location.path, "lines": {"begin": item.location.line}},
         }
-        for item in annotations(audit)
+        for item in annotations_of(audit)
     ]  # fmt: skip

@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from pathway.model.masking import printable
 
 Span = str | tuple[str, str]
-Line = list[Span]
+Line = Sequence[Span]
 
 GOOD, BAD, OPEN, FAINT, STRONG = "green", "bold red", "yellow", "dim", "bold"
 TICK: Span = ("✓", GOOD)

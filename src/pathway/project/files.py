@@ -48,6 +48,10 @@ class Project(ABC):
     def ignored_names(self, folder: str) -> list[str]:
         return []
 
+    def will_be_executable(self, path: str) -> bool:
+        """Whether the bit has been set since the file was last added, so that the next commit has it."""
+        return False
+
     def keeps_crlf(self, path: str) -> bool:
         """Whether a fresh checkout has the CRLF line ends that this copy has."""
         return True
@@ -79,10 +83,15 @@ class Project(ABC):
     def by_lower_case(self) -> dict[str, str]:
         return {path.lower(): path for path in (*self.modes, *self.folders)}
 
+    def link_above(self, path: str, kind: Mode) -> str:
+        """The symlink or submodule that the path is, or lies in."""
+        links = self.links
+        return next((at for at in paths.ancestors(path) if links.get(at) is kind), "") if links else ""
+
     def follow(self, path: str) -> str | None:
         """The path behind any symlinks in it; None when they loop or leave the project."""
         for _ in range(limits.INCLUDE_DEPTH):
-            link = self.links and next((at for at in paths.ancestors(path) if self.links.get(at) is Mode.SYMLINK), "")
+            link = self.link_above(path, Mode.SYMLINK)
             if not link:
                 return path
             target = self.load(link, 4096).decode(errors="replace")

@@ -93,8 +93,8 @@ class WorkingTree(Project):
     def ignored_names(self, folder: str) -> list[str]:
         return list(self._listing(folder)) if not folder or self.ignored_mode(folder) is Mode.FOLDER else []
 
-    def is_executable_on_disk(self, path: str) -> bool:
-        return self._mode_on_disk(path) is Mode.EXECUTABLE
+    def will_be_executable(self, path: str) -> bool:
+        return git.text(self.root, "diff-files", "--raw", "--", f":(literal){path}").startswith(":100644 100755")
 
     def keeps_crlf(self, path: str) -> bool:
         state = git.text(self.root, "ls-files", "--eol", "--", f":(literal){path}").partition("\t")[0]

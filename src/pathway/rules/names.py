@@ -14,6 +14,7 @@ def _patterns(kind: str) -> Pattern[str]:
     return compile("|".join(translate(pattern) for pattern in rules.load("names")[kind]))
 
 
+@cache
 def is_a(kind: str, name: str) -> bool:
     """Whether the name matches one of the patterns listed under `kind` in names.toml."""
     return _patterns(kind).match(name) is not None

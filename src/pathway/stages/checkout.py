@@ -43,7 +43,7 @@ class Checkout(Layer):
     def names(self, folder: str) -> Iterable[str]:
         inside = paths.below(self.at, folder)
         real = None if inside is None else self.project.follow(inside)
-        if real is None or real != inside and paths.below(real or "/", inside or "") is not None:
+        if real is None or (real != inside and paths.below(real or "/", inside or "") is not None):
             return ()
         return [*self.project.folders.get(real, ()), *self.project.ignored_names(real)]
 
@@ -64,7 +64,7 @@ class Checkout(Layer):
         real = project.follow(path)
         if real is None:
             return File(doubt=f"{path} is a symlink that leads out of the project")
-        submodule = project.links and next((at for at in paths.ancestors(real) if at in project.links), "")
+        submodule = project.link_above(real, Mode.SUBMODULE)
         if submodule:
             inner = File(doubt=f"{submodule} is a submodule, whose files are not read", speculative=real != submodule)
             if real == submodule:

@@ -32,6 +32,7 @@ class BuildCall(NamedTuple):
     tags: tuple[str, ...] = ()
     name: str = ""
     pushed: bool = False
+    names_image: bool = False  # `name` is a good name for the image, as no other service is built from it
     by_hand: bool = False  # nothing in the project calls this Dockerfile
 
 
@@ -81,6 +82,7 @@ class Image:
     tags: list[str] = field(default_factory=list)
     containers: list[Container] = field(default_factory=list)
     job: Job | None = None
+    step: int = 0  # how many of the job's steps come before it
 
 
 @dataclass(eq=False)
@@ -96,6 +98,7 @@ class Bundle:
     server_reads: list[tuple[Read, str]] = field(default_factory=list)
     invocation: Invocation | None = None
     job: Job | None = None
+    step: int = 0  # which of the job's steps makes it
 
 
 class Invocation(NamedTuple):
@@ -123,6 +126,7 @@ class Job:
     steps: list[Step] = field(default_factory=list)
     made: list[Artifact] = field(default_factory=list)
     unfollowed_actions: list[str] = field(default_factory=list)
+    shares_shell: bool = True  # its steps are lines of one script
 
 
 class Listener(NamedTuple):

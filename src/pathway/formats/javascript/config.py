@@ -82,7 +82,7 @@ class Config:
     def _defined(self, table: Node, prefix: str) -> dict[str, Definition]:
         if table.type != "object":
             return {"...": Definition("", syntax.line(table))}
-        found = {}
+        found: dict[str, Definition] = {}
         for key, written in members(table).items():
             value = self.script.resolved(written) or written
             if key in ("process.env", "import.meta.env") and not prefix:

@@ -76,14 +76,7 @@ def _from_owner(script: Script, node: Node, route: _Route) -> Iterator[Read]:
             yield from _from_env(script, expression, route.having(*(f"{trait}-env" for trait in traits)))
     elif (name := _declared_as(whole)) and route.depth < 4:
         if name.type == "identifier":
-            references = script.references(name)
-            # An alias that no read uses any more would fail a build that forbids unused names.
-            statement = name.parent.parent if name.parent else None
-            only_env = all((found := _access(script, outermost(use))) and found[1] == "env" for use in references)
-            alone = statement and len(syntax.operands(statement)) == 1 and statement.parent == script.root
-            removal = (_substitute(statement, ""),) if statement and only_env and alone else ()
-            for reference in references:
-                yield from _from_owner(script, reference, route.having("owner-alias")._replace(rewrite=removal))
+            yield from _through_alias(script, name, route.having("owner-alias"))
         elif name.type == "object_pattern":
             for key, binding, _ in _bindings(name):
                 for reference in script.references(binding) if key == "env" else ():
@@ -91,6 +84,18 @@ def _from_owner(script: Script, node: Node, route: _Route) -> Iterator[Read]:
     elif whole.parent is not None and whole.parent.type == "arguments" and route.depth < 2:
         for reference in _parameter_uses(script, whole):
             yield from _from_owner(script, reference, route.having("owner-alias", "argument"))
+
+
+def _through_alias(script: Script, name: Node, route: _Route) -> list[Read]:
+    uses = [list(_from_owner(script, reference, route)) for reference in script.references(name)]
+    reads = [read for found in uses for read in found]
+    statement = name.parent.parent if name.parent else None
+    is_private = statement is not None and len(syntax.operands(statement)) == 1 and statement.parent == script.root
+    if statement is None or not is_private or not all(len(found) == 1 and found[0].rewrite for found in uses):
+        return reads
+    # An unused name fails a strict TypeScript build, so all the reads are rewritten together and the alias goes.
+    rewrite = (*(edit for read in reads for edit in read.rewrite), _substitute(statement, ""))
+    return [read._replace(rewrite=rewrite) for read in reads]
 
 
 def _parameter_uses(script: Script, argument: Node) -> list[Node]:

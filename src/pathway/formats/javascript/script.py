@@ -60,6 +60,7 @@ class Script:
             if node is None or node.type not in ("identifier", "shorthand_property_identifier"):
                 break
             uses = [use.parent for use in self.tokens(syntax.text(node)) if use.parent and _is_target(use)]
+            uses = [use for use in uses if use.type != "variable_declarator" or _sees(node, use)]
             if len(uses) != 1 or uses[0].type != "variable_declarator":
                 break
             node = syntax.field(uses[0], "value")
@@ -72,6 +73,11 @@ class Script:
             call = callee.parent if callee else None
             if call and callee in (syntax.field(call, "function"), syntax.field(call, "constructor")):
                 yield call, syntax.operands(syntax.field(call, "arguments"))
+
+
+def _sees(name: Node, declaration: Node) -> bool:
+    scope = next((node for node in syntax.ancestors(declaration) if node.type in FUNCTIONS), None)
+    return scope is None or scope.start_byte <= name.start_byte < scope.end_byte
 
 
 def _is_target(name: Node) -> bool:

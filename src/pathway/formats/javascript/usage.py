@@ -43,7 +43,9 @@ def of_expression(script: Script, node: Node, depth: int = 0) -> Usage:
         case "binary_expression" if operator == "+":
             return _failing(node)
         case "binary_expression" | "unary_expression" if operator not in ("+", "-", "*", "/"):
-            return _failing(outermost(above)) if _stops_without(above) else Usage(Demand.OPTIONAL, tested=True)
+            if not _stops_without(above):
+                return Usage(Demand.OPTIONAL, tested=True)
+            return Usage(Demand.OPTIONAL if _is_conditional(above) else Demand.REQUIRED, eager=runs_on_load(above))
         case "if_statement" | "ternary_expression" | "switch_statement" | "while_statement":
             return Usage(Demand.OPTIONAL, tested=node != syntax.field(above, "alternative"))
         case "template_substitution":
@@ -69,9 +71,14 @@ def of_binding(script: Script, name: Node, depth: int = 0) -> Usage:
     statement = next((node for node in syntax.ancestors(name) if node.type.endswith("_statement")), None)
     exported = statement is not None and statement.type == "export_statement" and not _in_function(name)
     strongest = max(uses, key=lambda use: (use.demand, use.eager), default=Usage(Demand.PLAIN))
-    if any(use.tested for use in uses) or _is_conditional(name):
+    stops = strongest.demand is Demand.REQUIRED and strongest.eager and any(map(_is_checked, references))
+    if (any(use.tested for use in uses) and not stops) or _is_conditional(name):
         strongest = Usage(Demand.OPTIONAL, tested=any(use.tested for use in uses))
     return strongest._replace(exported_as=syntax.text(name) if exported else strongest.exported_as)
+
+
+def _is_checked(reference: Node) -> bool:
+    return reference.parent is not None and _stops_without(reference.parent)
 
 
 def of_default(default: Node | None) -> Usage:

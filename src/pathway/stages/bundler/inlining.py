@@ -7,7 +7,8 @@ from fnmatch import fnmatchcase
 from pathway.formats.javascript import module
 from pathway.formats.source import is_loopback_url
 from pathway.model import paths
-from pathway.model.edit import Edit, Substitute
+from pathway.model.edit import Edit, InsertLine, Substitute
+from pathway.model.location import Location
 from pathway.model.need import Demand, Kind
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.value import Value, secrets_in
@@ -59,7 +60,7 @@ class Inlining:
         demand = self._demand(name, reads, lost=any(value.lost or loss for _, value, loss in outcomes))
         strongest = max(working, key=lambda outcome: (outcome[0].in_browser, outcome[0].read.demand), default=None)
         # A guarded read in a spelling that fails is only a fallback when another read of the name works.
-        failing = [o for o in outcomes if o[2] and (not working or o[0].read.demand > Demand.OPTIONAL)]
+        failing = [o for o in outcomes if o[2] and (not working or (o[0].proven and o[0].read.demand))]
         for found, value, loss in [*([strongest] if strongest else []), *failing]:
             if value.lost and demand is Demand.REQUIRED:
                 others = {other: found for other, found in self.supply.available().items() if other not in self.by_name}
@@ -155,7 +156,7 @@ class Inlining:
                         )
                     continue
             remedy = f"read {self._key(found)} directly"
-            return Loss("read-not-inlined", found.location, f"{read.name} {form['why']}", remedy, _rewrite(found))
+            return Loss("read-not-inlined", found.location, f"{read.name} {form['why']}", remedy, self._rewrite(found))
         return None
 
     def _demand(self, name: str, reads: list[FoundRead], *, lost: bool) -> Demand:
@@ -218,9 +219,19 @@ class Inlining:
                 found.read.name,
                 text,
                 f"read {self._key(found)} directly",
-                _rewrite(found),
+                self._rewrite(found),
             )
 
 
-def _rewrite(found: FoundRead) -> tuple[Edit, ...]:
-    return tuple(edit._replace(at=edit.at._replace(path=found.path)) for edit in found.read.rewrite)
+    def _rewrite(self, found: FoundRead) -> tuple[Edit, ...]:
+        edits = tuple(edit._replace(at=edit.at._replace(path=found.path)) for edit in found.read.rewrite)
+        if edits and "cast" in found.read.traits and found.read.source == "meta" and not self._has_client_types():
+            # The cast was there because TypeScript does not know import.meta.env.
+            return (InsertLine(Location(found.path, 1), '/// <reference types="vite/client" />'), *edits)
+        return edits
+
+    def _has_client_types(self) -> bool:
+        project, root = self.site.project, self.sources.root
+        nearby = (paths.child(at, name) for at in (root, paths.child(root, "src")) for name in project.folders.get(at, ()))
+        declarations = (path for path in nearby if path.endswith(".d.ts") or "tsconfig" in path)
+        return any(b"/client" in project.read(path) for path in declarations)

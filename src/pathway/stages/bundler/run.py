@@ -88,6 +88,7 @@ def _judge(settings: Settings) -> Bundle | None:
         return None
     sources = Sources(settings)
     bundle = Bundle(profile, call.site, call.location, sources.root, settings.output, call.env, job=call.machine.job)
+    bundle.step = len(call.machine.job.steps) if call.machine.job else 0
     bundle.invocation = Invocation(tuple(call.argv), call.cwd, call.tree)
     sources.need_files()
     if settings.flag("platform") == "node" or "node" in settings.text("platform"):
@@ -153,7 +154,9 @@ def _build(settings: Settings) -> Status:
 
 def _extra_output(settings: Settings, bundle: Bundle, hop: Hop, path: str, key: str, wanted: str) -> None:
     call, folder, config = settings.call, paths.child(settings.root, path), settings.config
-    if config is not None and (config.mentions(wanted) or config.text(key) == UNKNOWN):
+    if config is not None and (
+        config.mentions(wanted) or config.mentions(wanted.title()) or config.text(key) == UNKNOWN
+    ):
         call.machine.add(Output(folder, hop, bundle, "server.js", "index.html"))
     elif (
         path.startswith(".")

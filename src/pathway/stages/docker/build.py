@@ -12,6 +12,7 @@ from pathway.model.need import Artifact, Demand, Kind
 from pathway.model.trail import Loss
 from pathway.model.tree import Put, Tree, Unknown
 from pathway.model.value import Value, is_known
+from pathway.rules import names
 from pathway.stages.docker import leaks, run
 from pathway.stages.docker.context import context_of
 from pathway.stages.docker.copy import Copy
@@ -48,14 +49,15 @@ def build_image(
 
 
 def _site_for(site: Site, call: BuildCall, parsed: Dockerfile, artifact: Artifact) -> Site:
-    folder = next((f for f in paths.ancestors(paths.parent(parsed.path)) if "docker" not in paths.name(f).lower()), "")
+    folders = paths.ancestors(paths.parent(parsed.path))
+    folder = next((folder for folder in folders if not names.is_a("generic_folders", paths.name(folder).lower())), "")
     variant = ".".join(
         part for part in paths.name(parsed.path).split(".") if part.lower() not in ("dockerfile", "containerfile")
     )
     target = "" if call.target == parsed.stages[-1].name else call.target
     default = "-".join(filter(None, [paths.name(folder) or site.project.root.name, variant]))
     service = site.walk.service((parsed.path, target), f"{default}:{target}" if target else default)
-    if call.name:
+    if call.names_image and call.location.path.count("/") <= parsed.path.count("/"):
         service.suggest(call.name, 2)
     written = site.project.loaded.get(call.location.path, b"")
     for name in (
@@ -96,7 +98,7 @@ def _finish(site: Site, call: BuildCall, parsed: Dockerfile, job: Job | None) ->
             )
     image = Image(
         call, site, parsed.path, state.tree, state.env, state.workdir, state.base, is_stock(state.base),
-        state.entrypoint, state.command, state.exposed, list(call.tags), job=job,
+        state.entrypoint, state.command, state.exposed, list(call.tags), job=job, step=len(job.steps) if job else 0,
     )  # fmt: skip
     site.walk.images.append(image)
     site.pipeline.cycle.append("docker build")
@@ -140,10 +142,10 @@ class Builder:
         return self.built[index]
 
     def _index_of(self, name: str, before: int | None = None) -> int | None:
-        names = [stage.name for stage in self.parsed.stages[:before]]
-        if name.isdecimal() and int(name) < len(names):
+        known = [stage.name for stage in self.parsed.stages[:before]]
+        if name.isdecimal() and int(name) < len(known):
             return int(name)
-        return names.index(name.lower()) if name and name.lower() in names else None
+        return known.index(name.lower()) if name and name.lower() in known else None
 
     def _source(self, name: str | None) -> Tree | None:
         if name is None:

@@ -86,9 +86,7 @@ class Copy:
             self.site.need_file(
                 path[1:] if self.from_context else path, file, self.at, f"named by {self.instruction.keyword}"
             )
-        if file.speculative or (file.origin is None and not file.trail and not file.folder and file.written is None):
-            self._add_unknown(source, target, into)
-        elif tree.find(path) is None:
+        if file.speculative or (file.doubt and not file.trail and "/.env" not in path):
             self._add_unknown(source, target, into)
         else:
             self._place(tree, path, target, into)
@@ -110,7 +108,9 @@ class Copy:
             *(paths.child(up, path[1:]) for up in paths.ancestors(call.context)[1:-1]),
         ]
         if elsewhere := next((place for place in places if call.tree.has(place)), None):
-            defect = f"{paths.shown(elsewhere)} lies outside the build context, which is {shown}"
+            defect = (
+                f"{source} is not in the build context ({shown}); the project has it at ./{paths.shown(elsewhere)}"
+            )
             remedy = "build from a folder that holds it, and name the sources from there"
             return File(trail=(Loss("source-outside-context", self.at, defect, remedy),), speculative=True)
         in_project = paths.shown(paths.child(call.context, path[1:]))
@@ -134,7 +134,9 @@ class Copy:
         file = tree.find(path)
         if self.instruction.flag("parents") is not None:
             target = paths.child(target, path[1:])
-        elif into and file is not None and not file.folder and (not file.doubt or paths.suffix(path) or "/." in path):
+        elif (
+            into and file is not None and not file.folder and (not file.doubt or paths.suffix(path) or "/.env" in path)
+        ):
             target = paths.child(target, paths.name(path))
         self._add(Copied(tree, path, target, self.hop, self._omitted(self.state.workdir)))
 

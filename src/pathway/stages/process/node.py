@@ -17,6 +17,7 @@ from pathway.model.value import computed_from
 from pathway.stages.bundler.graph import imports_of
 from pathway.stages.bundler.resolution import spellings, tsconfig_chain
 from pathway.stages.bundler.sources import module_of
+from pathway.stages.packages.manifest import nearest_package
 from pathway.stages.process import program
 from pathway.stages.process.products import serve_bundle
 from pathway.stages.products import Bundle
@@ -82,8 +83,12 @@ def _is_opaque(call: Call, entry: str) -> bool:
 
 
 def _resolve(tree: Tree, place: str, suffixes: tuple[str, ...]) -> tuple[str, File] | None:
-    files = ((path, tree.find(path)) for path in spellings(place, suffixes))
-    found = [(path, file) for path, file in files if file and not file.folder and not file.speculative]
+    found = []
+    for path in spellings(place, suffixes):
+        if (file := tree.find(path)) and not file.folder and not file.speculative:
+            if file.present:
+                return path, file
+            found.append((path, file))
     return min(found, key=lambda pair: (pair[1].lost, bool(pair[1].doubt)), default=None)
 
 
@@ -96,7 +101,12 @@ def _load(call: Call, entry: str, first: File, suffixes: tuple[str, ...]) -> lis
     pending = deque([(entry, first, True)])
     while pending:
         path, file, eager = pending.popleft()
-        if path in seen or file.origin is None or not file.origin.endswith(SUFFIXES):
+        if (
+            path in seen
+            or not (eager or call.site.running)
+            or file.origin is None
+            or not file.origin.endswith(SUFFIXES)
+        ):
             continue
         seen.add(path)
         with call.site.surviving_bad_input():
@@ -117,8 +127,17 @@ def _load(call: Call, entry: str, first: File, suffixes: tuple[str, ...]) -> lis
 def _imported(call: Call, importer: str, item: Import, suffixes: tuple[str, ...]) -> tuple[str, File | None]:
     if item.specifier.startswith("."):
         return _resolve(call.tree, paths.resolve(paths.parent(importer), item.specifier), suffixes) or ("", None)
+    if not call.site.in_image or item.specifier.startswith("node:"):
+        return "", None
     package = "/".join(item.specifier.split("/")[: 1 + item.specifier.startswith("@")])
-    return "", programs.find_package(call, package, paths.parent(importer))
+    return "", programs.find_package(call, package, paths.parent(importer)) if _is_dev_dependency(
+        call, package
+    ) else None
+
+
+def _is_dev_dependency(call: Call, name: str) -> bool:
+    package = nearest_package(call.site.project, call.tree, call.cwd)
+    return package is not None and name in package.table("devDependencies")
 
 
 class Compiled(Layer):

@@ -13,11 +13,22 @@ from pathway.model.location import Location
 from pathway.model.trail import Hop, Loss, Stage, losses
 from pathway.model.tree import Unknown
 from pathway.model.value import computed_from, is_known
+from pathway.project.files import Project
 from pathway.stages.process import program
 from pathway.stages.shell import programs
 from pathway.stages.shell.call import HANDLERS, Call, Options, Status, command
 
 _WRITES = ('"w', "'w", '"a"', "'a'", "write_", "shutil", "subprocess")
+
+
+def _own_names(project: Project) -> set[str]:
+    """Every name under which one of the project's modules could be imported."""
+
+    def names() -> set[str]:
+        sources = (path.removesuffix(".py") for path in project.modes if path.endswith(".py"))
+        return {part for path in sources for part in path.split("/")} - sys.stdlib_module_names
+
+    return project.remember("", _own_names, names)
 
 
 class Importer:
@@ -28,6 +39,7 @@ class Importer:
         self.may_be_elsewhere = call.site.artifact.installs_project or not extra.known or not call.site.in_image
         self.pending: deque[tuple[str, File, bool]] = deque()
         self.reported: set[tuple[Loss, ...]] = set()
+        self.followed: set[tuple[object, ...]] = set()
 
     def find(self, dotted: str, folders: list[str]) -> tuple[str, File] | None:
         stems = [paths.child(folder, dotted.replace(".", "/")) for folder in folders]
@@ -71,7 +83,7 @@ class Importer:
 
     def load(self, item: Import, at: Location, folders: list[str], *, eager: bool) -> None:
         parts = [part for part in item.specifier.split(".") if part]
-        if folders is self.folders and parts[:1] and parts[0] in sys.stdlib_module_names:
+        if folders is self.folders and parts[:1] and parts[0] not in _own_names(self.call.site.project):
             return
         required = [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
         for dotted in (*required, *(".".join([*parts, name]) for name in item.names)):
@@ -111,7 +123,11 @@ class Importer:
         if item.names == (python.DJANGO_SETTINGS,) and not (chosen := self.call.env.get(python.DJANGO_SETTINGS)).lost:
             item = item._replace(specifier=chosen.text)
         level = len(item.specifier) - len(item.specifier.lstrip("."))
-        self.load(item, at, paths.ancestors(importer)[level : level + 1] if level else self.folders, eager=eager)
+        folders = paths.ancestors(importer)[level : level + 1] if level else self.folders
+        key = (item.specifier, item.names, eager and item.eager, *folders)
+        if key not in self.followed and (item.eager or self.call.site.running):
+            self.followed.add(key)
+            self.load(item, at, folders, eager=eager)
 
 
 @command("python", "pypy")

@@ -111,13 +111,14 @@ class ComposeService:
             self.site.not_followed(build.location, self.name, "an inline Dockerfile is not read")
             return None
         hop = Hop(Stage.BUILD_CALL, build.heading, "passed in build.args")
+        shares_build = sum(other["build"].plain() == build.plain() for other in project.services.values()) > 1
         context = self._path(build["context"]) if "://" not in build["context"].text else build["context"].text
         call = BuildCall(
             build.heading, self.call.tree, context, paths.resolve(context, project.text(build["dockerfile"]) or "Dockerfile"),
             self._unpassed, {name: value.via(hop) for name, value in project.variables(build["args"]).items()} | extra,
             project.text(build["target"]), {name: unknown(name) for s in build["secrets"] for name in (s.text, s["source"].text, s["target"].text)},
             {name: self._path(node) for name, node in build["additional_contexts"].mapping.items()},
-            (project.text(self.node["image"]),) if self.node["image"] else (), self.name, pushed,
+            (project.text(self.node["image"]),) if self.node["image"] else (), self.name, pushed, names_image=not shares_build,
         )  # fmt: skip
         published = (
             self.project.text(port["published"] or port)

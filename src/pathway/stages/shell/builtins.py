@@ -142,7 +142,7 @@ def _eval(shell: Shell, argv: list[Value]) -> Status:
 
 def _set(shell: Shell, argv: list[Value]) -> Status:
     for index, word in enumerate(argv[1:], 1):
-        if word.text == "--" or word.text[:1] not in ("-", "+") and argv[index - 1].text[-1:] != "o":
+        if word.text == "--" or (word.text[:1] not in ("-", "+") and argv[index - 1].text[-1:] != "o"):
             shell.arguments = [*(shell.arguments[:1] or argv[:1]), *argv[index + (word.text == "--") :]]
             break
         if word.text == "allexport" or (word.text[:1] in ("-", "+") and "a" in word.text):

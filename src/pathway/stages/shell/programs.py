@@ -120,7 +120,7 @@ def _runnable(call: Call, file: File, first_line: bytes) -> File:
     if file.origin is None:
         return file
     origin, at = file.origin, Location(file.origin, 1)
-    if file.executable is False:
+    if file.executable is False and not call.site.project.will_be_executable(origin):
         defect = f"{origin} is run directly, but git has it without the executable bit"
         remedy = f"git update-index --chmod=+x {origin}"
         file = file.via(Loss("not-executable", Location(origin), defect, remedy, (MakeExecutable(at),)))

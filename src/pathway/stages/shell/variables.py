@@ -5,7 +5,7 @@ from __future__ import annotations
 from copy import copy
 
 from pathway.model.edit import InsertLine
-from pathway.model.environment import Environment
+from pathway.model.environment import Environment, best
 from pathway.model.location import Location
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.value import Value, absent, either
@@ -63,7 +63,15 @@ class Variables:
 
     def for_child(self) -> Environment:
         self.expanded |= self.assigned.keys() - self.private.keys()
-        return self.exported.offer({name: self._unexported(name, value) for name, value in self.private.items()})
+        env, private = self.exported, dict(self.private)
+        if not private:
+            return env
+
+        def lookup(name: str) -> Value:
+            outer = env.outer(name)
+            return best(outer, self._unexported(name, private[name])) if name in private else outer
+
+        return Environment(env.variables, lookup, is_open=env.is_open)
 
     def _unexported(self, name: str, value: Value) -> Value:
         if source := self.sourced_at.get(name):

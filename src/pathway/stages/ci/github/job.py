@@ -51,6 +51,8 @@ class JobRun:
             Tree(Put(paths.CHECKOUT, FOLDER), Removed(paths.CHECKOUT), outside()),
         )
         self.step = job
+        if self.machine.job is not None:
+            self.machine.job.shares_shell = False
         env = Environment(
             {name: Value(path) for name, path in (_FILES | {"GITHUB_WORKSPACE": paths.CHECKOUT}).items()}, self._unset
         )

@@ -96,7 +96,8 @@ class Scope:
 
     def script(self, node: Node) -> tuple[str, list[Value]]:
         """A `run:` block's text, and the values that were pasted into it."""
-        text, inlined = [], []
+        text: list[str] = []
+        inlined: list[Value] = []
         for piece in self._pieces(node):
             if isinstance(piece, Value) and not piece.lost and set(piece.text) & set("&|;\n\"'$"):
                 piece = piece.text

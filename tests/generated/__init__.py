@@ -1,0 +1,1 @@
+"""Seeded pipelines, for holding the model against real Docker and real Vite."""
