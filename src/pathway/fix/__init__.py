@@ -1,0 +1,1 @@
+"""Repairing what an audit found, as one batch."""

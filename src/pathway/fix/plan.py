@@ -1,0 +1,126 @@
+"""Choosing the batch. Every edit is tried on a copy in memory and audited there before it counts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from pathway.audit import Audit, audit
+from pathway.audit.baseline import identities
+from pathway.fix.text import Inapplicable, edited
+from pathway.formats import dotenv
+from pathway.model import paths
+from pathway.model.edit import Edit, MakeExecutable
+from pathway.model.findings import Defect
+from pathway.model.need import Kind
+from pathway.project.files import Mode, Project
+from pathway.rules import names
+
+_ROUNDS = 4
+_LETTING_IN = ("context-excludes-file", "file-not-copied")
+
+
+class Draft(Project):
+    """A project as it would be after some edits."""
+
+    def __init__(self, base: Project, contents: dict[str, bytes], executable: set[str]) -> None:
+        super().__init__(base.root)
+        self.base, self.contents, self.executable = base, contents, executable
+        self.modes = base.modes | dict.fromkeys(executable, Mode.EXECUTABLE)
+        self.untracked, self.in_git = base.untracked, base.in_git
+
+    def load(self, path: str, limit: int) -> bytes:
+        return self.contents[path] if path in self.contents else self.base.loaded.get(path) or self.base.load(path, limit)
+
+    def ignored_mode(self, path: str) -> Mode | None:
+        return self.base.ignored_mode(path)
+
+    def ignored_names(self, folder: str) -> list[str]:
+        return self.base.ignored_names(folder)
+
+    def will_be_executable(self, path: str) -> bool:
+        return self.base.will_be_executable(path)
+
+    def keeps_crlf(self, path: str) -> bool:
+        return self.base.keeps_crlf(path)
+
+    def changed_by(self, edits: list[Edit]) -> Draft:
+        contents = dict(self.contents)
+        for path in dict.fromkeys(edit.at.path for edit in edits):
+            own = [edit for edit in edits if edit.at.path == path]
+            if self.modes.get(path) not in (Mode.FILE, Mode.EXECUTABLE):
+                raise Inapplicable(own[0])
+            contents[path] = edited(self.read(path), own)
+        return Draft(self.base, contents, self.executable | {edit.at.path for edit in edits if isinstance(edit, MakeExecutable)})
+
+
+@dataclass
+class Batch:
+    draft: Draft
+    after: Audit
+    repaired: list[Defect] = field(default_factory=list)
+
+    @property
+    def changes(self) -> dict[str, tuple[bytes, bytes]]:
+        """Each file's content as audited, and as it will be."""
+        return {path: (self.draft.base.read(path), content) for path, content in sorted(self.draft.contents.items())}
+
+
+def plan(before: Audit, *, unsafe: bool) -> Batch:
+    """A repair can bring the next defect to light, so planning goes on until nothing more can be done."""
+    batch = Batch(Draft(before.project, {}, set()), before)
+    for _ in range(_ROUNDS):
+        current = batch.after
+        chosen = [d for d in current.defects if d.loss.edits and (unsafe or d.loss.safe) and not _lets_in_secret(current, d)]
+        if not _adopt(batch, chosen) and len(chosen) > 1:
+            _adopt(batch, [defect for defect in chosen if _trial(batch, [defect])])
+        if batch.after is current or not batch.after.defects:
+            break
+    return batch
+
+
+def _lets_in_secret(current: Audit, defect: Defect) -> bool:
+    files = [route.subject for route in defect.routes if route.need.kind is Kind.FILE] if defect.loss.rule in _LETTING_IN else []
+    project = current.project
+    for name in map(paths.name, files):
+        if names.is_a("private_files", name):
+            return True
+        if name.startswith(".env"):
+            entries = (e for path in project.by_name.get(name, ()) for e in dotenv.parse(project.text(path), dotenv.Dialect.DOTENV))
+            if name not in project.by_name or any(names.is_secret(entry.name) and entry.value for entry in entries):
+                return True
+    return False
+
+
+def _keys(result: Audit) -> set[tuple[str, str, str]]:
+    return {key for defect in result.defects for key in identities(defect, {})}
+
+
+def _trial(batch: Batch, defects: list[Defect]) -> tuple[Draft, Audit, list[Defect]] | None:
+    """The result of these repairs, unless it is in any way worse."""
+    current = batch.after
+    subjects = {subject for defect in defects for subject in defect.subjects}
+    # A harmless cast on a pathway that is being repaired goes too, so that nobody suspects it afterwards.
+    tidying = [edit for note in current.notes if note.subject in subjects for edit in note.edits]
+    while defects:
+        try:
+            draft = batch.draft.changed_by([*(edit for defect in defects for edit in defect.loss.edits), *tidying])
+        except Inapplicable as refusal:
+            defects = [defect for defect in defects if refusal.edit not in defect.loss.edits]
+            tidying = [] if refusal.edit in tidying else tidying
+            continue
+        after = audit(draft, current.symptom, current.service)
+        remaining, new = _keys(after), _keys(after) - _keys(current)
+        was_ok = {route.subject for route in current.routes if route.verdict == "ok"} - {key[2] for key in _keys(current)}
+        worse = len(after.unreadable) > len(current.unreadable) or any(rule.startswith("secret-in") or subject in was_ok for rule, _, subject in new)
+        useless = [defect for defect in defects if remaining.issuperset(identities(defect, {}))]
+        if worse or not useless:
+            return None if worse else (draft, after, defects)
+        defects, tidying = [defect for defect in defects if defect not in useless], []
+    return None
+
+
+def _adopt(batch: Batch, defects: list[Defect]) -> bool:
+    if result := _trial(batch, defects):
+        batch.draft, batch.after, repaired = result
+        batch.repaired += repaired
+    return result is not None

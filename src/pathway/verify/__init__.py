@@ -1,0 +1,1 @@
+"""Building the cheapest faithful artifact for real, and observing it."""

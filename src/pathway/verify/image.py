@@ -1,0 +1,157 @@
+"""The image rung: build with BuildKit as the pipeline would, and look inside the result."""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import tarfile
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import IO, TYPE_CHECKING, Any
+
+from docker.errors import APIError, NotFound
+
+from pathway.model import paths
+from pathway.model.need import Kind
+from pathway.model.trail import Hop, Stage
+from pathway.model.tree import Copied, Output, Tree
+from pathway.model.value import Value, hole
+from pathway.stages.products import Bundle, Image
+from pathway.verify import local
+from pathway.verify.clean_copy import materialise, place
+from pathway.verify.observation import Expectations, Observation, is_shipped_file, search
+from pathway.verify.session import Session
+
+if TYPE_CHECKING:
+    from docker import DockerClient
+
+MARKED = "pathway.markers"
+
+
+def bundles_in(session: Session, image: Image) -> list[Bundle]:
+    artifact = image.site.artifact
+    return [bundle for bundle in session.audit.walk.bundles if bundle.site.artifact in (artifact, *artifact.parts)]
+
+
+def prepare(session: Session, image: Image) -> tuple[list[str], dict[str, str], list[Observation]]:
+    """Lay out the build's inputs. Returns the command's flags, its variables, and what earlier steps showed."""
+    call, project, markers, scratch = image.call, session.audit.project, session.markers, session.scratch
+    earlier = list(local.run_job(session, image.job, image.job.steps[: image.step])) if image.job and _needs_earlier_steps(session, image) else []
+    for top in (call.context, call.dockerfile, f"{call.dockerfile}.dockerignore", *call.named_contexts.values()):
+        if call.tree.has(top):
+            materialise(project, call.tree, top, scratch, markers)
+    arguments = dict(call.arguments)
+    if call.by_hand:
+        read = (value for bundle in bundles_in(session, image) for value in bundle.inlined.values() if value.present)
+        doors = {step.note.removeprefix("declared by ARG ") for value in read for step in value.trail if isinstance(step, Hop) and step.note.startswith("declared by ARG ") and "whoever" in getattr(value.trail[0], "note", "")}
+        arguments = {name: Value(hole(name)) for name in doors}
+    flags, env = ["--file", str(place(scratch, call.dockerfile))], {}
+    for name, text in markers.variables(arguments).items():
+        # Through the environment, a value stays out of the process list. But it must not steer the client itself.
+        steers_client = name in ("PATH", "HOME") or name.startswith(("DOCKER", "BUILDX", "LD_"))
+        flags += ["--build-arg", f"{name}={text}" if steers_client else name]
+        env |= {} if steers_client else {name: text}
+    for index, (name, text) in enumerate(markers.variables({n: v for n, v in call.secrets.items() if n}).items()):
+        flags += ["--secret", f"id={name},env=PATHWAY_SECRET_{index}"]
+        env[f"PATHWAY_SECRET_{index}"] = text
+    flags += [f"--build-context={name}={place(scratch, folder)}" for name, folder in call.named_contexts.items() if call.tree.has(folder)]
+    return [*flags, *(["--target", call.target] if call.target else []), str(place(scratch, call.context))], env, earlier
+
+
+def _needs_earlier_steps(session: Session, image: Image) -> bool:
+    """Whether the Dockerfile copies something that the job has to make first."""
+    own = (need for need in session.audit.walk.needs if need.artifact is image.site.artifact and need.kind is Kind.FILE)
+    made = any(need.doubt and not need.subject.startswith("/") or (need.trail[0].location.path != image.dockerfile and getattr(need.trail[0], "stage", None) is Stage.BUNDLER and not need.subject.startswith("/")) for need in own if need.trail)
+    return image.step > 0 and (made or bool(image.site.artifact.parts))
+
+
+def build(session: Session, client: DockerClient, flags: list[str], env: dict[str, str], tag: str = "") -> str:
+    tag = tag or f"pathway-verify:{os.urandom(6).hex()}"
+    session.cleanup.callback(_remove_image, client, tag)
+    label = [f"--label={MARKED}=true"] if session.markers.missing else []
+    command = ["docker", "build", "--progress=plain", "--load", "--tag", tag, *label, *flags]
+    session.runner.run("docker build", command, session.scratch, {**os.environ, **env, "DOCKER_BUILDKIT": "1"})
+    return tag
+
+
+def _remove_image(client: DockerClient, tag: str) -> None:
+    with suppress(APIError):
+        client.images.remove(tag, force=True)
+
+
+class _Chunks(io.RawIOBase):
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks, self._rest = iter(chunks), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(self._rest))
+        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        return size
+
+
+def _members(chunks: Iterable[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
+    with tarfile.open(fileobj=_Chunks(chunks), mode="r|", bufsize=2**18) as archive:
+        for member in archive:
+            if member.isfile() and (stream := archive.extractfile(member)):
+                yield member.name, stream
+
+
+def _bundle_places(tree: Tree) -> Iterator[str]:
+    for layer in tree.layers:
+        if isinstance(layer, Output):
+            yield layer.folder
+        elif isinstance(layer, Copied):
+            for inner in _bundle_places(layer.tree):
+                if paths.below(inner, layer.source) is not None:
+                    yield layer.target
+                elif (rest := paths.below(layer.source, inner)) is not None:
+                    yield paths.child(layer.target, rest)
+        elif (inner_tree := getattr(layer, "tree", None)) and (folder := getattr(layer, "folder", None)):
+            yield from (f"/{rest}" for inner in _bundle_places(inner_tree) if (rest := paths.below(folder, inner)))
+
+
+def observe(session: Session, client: DockerClient, image: Image, tag: str) -> Iterator[Observation]:
+    expected = Expectations(session.audit, bundles_in(session, image), session.markers)
+    if any(expected.needles):
+        session.runner.progress("looking for the values in the image")
+        container = client.containers.create(tag, ["none"], network_disabled=True)
+        session.cleanup.callback(container.remove, force=True, v=True)
+
+        def streams() -> Iterator[IO[bytes]]:
+            places = list(dict.fromkeys(_bundle_places(image.tree)))
+            # With no place of its own, the bundle may be embedded in a binary.
+            for folder in places or [""]:
+                with suppress(NotFound):
+                    chunks = container.get_archive(folder)[0] if folder else container.export()
+                    yield from (stream for name, stream in _members(chunks) if is_shipped_file(f"/{name}"))
+
+        yield from expected.observe(search(streams(), expected.needles), "the image's bundle")
+    else:
+        yield from expected.observe(set(), "the image's bundle")
+    yield from _observe_secrets(session, client, tag)
+
+
+def _observe_secrets(session: Session, client: DockerClient, tag: str) -> Iterator[Observation]:
+    tokens = {session.markers.token(label): label for label in session.markers.secrets}
+    if not tokens:
+        return
+    session.runner.progress("looking for secrets in the layers")
+    image = client.images.get(tag)
+    history = json.dumps([image.history(), image.attrs])
+
+    def layers() -> Iterator[IO[bytes]]:
+        import gzip
+
+        for _, stream in _members(image.save()):
+            buffered = io.BufferedReader(_Chunks(iter(lambda: stream.read(2**18), b"")))  # noqa: B023
+            yield gzip.open(buffered) if buffered.peek(2)[:2] == b"\x1f\x8b" else buffered  # type: ignore[misc]
+
+    in_layers = search(layers(), tokens)
+    for token, label in tokens.items():
+        where = "the history or the configuration" if token in history else "a layer" if token in in_layers else ""
+        yield Observation(label, "is in no layer and not in the history", not where, where and f"its marker is in {where}")

@@ -1,0 +1,70 @@
+"""Filling in what the dry run left as holes: with the real value where it is at hand, or else with a marker."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from hashlib import sha256
+
+from pathway.model.environment import Environment
+from pathway.model.masking import Scrubber
+from pathway.model.value import DERIVED, HOLE, SECRET, Value, secrets_in
+from pathway.rules import names
+
+PREFIX = "pathwaymark"
+
+
+class Markers:
+    def __init__(self, scrubber: Scrubber, at_hand: Mapping[str, str], commit: str = "") -> None:
+        self.scrubber, self.at_hand, self.commit = scrubber, at_hand, commit
+        self._salt = os.urandom(8)
+        self.missing: dict[str, None] = {}  # what a marker had to stand in for, by the variable that would supply it
+        self.secrets: dict[str, None] = {}
+        self.never_in_browser: set[str] = set()
+
+    def _real(self, label: str, name: str = "") -> str | None:
+        if label == "github.sha" and self.commit:
+            return self.commit
+        candidates = (label.removeprefix(SECRET).removeprefix("vars."), name)
+        return next((self.at_hand[key] for key in candidates if self.at_hand.get(key)), None)
+
+    def token(self, label: str) -> str:
+        """The text that shows where a secret went."""
+        return self._real(label) or self._marker(SECRET + label)
+
+    def _marker(self, label: str) -> str:
+        return PREFIX + sha256(self._salt + label.removeprefix(DERIVED).encode()).hexdigest()[:12]
+
+    def fill(self, name: str, text: str) -> str:
+        alone = bool(HOLE.fullmatch(text))
+
+        def one(match: re.Match[str]) -> str:
+            label = match[1]
+            if (real := self._real(label, name if alone else "")) is not None:
+                self.hide(real)
+                return real
+            self.missing[label.removeprefix(SECRET).removeprefix("vars.") if label.startswith((SECRET, "vars.")) else name or label] = None
+            # Code often checks that an address is one.
+            is_address = any(word.endswith(("URL", "URI", "ENDPOINT", "ORIGIN", "DSN")) for word in (label.upper(), name * alone))
+            starts_value = match.start() == 0 or text[match.start() - 1] in "=\"'"
+            return f"https://{self._marker(label)}.invalid" if is_address and starts_value else self._marker(label)
+
+        for label in secrets_in(text):
+            if label != "GITHUB_TOKEN" and any(map(names.is_secret, (name, label))):
+                is_for_browser = names.is_a("browser", name) or f"_{label}=" in text
+                self.never_in_browser |= {label} if not is_for_browser or names.is_a("never_in_browser", label) else set()
+                self.secrets |= {label: None} if label in self.never_in_browser else {}
+        filled = HOLE.sub(one, text)
+        if name:
+            self.hide(filled)
+        return filled
+
+    def hide(self, text: str) -> None:
+        if text not in ("production", "development") and not text.startswith("/"):
+            self.scrubber.values = Scrubber([*self.scrubber.values, text]).values
+
+    def variables(self, values: Mapping[str, Value] | Environment) -> dict[str, str]:
+        """What a real process would get: lost values are left out, or empty."""
+        items = values.variables if isinstance(values, Environment) else values
+        return {name: "" if value.lost else self.fill(name, value.text) for name, value in items.items() if value.blank or not value.lost}

@@ -1,0 +1,80 @@
+"""What a real build showed, and the search for a value in its output."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import IO, NamedTuple
+
+from pathway.audit import Audit
+from pathway.model.findings import Verdict
+from pathway.model.need import Demand
+from pathway.stages.products import Bundle
+from pathway.verify.markers import Markers
+
+_SHORTEST = 6
+
+
+class Observation(NamedTuple):
+    subject: str
+    check: str
+    passed: bool | None  # None when it stays unproven
+    detail: str = ""
+
+
+class BuildFailed(Exception):
+    def __init__(self, observation: Observation) -> None:
+        self.observation = observation
+
+
+def search(streams: Iterable[IO[bytes]], needles: Iterable[str]) -> set[str]:
+    wanted, found = {needle.encode() for needle in needles if needle}, set()
+    overlap = max(map(len, wanted), default=0)
+    for stream in streams if wanted else ():
+        window = b""
+        while chunk := stream.read(2**20):
+            window = window[-overlap:] + chunk
+            found |= {needle for needle in wanted - found if needle in window}
+    return {needle.decode() for needle in found}
+
+
+def is_shipped_file(path: str) -> bool:
+    """A copy of .env beside the bundle, or a bundler's cache, proves nothing about the bundle."""
+    return not path.rpartition("/")[2].startswith(".env") and "/cache/" not in path and "/node_modules/" not in path
+
+
+class Expectations:
+    """The browser values that the audit followed, and the text by which each would be recognised."""
+
+    def __init__(self, audit: Audit, bundles: list[Bundle], markers: Markers) -> None:
+        artifacts = {bundle.site.artifact for bundle in bundles}
+        values = {name: value for bundle in bundles for name, value in bundle.inlined.items()}
+        verdicts = {(route.service, route.subject, route.verdict) for route in audit.routes}
+        self.wanted: dict[str, tuple[str, bool, str]] = {}
+        self.secrets = {markers.token(label): label for label in markers.secrets if label in markers.never_in_browser}
+        for need in audit.walk.needs:
+            value = values.get(need.subject)
+            if value is None or need.artifact not in artifacts or not need.browser:
+                continue
+            is_broken = (need.service.name, need.subject, Verdict.BROKEN) in verdicts
+            if is_broken or value.present or need.demand > Demand.PLAIN:
+                # Quotes and the like are escaped in a bundle, so the longest plain run stands for the value.
+                runs = re.findall(r"[\w./:@-]+", markers.fill(need.subject, value.text) if value.supplied and not value.doubt else "")
+                needle = max(runs, key=len, default="")
+                why = value.doubt or ("" if len(needle) >= _SHORTEST or not value.supplied else "its value is too short to recognise")
+                self.wanted[need.subject] = (needle if not why else "", is_broken or need.demand > Demand.PLAIN, why)
+
+    @property
+    def needles(self) -> list[str]:
+        return [*(needle for needle, _, _ in self.wanted.values()), *self.secrets]
+
+    def observe(self, found: set[str], place: str) -> Iterator[Observation]:
+        for name, (needle, is_needed, why) in self.wanted.items():
+            if needle in found or why:
+                yield Observation(name, f"is in {place}", None if why else True, why)
+            elif is_needed:
+                yield Observation(name, f"is in {place}", False, "it is not there" if needle else "nothing supplies a value")
+            else:
+                yield Observation(name, f"is in {place}", None, "it is not there; the bundler may have dropped an unused read")
+        for token, label in self.secrets.items():
+            yield Observation(label, f"is not in {place}", token not in found, "its marker is there" * (token in found))

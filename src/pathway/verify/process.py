@@ -1,0 +1,89 @@
+"""Running real programs: with a deadline, live progress, and a log in which values are masked."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from pathway.model.masking import Scrubber, masked_line, printable
+from pathway.verify.observation import BuildFailed, Observation
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_FAILED_INSTRUCTION = re.compile(r" > \[.*\] (.+):$")
+
+
+@dataclass
+class Runner:
+    log: TextIO
+    scrubber: Scrubber
+    progress: Callable[[str], None]
+    deadline: float
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self.deadline - time.monotonic(), 0)
+
+    def record(self, line: str) -> str:
+        line = printable(masked_line(self.scrubber(_COLOUR.sub("", line.rstrip())), ""))
+        self.log.write(line + "\n")
+        return line
+
+    def run(self, what: str, command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
+        self.progress(what)
+        self.record(f"--- {what}")
+        program = shutil.which(command[0], path=env.get("PATH"))
+        if program is None:
+            raise BuildFailed(Observation(what, "succeeds", None, f"{command[0]} is not installed"))
+        process = subprocess.Popen(
+            [program, *command[1:]], cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT, text=True, errors="replace", start_new_session=True,
+        )  # fmt: skip
+        tail: deque[str] = deque(maxlen=60)
+        reader = threading.Thread(target=self._follow, args=(process, what, tail), daemon=True)
+        reader.start()
+        try:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(self.seconds_left)
+            status = process.poll()
+        finally:
+            _end(process)
+            reader.join(2)
+        if status != 0:
+            raise BuildFailed(Observation(what, "succeeds", False, _explained(list(tail), status)))
+
+    def _follow(self, process: subprocess.Popen[str], what: str, tail: deque[str]) -> None:
+        for raw in process.stdout or ():
+            line = self.record(raw)
+            tail.extend([line] if line.strip() else [])
+            if step := re.match(r"#\d+ (\[(?!internal).*)", line):
+                self.progress(f"{what}: {step[1]}")
+
+
+def _end(process: subprocess.Popen[str]) -> None:
+    """End the process and all that it started."""
+    with suppress(ProcessLookupError, PermissionError):
+        if hasattr(os, "killpg"):
+            os.killpg(process.pid, signal.SIGKILL)
+        else:
+            process.kill()
+    process.wait()
+
+
+def _explained(tail: list[str], status: int | None) -> str:
+    """BuildKit repeats the failing instruction with its last lines, between two rules."""
+    start = next((index for index, line in enumerate(tail) if _FAILED_INSTRUCTION.match(line)), None)
+    if start is None:
+        return "\n".join(["it passed the time limit" if status is None else f"it exited with status {status}", *tail[-12:]])
+    own = tail[start + 1 : tail.index("------", start) if "------" in tail[start:] else None]
+    return "\n".join([f"it failed at {tail[start][3:-1]}", *(own[-12:] or tail[-1:])])

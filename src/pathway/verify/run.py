@@ -1,0 +1,154 @@
+"""One service's verification: choose the rung, climb it, and hold what it shows against the audit."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from pathway.audit import Audit, price
+from pathway.audit.price import Rung
+from pathway.ledger.history import History
+from pathway.ledger.store import Store, now
+from pathway.model.errors import PathwayError
+from pathway.model.findings import Verdict
+from pathway.model.need import Kind
+from pathway.stages.products import Bundle, Image
+from pathway.verify import local
+from pathway.verify.observation import BuildFailed, Observation
+from pathway.verify.session import Session, open_session
+from pathway.verify.statistics import clopper_pearson
+
+
+@dataclass
+class Verification:
+    service: str
+    rung: Rung
+    why: str
+    faithful_rung: Rung
+    observations: list[Observation] = field(default_factory=list)
+    passes: int = 0
+    runs: int = 0
+    seconds: float = 0
+    log: str = ""
+    settled: list[str] = field(default_factory=list)
+    disagreements: list[str] = field(default_factory=list)
+
+    @property
+    def passed(self) -> bool:
+        return 0 < self.passes == self.runs
+
+    @property
+    def verdict(self) -> str:
+        if self.runs == 1:
+            return "passed" if self.passed else "failed"
+        low, high = clopper_pearson(self.passes, self.runs)
+        word = "passed" if self.passed else "flaky" if self.passes else "failed"
+        return f"{word}: {self.passes} of {self.runs} ({low:.0%}–{high:.0%} at 95% confidence)".replace("%–", "–")
+
+    def as_json(self) -> dict[str, Any]:
+        shown = [o for o in self.observations if o.passed is self.passed][:3]
+        facts = "; ".join(f"{o.subject} {o.check}: {'yes' if o.passed else 'no'}" for o in shown)
+        return {
+            "service": self.service, "rung": str(self.rung), "why": self.why, "passed": self.passed, "passes": self.passes,
+            "runs": self.runs, "verified_at": now(), "seconds": round(self.seconds, 1), "log": self.log,
+            "observations": [observation._asdict() for observation in self.observations], "settled": self.settled,
+            "disagreements": self.disagreements, "summary": f"pathway verify --rung {self.rung}: {self.verdict} ({facts})",
+        }  # fmt: skip
+
+
+def image_of(audit: Audit, service: str) -> Image | None:
+    """Of the builds of one service, the one that goes to production."""
+    images = [image for image in audit.walk.images if image.site.service.name == service]
+    return max(images, key=lambda i: (i.site.artifact.shipped, i.site.pipeline.in_ci, not i.call.by_hand), default=None)
+
+
+def _bundle_of(audit: Audit, service: str) -> Bundle | None:
+    bundles = [bundle for bundle in audit.walk.bundles if bundle.site.service.name == service]
+    return max(bundles, key=lambda bundle: (bundle.site.artifact.shipped, bundle.site.pipeline.in_ci), default=None)
+
+
+def shipped_services(audit: Audit) -> list[str]:
+    sites = [*(image.site for image in audit.walk.images), *(bundle.site for bundle in audit.walk.bundles)]
+    return [name for name in audit.services if any(s.service.name == name and (s.artifact.shipped or audit.service) for s in sites)]
+
+
+def verify(
+    audit: Audit, history: History, store: Store, service: str, progress: Callable[[str], None], *,
+    rung: Rung | None = None, repeat: int = 1, seconds: float = 1200,
+) -> Verification:  # fmt: skip
+    faithful, why = price.cheapest_rung(audit, history, service) or (Rung.BUNDLE, "")
+    if image_of(audit, service) and any(hunt.alarm for hunt in history.hunts):
+        faithful, why = Rung.CONTAINER, "the alarm is raised, which calls for the highest rung"
+    result = Verification(service, faithful if rung is None else rung, why if rung is None else "it was asked for", faithful)
+    started = time.monotonic()
+    for _ in range(repeat):
+        with open_session(audit, store, service, seconds, progress) as session:
+            observations: list[Observation] = []
+            try:
+                observations.extend(_climb(session, result))
+            except BuildFailed as failure:
+                observations.append(failure.observation)
+        passed = all(o.passed is not False for o in observations) and any(o.passed for o in observations)
+        # The run that is kept is a failing one, if there is any.
+        if result.passes == result.runs:
+            result.observations, result.log = observations, session.log
+        result.passes, result.runs = result.passes + passed, result.runs + 1
+    result.seconds = time.monotonic() - started
+    _compare(audit, result)
+    return result
+
+
+def _climb(session: Session, result: Verification) -> Iterator[Observation]:
+    image, bundle = image_of(session.audit, result.service), _bundle_of(session.audit, result.service)
+    if result.rung >= Rung.IMAGE:
+        if image is None:
+            raise PathwayError(f"{result.service} is not built into an image. Use --rung bundle or --rung job.")
+        if client := session.docker:
+            from pathway.verify import container
+            from pathway.verify import image as images
+
+            flags, env, earlier = images.prepare(session, image)
+            yield from earlier
+            tag = images.build(session, client, flags, env)
+            yield Observation("docker build", "succeeds", True)
+            yield from images.observe(session, client, image, tag)
+            yield from container.observe(session, client, image, tag) if result.rung is Rung.CONTAINER else ()
+            return
+        result.rung, result.why = Rung.BUNDLE, "no Docker engine answers, so only the bundle can be built"
+        if bundle is None:
+            raise BuildFailed(Observation("docker build", "succeeds", None, "no Docker engine answers; start one, or set DOCKER_HOST"))
+    if image is not None:
+        yield Observation("the build context, the Dockerfile and the container", "keep every value", None, "only the image rung passes through them")
+    if bundle is None:
+        raise PathwayError(f"{result.service} has no bundler. Use --rung image or --rung container.")
+    if result.rung is Rung.JOB and bundle.job is None:
+        raise PathwayError(f"No CI job runs the bundler of {result.service} itself. Use --rung bundle or --rung image.")
+    if result.rung is Rung.JOB and bundle.job and bundle.job.steps[bundle.step :] and not bundle.job.steps[bundle.step].is_remote:
+        yield from local.run_job(session, bundle.job, bundle.job.steps[: bundle.step + 1])
+        yield from local.observe_output(session, bundle, bundle.output)
+        return
+    if result.rung is Rung.JOB:
+        result.rung, result.why = Rung.BUNDLE, "the step that builds also deploys, so only its build command is run"
+    yield from local.build_bundle(session, bundle)
+
+
+def _compare(audit: Audit, result: Verification) -> None:
+    seen = {o.subject: o.passed for o in sorted(result.observations, key=lambda o: (o.passed is not None, o.passed is False))}
+    built = any(o.check == "succeeds" and o.passed for o in result.observations) and result.rung >= min(result.faithful_rung, Rung.IMAGE)
+    routes = [route for route in audit.routes if route.service == result.service]
+    for route in routes:
+        need, observed = route.need, seen.get(route.subject)
+        if observed is None and need.kind is Kind.FILE:
+            observed = (True if built else None) if need.fatal else seen.get("the entrypoint") or None
+        if observed is None:
+            continue
+        if route.verdict is Verdict.UNVERIFIED:
+            result.settled.append(route.subject)
+        elif route.verdict is Verdict.BROKEN and observed:
+            result.disagreements.append(f"The audit calls {route.subject} broken, but the real build has it.")
+        elif route.verdict is Verdict.OK and not observed and not any(r.subject == route.subject and r.verdict is Verdict.BROKEN for r in routes):
+            result.disagreements.append(f"The audit calls {route.subject} ok, but the real build does not have it.")
+    if False in seen.values() and not result.disagreements and not any(route.verdict is Verdict.BROKEN for route in routes):
+        result.disagreements.append("The audit found no break, but the real build fails.")
