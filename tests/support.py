@@ -44,12 +44,18 @@ def audited(project, *arguments):
 def breaks(project, *arguments):
     """Each break as (rule, file, subject)."""
     rows = audited(project, *arguments)["pathway"]
-    return {(row["rule"], row["location"].partition(":")[0], row["subject"]) for row in rows if row["verdict"] == "broken"}
+    return {
+        (row["rule"], row["location"].partition(":")[0], row["subject"]) for row in rows if row["verdict"] == "broken"
+    }
 
 
 def git(project, *arguments, stdin=None):
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "core.autocrlf=false"]
-    return subprocess.run(["git", *identity, *arguments], cwd=project, input=stdin, check=True, capture_output=True).stdout.decode().strip()
+    return (
+        subprocess.run(["git", *identity, *arguments], cwd=project, input=stdin, check=True, capture_output=True)
+        .stdout.decode()
+        .strip()
+    )
 
 
 def write(project, files):
@@ -59,7 +65,9 @@ def write(project, files):
         if text is None:
             path.unlink(missing_ok=True)
             continue
-        path.write_bytes(text if isinstance(text, bytes) else (textwrap.dedent(text[1:]) if text[:1] == "\n" else text).encode())
+        path.write_bytes(
+            text if isinstance(text, bytes) else (textwrap.dedent(text[1:]) if text[:1] == "\n" else text).encode()
+        )
         if path.read_bytes().startswith(b"#!"):
             path.chmod(0o755)
     return project
@@ -81,7 +89,11 @@ def fixture(name, to):
 
 def files_of(name):
     folder = FIXTURES / name
-    return {path.relative_to(folder).as_posix(): path.read_text() for path in folder.rglob("*") if path.is_file() and ".architect-team" not in path.parts}
+    return {
+        path.relative_to(folder).as_posix(): path.read_text()
+        for path in folder.rglob("*")
+        if path.is_file() and ".architect-team" not in path.parts
+    }
 
 
 def last_record(project):

@@ -15,7 +15,9 @@ seeds = range(options.first_seed, options.first_seed + options.count)
 
 with ProcessPoolExecutor() as pool:
     results = []
-    for seed, result in zip(seeds, pool.map(oracle.compare if options.kind == "model" else oracle.repair, seeds), strict=True):
+    for seed, result in zip(
+        seeds, pool.map(oracle.compare if options.kind == "model" else oracle.repair, seeds), strict=True
+    ):
         results.append(result)
         if result[0] != result[1] if options.kind == "model" else not result[0]:
             print(f"seed {seed}: {result}", flush=True)
@@ -24,8 +26,12 @@ if options.kind == "model":
     wrong = sum(predicted != observed for predicted, observed in results)
     built = [observed for _, observed in results if observed != oracle.FAILS]
     arrived = sum(value is not None for observed in built for value in observed.values())
-    print(f"{len(results)} pipelines, {wrong} disagreements ({len(built)} built; {arrived} of {4 * len(built)} values arrived)")
+    print(
+        f"{len(results)} pipelines, {wrong} disagreements ({len(built)} built; {arrived} of {4 * len(built)} values arrived)"
+    )
 else:
     wrong = sum(not green for green, _ in results)
-    print(f"{len(results) - wrong} of {len(results)} green on the first build; one fix a build needs {sum(n for _, n in results)} builds")
+    print(
+        f"{len(results) - wrong} of {len(results)} green on the first build; one fix a build needs {sum(n for _, n in results)} builds"
+    )
 sys.exit(bool(wrong))

@@ -14,7 +14,9 @@ from pathway.project.worktree import WorkingTree
 from tests.generated import pipelines
 from tests.support import commit, docker_settings, pathway
 
-_BROWSER = "globalThis.document = {createElement: () => ({relList: {supports: () => true}})}; await import(process.argv[1])"
+_BROWSER = (
+    "globalThis.document = {createElement: () => ({relList: {supports: () => true}})}; await import(process.argv[1])"
+)
 FAILS = "the build fails"
 
 
@@ -24,12 +26,20 @@ def observed(project):
     path = {"PATH": os.environ["PATH"]}
     with tempfile.TemporaryDirectory() as output:
         command = job["steps"][-1]["run"].replace("--push", f"--network none --output {output}")
-        built = subprocess.run(["sh", "-c", command], cwd=project, env=path | docker_settings() | job["env"], capture_output=True, check=False)
+        built = subprocess.run(
+            ["sh", "-c", command],
+            cwd=project,
+            env=path | docker_settings() | job["env"],
+            capture_output=True,
+            check=False,
+        )
         if built.returncode:
             assert b"failed to solve" in built.stderr, built.stderr
             return FAILS
         script = next(Path(output).glob("assets/*.js"))
-        lines = subprocess.check_output(["node", "--input-type=module", "-e", _BROWSER, script.rename(script.with_suffix(".mjs"))], env=path)
+        lines = subprocess.check_output(
+            ["node", "--input-type=module", "-e", _BROWSER, script.rename(script.with_suffix(".mjs"))], env=path
+        )
     return dict(map(json.loads, lines.splitlines()))
 
 
@@ -39,7 +49,10 @@ def predicted(project):
         return FAILS
     needs = {need.subject: need for need in result.walk.needs if need.browser}
     values = result.walk.bundles[0].inlined
-    return {name: None if is_lost(needs[name].trail) else needs[name].doubt or values[name].text or None for name in pipelines.NAMES}
+    return {
+        name: None if is_lost(needs[name].trail) else needs[name].doubt or values[name].text or None
+        for name in pipelines.NAMES
+    }
 
 
 def compare(seed):

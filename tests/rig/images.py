@@ -50,7 +50,12 @@ def _system(root, home):
 
 def _npm_install(manifest, folder, cache):
     (folder / "package.json").write_text(manifest)
-    subprocess.run(["npm", "install", "--ignore-scripts", "--no-audit", f"--cache={cache}"], cwd=folder, check=True, capture_output=True)
+    subprocess.run(
+        ["npm", "install", "--ignore-scripts", "--no-audit", f"--cache={cache}"],
+        cwd=folder,
+        check=True,
+        capture_output=True,
+    )
 
 
 def _node(root, home):
@@ -59,7 +64,9 @@ def _node(root, home):
     for name in ("npm", "npx"):
         (root / "usr/local/bin" / name).symlink_to(f"../lib/node_modules/npm/bin/{name}-cli.js")
     registry = subprocess.check_output(["npm", "config", "get", "registry"], text=True).strip()
-    (root / "root/.npmrc").write_text(f"offline=true\naudit=false\nfund=false\nupdate-notifier=false\nregistry={registry}\n")
+    (root / "root/.npmrc").write_text(
+        f"offline=true\naudit=false\nfund=false\nupdate-notifier=false\nregistry={registry}\n"
+    )
 
 
 def _node_with_cache(root, home):
@@ -83,12 +90,16 @@ def _nginx(root, home):
     for folder in ("etc/nginx/conf.d", "var/log/nginx", "var/lib/nginx", "usr/share/nginx/html"):
         (root / folder).mkdir(parents=True)
     (root / "etc/nginx/nginx.conf").write_text(_NGINX)
-    (root / "etc/nginx/conf.d/default.conf").write_text("server { listen 80; root /usr/share/nginx/html; types { text/javascript js; } }")
+    (root / "etc/nginx/conf.d/default.conf").write_text(
+        "server { listen 80; root /usr/share/nginx/html; types { text/javascript js; } }"
+    )
 
 
 def _python(root, _):
     library = Path(sysconfig.get_path("stdlib"))
-    _copy_with_libraries(root, Path(sys.executable).resolve(), "usr/local/bin/python", *library.glob("lib-dynload/*.so"))
+    _copy_with_libraries(
+        root, Path(sys.executable).resolve(), "usr/local/bin/python", *library.glob("lib-dynload/*.so")
+    )
     unneeded = shutil.ignore_patterns("site-packages", "test", "__pycache__", "config-*", "idlelib")
     shutil.copytree(library, root / "usr/local/lib" / library.name, ignore=unneeded)
 
@@ -115,7 +126,11 @@ def load(home, docker):
             with tempfile.TemporaryDirectory() as folder:
                 _system(Path(folder), home)
                 fill(Path(folder), home)
-                subprocess.run(["tar", "-C", folder, "--mode=a+rX", "-cf", archive.with_suffix(".part"), "."], check=True)
+                subprocess.run(
+                    ["tar", "-C", folder, "--mode=a+rX", "-cf", archive.with_suffix(".part"), "."], check=True
+                )
             archive.with_suffix(".part").rename(archive)
         changes = [f"--change={setting}" for setting in (_PATH, *settings)]
-        subprocess.run(["docker", "import", *changes, archive, name], env=os.environ | docker, check=True, capture_output=True)
+        subprocess.run(
+            ["docker", "import", *changes, archive, name], env=os.environ | docker, check=True, capture_output=True
+        )

@@ -55,7 +55,11 @@ def start_docker(namespace, home):
         "--iptables=false", "--ip-forward=false", "--ip-masq=false",
         ready=("docker", "info"), env=os.environ | env,
     )  # fmt: skip
-    registry = {"version": "0.1", "storage": {"filesystem": {"rootdirectory": f"{scratch}/registry"}}, "http": {"addr": REGISTRY}}
+    registry = {
+        "version": "0.1",
+        "storage": {"filesystem": {"rootdirectory": f"{scratch}/registry"}},
+        "http": {"addr": REGISTRY},
+    }
     (scratch / "registry.yml").write_text(json.dumps(registry))
     namespace.start("docker-registry", "serve", "registry.yml", ready=("curl", "-f", f"http://{REGISTRY}/v2/"))
     return env
@@ -70,7 +74,9 @@ def start_kubernetes(namespace):
         "apiVersion": "v1",
         "kind": "Config",
         "current-context": "rig",
-        "clusters": [{"name": "rig", "cluster": {"server": server, "certificate-authority": f"{scratch}/certs/apiserver.crt"}}],
+        "clusters": [
+            {"name": "rig", "cluster": {"server": server, "certificate-authority": f"{scratch}/certs/apiserver.crt"}}
+        ],
         "users": [{"name": "admin", "user": {"token": token}}],
         "contexts": [{"name": "rig", "context": {"cluster": "rig", "user": "admin"}}],
     }

@@ -33,7 +33,12 @@ def install(home):
     mirror = _run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()[0]
     keys = "/usr/share/keyrings/debian-archive-keyring.gpg"
     (home / "apt/sources.list").write_text(f"deb [signed-by={keys}] {mirror} trixie main\n")
-    settings = {"Etc::SourceList": home / "apt/sources.list", "Etc::SourceParts": "-", "State::Lists": home / "apt/lists", "Cache": home / "apt"}
+    settings = {
+        "Etc::SourceList": home / "apt/sources.list",
+        "Etc::SourceParts": "-",
+        "State::Lists": home / "apt/lists",
+        "Cache": home / "apt",
+    }
     newer = ["apt-get", *(f"-oDir::{key}={value}" for key, value in settings.items())]
     _run(*newer, "update")
     _run(*newer, "download", *_DEBIAN_13, cwd=downloads)

@@ -48,7 +48,11 @@ def fix(options: Namespace) -> Exit:
         }  # fmt: skip
         workspace.ledger.append("fix", fields, share=False)
     after = workspace.audit() if changes else before
-    written = workspace.write_record(after, changed_files=list(changes)) if after.walk.pipelines else record.record(after, workspace.history())
+    written = (
+        workspace.write_record(after, changed_files=list(changes))
+        if after.walk.pipelines
+        else record.record(after, workspace.history())
+    )
     if options.format == "json":
         terminal.show_json(written)
     else:
@@ -76,10 +80,21 @@ def verify(options: Namespace) -> Exit:
     verifications = []
     with terminal.progress() as progress:
         for service in services:
-            done = run.verify(result, history, workspace.store, service, progress, rung=rung, repeat=options.repeat, seconds=config.seconds(options.timeout))
+            done = run.verify(
+                result,
+                history,
+                workspace.store,
+                service,
+                progress,
+                rung=rung,
+                repeat=options.repeat,
+                seconds=config.seconds(options.timeout),
+            )
             verifications.append(done)
             receipt.write(workspace.store, done.as_json() | {"inputs": inputs})
-            workspace.ledger.append("verify", done.as_json() | {"inputs": inputs, "symptom": workspace.symptom}, share=False)
+            workspace.ledger.append(
+                "verify", done.as_json() | {"inputs": inputs, "symptom": workspace.symptom}, share=False
+            )
     settled = {(done.service, subject) for done in verifications for subject in done.settled}
     result.unverified = [entry for entry in result.unverified if (entry.service, entry.subject) not in settled]
     written = workspace.write_record(result, verifications=[done.as_json() for done in verifications])

@@ -11,6 +11,7 @@ from pathway.ledger.history import DEFAULT_SYMPTOM, History
 from pathway.ledger.log import Ledger
 from pathway.ledger.shared import SharedRef
 from pathway.ledger.store import Store
+from pathway.model.masking import masked_line
 from pathway.project.worktree import WorkingTree
 
 
@@ -19,6 +20,7 @@ class Workspace:
         """Later commands carry on with the symptom that an earlier one named. Only some may use the network."""
         self.root = Path(options.path or options.folder)
         self._project: WorkingTree | None = WorkingTree(self.root)
+        self.carries_symptom = carries_symptom
         self.service: str = options.service or ""
         shared = config.load(self._project).root["ledger"]
         self.store = Store(self._project.root)
@@ -28,19 +30,32 @@ class Workspace:
         )
         if pulls:
             self.ledger.pull()
-        self.symptom: str = options.symptom or (self.history().current_symptom if carries_symptom else DEFAULT_SYMPTOM)
+        self.symptom: str = masked_line(options.symptom or "", "") or (
+            self.history().current_symptom if carries_symptom else DEFAULT_SYMPTOM
+        )
 
     def history(self) -> History:
         return History(self.ledger.events())
 
     def audit(self) -> Audit:
+        return self._audit(self.service)
+
+    def audit_everything(self) -> Audit:
+        return self._audit("")
+
+    @staticmethod
+    def without_values(result: Audit, text: str) -> str:
+        """What a person typed, fit to be stored."""
+        return masked_line(result.scrubber()(text), "")
+
+    def _audit(self, service: str) -> Audit:
         project, self._project = self._project or WorkingTree(self.root), None
-        result = audit(project, "" if self.symptom == DEFAULT_SYMPTOM else self.symptom, self.service)
+        result = audit(project, "" if self.symptom == DEFAULT_SYMPTOM else self.symptom, service)
         record.mark_reverted(result, self.history())
         return result
 
     def write_record(self, result: Audit, **parts: Any) -> dict[str, Any]:
-        self.ledger.append("audit", record.summary_event(result), share=False)
+        self.ledger.append("audit", record.summary_event(result) | {"carried": self.carries_symptom}, share=False)
         written = record.record(result, self.history()) | parts
         self.store.write_record(written)
         return written

@@ -22,13 +22,20 @@ def patch(batch: Batch) -> str:
     prefix = git.text(batch.draft.root, "rev-parse", "--show-prefix")
     pieces = []
     for path, (before, after) in batch.changes.items():
-        old_name, new_name = (json.dumps(name, ensure_ascii=False) if set(name) & set('"\\\t\n') else name for name in (f"a/{prefix}{path}", f"b/{prefix}{path}"))
+        old_name, new_name = (
+            json.dumps(name, ensure_ascii=False) if set(name) & set('"\\\t\n') else name
+            for name in (f"a/{prefix}{path}", f"b/{prefix}{path}")
+        )
         header = f"diff --git {old_name} {new_name}\n"
         header += f"old mode {Mode.FILE}\nnew mode {Mode.EXECUTABLE}\n" if path in batch.draft.executable else ""
         hunks = list(_hunks(_rows(before, after), path))
         if any(_must_hide(line, path) for hunk in hunks for _, line, _, _ in hunk):
             # The lines cannot be shown, so they are described, and the change itself goes as a git delta.
-            described = "".join(f"# {sign}{printable(masked_line(line.rstrip(), path))}\n" for hunk in hunks for sign, line, _, _ in hunk)
+            described = "".join(
+                f"# {sign}{printable(masked_line(line.rstrip(), path))}\n"
+                for hunk in hunks
+                for sign, line, _, _ in hunk
+            )
             pieces.append(f"# {printable(path)}, with values hidden:\n{described}{header}{_binary(before, after)}")
         else:
             pieces.append(header + (f"--- {old_name}\n+++ {new_name}\n" if hunks else "") + "".join(map(_text, hunks)))
@@ -44,7 +51,9 @@ def _must_hide(line: str, path: str) -> bool:
     text = line.rstrip()
     # In code, only a string beside a read can be a variable's default.
     may_hold_value = "env" in text or not path.endswith(("js", "jsx", "ts", "tsx", "vue", "svelte", "py"))
-    return (may_hold_value and masked_line(text, path) != text) or printable(text.lstrip("\ufeff")) != text.lstrip("\ufeff").replace("\t", "  ")
+    return (may_hold_value and masked_line(text, path) != text) or printable(text.lstrip("\ufeff")) != text.lstrip(
+        "\ufeff"
+    ).replace("\t", "  ")
 
 
 def _rows(before: bytes, after: bytes) -> list[Row]:
@@ -75,7 +84,9 @@ def _hunks(rows: list[Row], path: str) -> Iterator[list[Row]]:
 
 def _text(hunk: list[Row]) -> str:
     old, new = (sum(sign != other for sign, *_ in hunk) for other in "+-")
-    body = "".join(sign + line + ("" if line.endswith("\n") else "\n\\ No newline at end of file\n") for sign, line, _, _ in hunk)
+    body = "".join(
+        sign + line + ("" if line.endswith("\n") else "\n\\ No newline at end of file\n") for sign, line, _, _ in hunk
+    )
     return f"@@ -{hunk[0][2] + bool(old)},{old} +{hunk[0][3] + bool(new)},{new} @@\n{body}"
 
 
@@ -87,11 +98,17 @@ def _binary(before: bytes, after: bytes) -> str:
             if len(piece) > 1 and (offset := before.find(piece)) >= 0:
                 delta += b"\xff" + offset.to_bytes(4, "little") + len(piece).to_bytes(3, "little")
             else:
-                delta += b"".join(bytes([len(piece[at : at + 127])]) + piece[at : at + 127] for at in range(0, len(piece), 127))
+                delta += b"".join(
+                    bytes([len(piece[at : at + 127])]) + piece[at : at + 127] for at in range(0, len(piece), 127)
+                )
     packed = zlib.compress(delta)
     chunks = [packed[at : at + 52] for at in range(0, len(packed), 52)]
-    body = "".join(chr(len(c) + (64 if len(c) <= 26 else 70)) + base64.b85encode(c, pad=True).decode() + "\n" for c in chunks)
-    old, new = (sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest() for content in (before, after))
+    body = "".join(
+        chr(len(c) + (64 if len(c) <= 26 else 70)) + base64.b85encode(c, pad=True).decode() + "\n" for c in chunks
+    )
+    old, new = (
+        sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest() for content in (before, after)
+    )
     return f"index {old}..{new}\nGIT binary patch\ndelta {len(delta)}\n{body}\n"
 
 

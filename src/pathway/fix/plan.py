@@ -29,7 +29,9 @@ class Draft(Project):
         self.untracked, self.in_git = base.untracked, base.in_git
 
     def load(self, path: str, limit: int) -> bytes:
-        return self.contents[path] if path in self.contents else self.base.loaded.get(path) or self.base.load(path, limit)
+        return (
+            self.contents[path] if path in self.contents else self.base.loaded.get(path) or self.base.load(path, limit)
+        )
 
     def ignored_mode(self, path: str) -> Mode | None:
         return self.base.ignored_mode(path)
@@ -50,7 +52,9 @@ class Draft(Project):
             if self.modes.get(path) not in (Mode.FILE, Mode.EXECUTABLE):
                 raise Inapplicable(own[0])
             contents[path] = edited(self.read(path), own)
-        return Draft(self.base, contents, self.executable | {edit.at.path for edit in edits if isinstance(edit, MakeExecutable)})
+        return Draft(
+            self.base, contents, self.executable | {edit.at.path for edit in edits if isinstance(edit, MakeExecutable)}
+        )
 
 
 @dataclass
@@ -70,7 +74,9 @@ def plan(before: Audit, *, unsafe: bool) -> Batch:
     batch = Batch(Draft(before.project, {}, set()), before)
     for _ in range(_ROUNDS):
         current = batch.after
-        chosen = [d for d in current.defects if d.loss.edits and (unsafe or d.loss.safe) and not _lets_in_secret(current, d)]
+        chosen = [
+            d for d in current.defects if d.loss.edits and (unsafe or d.loss.safe) and not _lets_in_secret(current, d)
+        ]
         if not _adopt(batch, chosen) and len(chosen) > 1:
             _adopt(batch, [defect for defect in chosen if _trial(batch, [defect])])
         if batch.after is current or not batch.after.defects:
@@ -79,13 +85,21 @@ def plan(before: Audit, *, unsafe: bool) -> Batch:
 
 
 def _lets_in_secret(current: Audit, defect: Defect) -> bool:
-    files = [route.subject for route in defect.routes if route.need.kind is Kind.FILE] if defect.loss.rule in _LETTING_IN else []
+    files = (
+        [route.subject for route in defect.routes if route.need.kind is Kind.FILE]
+        if defect.loss.rule in _LETTING_IN
+        else []
+    )
     project = current.project
     for name in map(paths.name, files):
         if names.is_a("private_files", name):
             return True
         if name.startswith(".env"):
-            entries = (e for path in project.by_name.get(name, ()) for e in dotenv.parse(project.text(path), dotenv.Dialect.DOTENV))
+            entries = (
+                e
+                for path in project.by_name.get(name, ())
+                for e in dotenv.parse(project.text(path), dotenv.Dialect.DOTENV)
+            )
             if name not in project.by_name or any(names.is_secret(entry.name) and entry.value for entry in entries):
                 return True
     return False
@@ -110,8 +124,12 @@ def _trial(batch: Batch, defects: list[Defect]) -> tuple[Draft, Audit, list[Defe
             continue
         after = audit(draft, current.symptom, current.service)
         remaining, new = _keys(after), _keys(after) - _keys(current)
-        was_ok = {route.subject for route in current.routes if route.verdict == "ok"} - {key[2] for key in _keys(current)}
-        worse = len(after.unreadable) > len(current.unreadable) or any(rule.startswith("secret-in") or subject in was_ok for rule, _, subject in new)
+        was_ok = {route.subject for route in current.routes if route.verdict == "ok"} - {
+            key[2] for key in _keys(current)
+        }
+        worse = len(after.unreadable) > len(current.unreadable) or any(
+            rule.startswith("secret-in") or subject in was_ok for rule, _, subject in new
+        )
         useless = [defect for defect in defects if remaining.issuperset(identities(defect, {}))]
         if worse or not useless:
             return None if worse else (draft, after, defects)

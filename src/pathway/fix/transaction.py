@@ -33,7 +33,9 @@ def apply(store: Store, changes: dict[str, tuple[bytes, bytes]], executable: set
                 mode = stat.S_IMODE((store.root / name).stat().st_mode)
                 write_atomically(_staged(store.root / name), after, mode | (0o111 if name in executable else 0))
             if stale := _changed(store, hashes):
-                raise PathwayError(f"{', '.join(stale)} changed since the audit, so nothing was edited. Run `pathway fix` again.")
+                raise PathwayError(
+                    f"{', '.join(stale)} changed since the audit, so nothing was edited. Run `pathway fix` again."
+                )
             store.write_json(JOURNAL, {"committed": True, "files": hashes})
         finally:
             _settle(store)
@@ -56,7 +58,11 @@ def _settle(store: Store) -> bool:
     if not path.exists():
         return False
     journal = json.loads(path.read_bytes())
-    inside = {name: digest for name, digest in journal["files"].items() if (store.root / name).resolve().is_relative_to(store.root)}
+    inside = {
+        name: digest
+        for name, digest in journal["files"].items()
+        if (store.root / name).resolve().is_relative_to(store.root)
+    }
     pending = {name: digest for name, digest in inside.items() if _staged(store.root / name).exists()}
     finish = bool(journal["committed"]) and not _changed(store, pending)
     for target in (store.root / name for name in inside):

@@ -19,7 +19,9 @@ def _nodes(node: Node) -> Iterator[Node]:
 def _owner(root: Node, edit: AddEntry) -> Node | None:
     """A step is known by its first line, and a job or a `build` by the line of its key."""
     here = [node for node in _nodes(root) if node.heading.line == edit.at.line]
-    return next((node for node in here if node.mapping and node.key is None), None) or next((n for n in here if n.key), None)
+    return next((node for node in here if node.mapping and node.key is None), None) or next(
+        (n for n in here if n.key), None
+    )
 
 
 def _copied(original: str, edit: AddEntry) -> str | None:
@@ -45,7 +47,13 @@ def add_entry(text: str, edit: AddEntry, newline: str, original: str) -> str | N
     lines = text.replace("\r\n", "\n").split("\n")
     endings = ["\r" * line.endswith("\r") for line in text.split("\n")]
     is_list = isinstance(node.value, list)
-    entry = f"{edit.name}={value}" if edit.as_line else f"- {edit.name}={value.strip(chr(39) + chr(34))}" if is_list else f"{edit.name}: {value}"
+    entry = (
+        f"{edit.name}={value}"
+        if edit.as_line
+        else f"- {edit.name}={value.strip(chr(39) + chr(34))}"
+        if is_list
+        else f"{edit.name}: {value}"
+    )
     first, last = node.location.line - 1, _last_line(node, lines)
     if node.text and node.style == "|" and edit.as_line:
         indent, added = len(lines[last]) - len(lines[last].lstrip()), [entry]
@@ -58,7 +66,10 @@ def add_entry(text: str, edit: AddEntry, newline: str, original: str) -> str | N
         return None
     else:
         own_keys = [child.key for child in node.mapping.values() if child.key and child.key.location.line > first]
-        indent, added = node.column if is_list or not own_keys else own_keys[-1].column, _nested(keys, entry, edit.as_line)
+        indent, added = (
+            node.column if is_list or not own_keys else own_keys[-1].column,
+            _nested(keys, entry, edit.as_line),
+        )
         if keys == ["outputs"] and "steps" in node:
             last = node["steps"].heading.line - 2
     lines[last + 1 : last + 1] = [" " * indent + line for line in added]
@@ -74,7 +85,9 @@ def _nested(keys: list[str], entry: str, as_line: bool) -> list[str]:
 def _last_line(node: Node, lines: list[str]) -> int:
     line, column = node.end
     index = min(line - 1, len(lines) - 1)
-    index -= not lines[index][:column].strip() and index >= node.location.line  # a block of text ends where the next line begins
+    index -= (
+        not lines[index][:column].strip() and index >= node.location.line
+    )  # a block of text ends where the next line begins
     while index >= node.location.line and not lines[index].strip():
         index -= 1
     return index

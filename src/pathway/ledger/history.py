@@ -91,6 +91,6 @@ class History:
         for event in self.events:
             if event["kind"] == "outcome" and event["result"] == "success":
                 symptom = DEFAULT_SYMPTOM if event.get("symptom") == symptom else symptom
-            elif event.get("symptom", DEFAULT_SYMPTOM) != DEFAULT_SYMPTOM:
+            elif not event.get("carried") and event.get("symptom", DEFAULT_SYMPTOM) != DEFAULT_SYMPTOM:
                 symptom = event["symptom"]
         return symptom

@@ -41,6 +41,14 @@ class Store:
         self.root = root
         self.folder = root / FOLDER
 
+    @property
+    def machine(self) -> str:
+        """Tells this checkout from the others that share a ledger, without naming it."""
+        import socket
+        from hashlib import sha256
+
+        return sha256(f"{socket.gethostname()}{self.root}".encode(errors="replace")).hexdigest()[:12]
+
     def path(self, name: str) -> Path:
         """A place to write. The folder is made on first use, and ignores itself in git."""
         target = self.folder / name

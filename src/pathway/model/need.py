@@ -69,4 +69,5 @@ class Need(NamedTuple):
     browser: bool = False
     fatal: bool = False  # the build itself fails without it
     unsure: bool = False  # on a branch that may never run
+    text: str = ""  # a variable's value, for comparing two routes; never shown
     running: bool = False  # in a started container, not in a build

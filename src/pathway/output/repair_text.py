@@ -18,7 +18,11 @@ if TYPE_CHECKING:
 def fix_lines(repaired: list[Defect], files: int, after: Audit, *, unsafe: bool) -> Iterator[Line]:
     for defect in repaired:
         yield [TICK, (f" {defect.loss.location}  ", FAINT), defect.loss.remedy]
-    done = f"Repaired {count(len(repaired), 'defect')} in {count(files, 'file')}, as one batch." if repaired else "Nothing was changed."
+    done = (
+        f"Repaired {count(len(repaired), 'defect')} in {count(files, 'file')}, as one batch."
+        if repaired
+        else "Nothing was changed."
+    )
     if not after.defects:
         yield [(done, STRONG), (" The audit is clean.", GOOD), " Next: pathway verify"]
         return
@@ -26,14 +30,28 @@ def fix_lines(repaired: list[Defect], files: int, after: Audit, *, unsafe: bool)
     for defect in after.defects:
         loss = defect.loss
         yield [CROSS, (f" {loss.location}  ", FAINT), defect.summary]
-        yield ["    ", ("`pathway fix --unsafe` would: " if loss.edits and not loss.safe and not unsafe else "Yours to decide: ", OPEN), loss.remedy]
+        yield [
+            "    ",
+            (
+                "`pathway fix --unsafe` would: "
+                if loss.edits and not loss.safe and not unsafe
+                else "Yours to decide: ",
+                OPEN,
+            ),
+            loss.remedy,
+        ]
 
 
 def observation_lines(observations: list[Observation]) -> Iterator[Line]:
     for observation in observations:
         first, *rest = observation.detail.split("\n")
         sign, answer = {True: (TICK, ""), False: (CROSS, ": no"), None: (QUERY, ": unproven")}[observation.passed]
-        yield ["  ", sign, f" {observation.subject} {observation.check}{answer}", (f", {first}" if first else "", FAINT)]
+        yield [
+            "  ",
+            sign,
+            f" {observation.subject} {observation.check}{answer}",
+            (f", {first}" if first else "", FAINT),
+        ]
         yield from (["      ", (line, FAINT)] for line in rest)
 
 
@@ -44,9 +62,18 @@ def verify_lines(results: list[Verification], cost: Price, remote_only: list[str
         yield from (["  ", (text + " Trust the build.", OPEN)] for text in result.disagreements)
         yield from [[f"  This settles: {some(result.settled, 8)}"]] if result.settled else []
         took = f" in {result.seconds:.0f} s, against {cost.times()} for one remote cycle."
-        yield ["  ", (result.verdict.capitalize(), GOOD if result.passed else BAD), took, (f" Log: {result.log}", FAINT)]
+        yield [
+            "  ",
+            (result.verdict.capitalize(), GOOD if result.passed else BAD),
+            took,
+            (f" Log: {result.log}", FAINT),
+        ]
     if remote_only:
         yield [(f"Only the remote environment can show: {some(remote_only, 6)}.", FAINT)]
     is_faithful = all(result.rung >= result.faithful_rung for result in results)
     if all(result.passed for result in results):
-        yield ["Receipt written. Next: pathway deploy --once" if is_faithful else "Receipt written, but `deploy` will ask for a higher rung."]
+        yield [
+            "Receipt written. Next: pathway deploy --once"
+            if is_faithful
+            else "Receipt written, but `deploy` will ask for a higher rung."
+        ]

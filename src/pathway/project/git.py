@@ -35,5 +35,7 @@ def last_change(root: Path, path: str, line: int, ref: str = "") -> str:
     """The commit that last changed a line, or the file if there is no line. Empty when that is not committed."""
     if not line:
         return text(root, "log", "-1", "--format=%h", "--", path)
-    commit = text(root, "blame", "--porcelain", "--no-textconv", f"-L{line},{line}", *([ref] if ref else []), "--", path)[:7]
+    commit = text(
+        root, "blame", "--porcelain", "--no-textconv", f"-L{line},{line}", *([ref] if ref else []), "--", path
+    )[:7]
     return commit if commit.strip("0") else ""

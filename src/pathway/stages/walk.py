@@ -118,7 +118,7 @@ class Site(NamedTuple):
         self.walk.needs.append(
             Need(
                 subject, kind, at, trail, demand, self.pipeline.name, self.service, self.artifact,
-                value.doubt, value.supplied, value.meant, browser, fatal, self.unsure, self.running,
+                value.doubt, value.supplied, value.meant, browser, fatal, self.unsure, value.text, self.running,
             )
         )  # fmt: skip
 

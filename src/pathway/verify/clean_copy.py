@@ -32,7 +32,9 @@ def materialise(project: Project, tree: Tree, top: str, scratch: Path, markers: 
         if file.written is not None:
             with target.open("a", encoding="utf-8", newline="") as stream:
                 stream.write("\n".join(_filled(line.text, paths.name(path), markers) for line in file.written.lines()))
-        executable = file.executable or (file.origin is not None and path.endswith(".sh") and project.will_be_executable(file.origin))
+        executable = file.executable or (
+            file.origin is not None and path.endswith(".sh") and project.will_be_executable(file.origin)
+        )
         target.chmod(0o755 if executable else 0o644)
     place(scratch, top if not single or single.folder else paths.parent(top)).mkdir(parents=True, exist_ok=True)
 

@@ -31,10 +31,20 @@ def observe(session: Session, client: DockerClient, image: Image, tag: str) -> I
     described = next((c for other in (image, *built_alike) for c in other.containers), None)
     variables = dict(described.variables) if described else {}
     for need in session.audit.walk.needs:
-        if need.running and need.service is image.site.service and need.kind is Kind.VARIABLE and need.doubt and need.demand is Demand.REQUIRED:
+        if (
+            need.running
+            and need.service is image.site.service
+            and need.kind is Kind.VARIABLE
+            and need.doubt
+            and need.demand is Demand.REQUIRED
+        ):
             variables.setdefault(need.subject, Value(hole(need.subject)))
     exposed = [port.removesuffix("/tcp") for port in client.images.get(tag).attrs["Config"].get("ExposedPorts") or ()]
-    ports = [number for number in dict.fromkeys([port.number for port in (described.ports if described else ())] or exposed) if number.isdecimal()]
+    ports = [
+        number
+        for number in dict.fromkeys([port.number for port in (described.ports if described else ())] or exposed)
+        if number.isdecimal()
+    ]
 
     def words(startup: Startup | None) -> list[str] | None:
         return [session.markers.fill("", word) for word in startup.words] if startup else None
@@ -51,17 +61,23 @@ def observe(session: Session, client: DockerClient, image: Image, tag: str) -> I
     try:
         container.start()
     except APIError as error:
-        yield Observation("the entrypoint", "starts", False, printable(session.markers.scrubber(str(error.explanation))))
+        yield Observation(
+            "the entrypoint", "starts", False, printable(session.markers.scrubber(str(error.explanation)))
+        )
         return
     answering = _wait(session, container, ports)
     log = [session.runner.record(line) for line in container.logs(tail=500).decode(errors="replace").splitlines()]
     status = container.attrs["State"]["ExitCode"]
     has_died = container.status != "running" and (status != 0 or bool(ports))
-    yield Observation("the entrypoint", "starts", not has_died, "\n".join([f"it exited with status {status}", *log[-12:]]) * has_died)
+    yield Observation(
+        "the entrypoint", "starts", not has_died, "\n".join([f"it exited with status {status}", *log[-12:]]) * has_died
+    )
     for number in ports if not has_died else ():
         # With several ports, some may be for a debugger or for metrics that are off.
         verdict = True if number in answering else None if answering else False
-        yield Observation(number, "answers", verdict, "" if verdict else "nothing answers there from outside the container")
+        yield Observation(
+            number, "answers", verdict, "" if verdict else "nothing answers there from outside the container"
+        )
     url = next((f"http://127.0.0.1:{port}" for port in answering.values()), "")
     if url:
         yield from _served(session, image, url)
@@ -100,4 +116,8 @@ def _served(session: Session, image: Image, url: str) -> Iterator[Observation]:
         for observation in expected.observe(found, "what the container serves"):
             # Other pages load other chunks, so only a leak can fail here.
             elsewhere = observation.passed is False and observation.subject in expected.wanted
-            yield observation._replace(passed=None, detail="the first page's scripts do not have it") if elsewhere else observation
+            yield (
+                observation._replace(passed=None, detail="the first page's scripts do not have it")
+                if elsewhere
+                else observation
+            )

@@ -37,14 +37,25 @@ def bundles_in(session: Session, image: Image) -> list[Bundle]:
 def prepare(session: Session, image: Image) -> tuple[list[str], dict[str, str], list[Observation]]:
     """Lay out the build's inputs. Returns the command's flags, its variables, and what earlier steps showed."""
     call, project, markers, scratch = image.call, session.audit.project, session.markers, session.scratch
-    earlier = list(local.run_job(session, image.job, image.job.steps[: image.step])) if image.job and _needs_earlier_steps(session, image) else []
+    earlier = (
+        list(local.run_job(session, image.job, image.job.steps[: image.step]))
+        if image.job and _needs_earlier_steps(session, image)
+        else []
+    )
     for top in (call.context, call.dockerfile, f"{call.dockerfile}.dockerignore", *call.named_contexts.values()):
         if call.tree.has(top):
             materialise(project, call.tree, top, scratch, markers)
     arguments = dict(call.arguments)
     if call.by_hand:
         read = (value for bundle in bundles_in(session, image) for value in bundle.inlined.values() if value.present)
-        doors = {step.note.removeprefix("declared by ARG ") for value in read for step in value.trail if isinstance(step, Hop) and step.note.startswith("declared by ARG ") and "whoever" in getattr(value.trail[0], "note", "")}
+        doors = {
+            step.note.removeprefix("declared by ARG ")
+            for value in read
+            for step in value.trail
+            if isinstance(step, Hop)
+            and step.note.startswith("declared by ARG ")
+            and "whoever" in getattr(value.trail[0], "note", "")
+        }
         arguments = {name: Value(hole(name)) for name in doors}
     flags, env = ["--file", str(place(scratch, call.dockerfile))], {}
     for name, text in markers.variables(arguments).items():
@@ -55,27 +66,44 @@ def prepare(session: Session, image: Image) -> tuple[list[str], dict[str, str], 
     for index, (name, text) in enumerate(markers.variables({n: v for n, v in call.secrets.items() if n}).items()):
         flags += ["--secret", f"id={name},env=PATHWAY_SECRET_{index}"]
         env[f"PATHWAY_SECRET_{index}"] = text
-    flags += [f"--build-context={name}={place(scratch, folder)}" for name, folder in call.named_contexts.items() if call.tree.has(folder)]
-    return [*flags, *(["--target", call.target] if call.target else []), str(place(scratch, call.context))], env, earlier
+    flags += [
+        f"--build-context={name}={place(scratch, folder)}"
+        for name, folder in call.named_contexts.items()
+        if call.tree.has(folder)
+    ]
+    return (
+        [*flags, *(["--target", call.target] if call.target else []), str(place(scratch, call.context))],
+        env,
+        earlier,
+    )
 
 
 def _needs_earlier_steps(session: Session, image: Image) -> bool:
     """Whether the Dockerfile copies something that the job has to make first."""
     own = (need for need in session.audit.walk.needs if need.artifact is image.site.artifact and need.kind is Kind.FILE)
-    made = any(need.doubt and not need.subject.startswith("/") or (need.trail[0].location.path != image.dockerfile and getattr(need.trail[0], "stage", None) is Stage.BUNDLER and not need.subject.startswith("/")) for need in own if need.trail)
+    made = any(
+        (need.doubt and not need.subject.startswith("/"))
+        or (
+            need.trail[0].location.path != image.dockerfile
+            and getattr(need.trail[0], "stage", None) is Stage.BUNDLER
+            and not need.subject.startswith("/")
+        )
+        for need in own
+        if need.trail
+    )
     return image.step > 0 and (made or bool(image.site.artifact.parts))
 
 
 def build(session: Session, client: DockerClient, flags: list[str], env: dict[str, str], tag: str = "") -> str:
     tag = tag or f"pathway-verify:{os.urandom(6).hex()}"
-    session.cleanup.callback(_remove_image, client, tag)
+    session.cleanup.callback(remove_image, client, tag)
     label = [f"--label={MARKED}=true"] if session.markers.missing else []
     command = ["docker", "build", "--progress=plain", "--load", "--tag", tag, *label, *flags]
     session.runner.run("docker build", command, session.scratch, {**os.environ, **env, "DOCKER_BUILDKIT": "1"})
     return tag
 
 
-def _remove_image(client: DockerClient, tag: str) -> None:
+def remove_image(client: DockerClient, tag: str) -> None:
     with suppress(APIError):
         client.images.remove(tag, force=True)
 
@@ -154,4 +182,6 @@ def _observe_secrets(session: Session, client: DockerClient, tag: str) -> Iterat
     in_layers = search(layers(), tokens)
     for token, label in tokens.items():
         where = "the history or the configuration" if token in history else "a layer" if token in in_layers else ""
-        yield Observation(label, "is in no layer and not in the history", not where, where and f"its marker is in {where}")
+        yield Observation(
+            label, "is in no layer and not in the history", not where, where and f"its marker is in {where}"
+        )

@@ -29,12 +29,25 @@ _INSTALLS = {
 
 def _bare_environment(scratch: Path) -> dict[str, str]:
     """No credentials and no home folder, so that a step which the dry run misjudged still cannot deploy."""
-    kept = {k: v for k, v in os.environ.items() if k in _KEPT or k.lower().startswith("npm_config_") or k.lower().endswith("_proxy")}
+    kept = {
+        k: v
+        for k, v in os.environ.items()
+        if k in _KEPT or k.lower().startswith("npm_config_") or k.lower().endswith("_proxy")
+    }
     home = scratch / "home"
     home.mkdir(exist_ok=True)
     npm = {"npm_config_userconfig": str(Path.home() / ".npmrc"), "npm_config_cache": str(Path.home() / ".npm")}
-    fenced = {"DOCKER_HOST": f"unix://{home}/none.sock", "AWS_EC2_METADATA_DISABLED": "true", "npm_config_prefix": str(home)}
-    return npm | kept | fenced | {"HOME": str(home), "CI": "true", "PATH": os.pathsep.join([str(home / "bin"), kept.get("PATH", "")])}
+    fenced = {
+        "DOCKER_HOST": f"unix://{home}/none.sock",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "npm_config_prefix": str(home),
+    }
+    return (
+        npm
+        | kept
+        | fenced
+        | {"HOME": str(home), "CI": "true", "PATH": os.pathsep.join([str(home / "bin"), kept.get("PATH", "")])}
+    )
 
 
 def _localised(text: str, scratch: Path) -> str:
@@ -42,7 +55,11 @@ def _localised(text: str, scratch: Path) -> str:
 
 
 def _own_variables(session: Session, env: Environment) -> dict[str, str]:
-    return {name: _localised(text, session.scratch) for name, text in session.markers.variables(env).items() if name not in ("PATH", "HOME")}
+    return {
+        name: _localised(text, session.scratch)
+        for name, text in session.markers.variables(env).items()
+        if name not in ("PATH", "HOME")
+    }
 
 
 def build_bundle(session: Session, bundle: Bundle) -> Iterator[Observation]:
@@ -57,14 +74,21 @@ def build_bundle(session: Session, bundle: Bundle) -> Iterator[Observation]:
     root = workspace(project, tree, cwd)[0] or nearest_package(project, tree, cwd)
     top = place(session.scratch, root.folder if root else cwd)
     env = _bare_environment(session.scratch)
-    install = next((command for lock, command in _INSTALLS.items() if (top / lock).exists()), "npm install --include=dev")
+    install = next(
+        (command for lock, command in _INSTALLS.items() if (top / lock).exists()), "npm install --include=dev"
+    )
     session.runner.run(install, install.split(), top, env)
     tools = [str(place(session.scratch, folder) / "node_modules/.bin") for folder in paths.ancestors(cwd)[:-1]]
     env |= _own_variables(session, bundle.env) | {"PATH": os.pathsep.join([*tools, env["PATH"]])}
-    words = [paths.name(invocation.words[0].text), *(session.markers.fill("", word.text) for word in invocation.words[1:])]
+    words = [
+        paths.name(invocation.words[0].text),
+        *(session.markers.fill("", word.text) for word in invocation.words[1:]),
+    ]
     session.runner.run(f"{bundle.profile.name}'s build", words, place(session.scratch, cwd), env)
     yield Observation(f"{bundle.profile.name}'s build", "succeeds", True)
-    yield from observe_output(session, bundle, paths.resolve(cwd, posixpath.relpath(bundle.output or invocation.cwd, invocation.cwd)))
+    yield from observe_output(
+        session, bundle, paths.resolve(cwd, posixpath.relpath(bundle.output or invocation.cwd, invocation.cwd))
+    )
 
 
 def run_job(session: Session, job: Job, steps: list[Step], clone: Tree | None = None) -> Iterator[Observation]:
@@ -72,7 +96,9 @@ def run_job(session: Session, job: Job, steps: list[Step], clone: Tree | None = 
     materialise(project, clone or Tree(Checkout(project, clone=job.location)), paths.CHECKOUT, scratch, session.markers)
     runnable = [step for step in steps if not step.is_remote and not step.builds_image]
     for step in (step for step in steps if step not in runnable):
-        yield Observation(f"the step at {step.location}", "succeeds", None, "it reaches outside this machine, so it is never run")
+        yield Observation(
+            f"the step at {step.location}", "succeeds", None, "it reaches outside this machine, so it is never run"
+        )
     for action in dict.fromkeys(job.unfollowed_actions):
         yield Observation(action, "succeeds", None, "actions are not run")
     handed_on: dict[str, str] = {}
@@ -80,13 +106,25 @@ def run_job(session: Session, job: Job, steps: list[Step], clone: Tree | None = 
         first, file = group[0], scratch / "GITHUB_ENV"
         file.write_text("")
         # What an earlier step hands on is observed here, not taken from the dry run.
-        declared = {n: v for n, v in first.env.variables.items() if not any(isinstance(s, Hop) and "GITHUB_ENV" in s.note for s in v.trail[-1:])}
+        declared = {
+            n: v
+            for n, v in first.env.variables.items()
+            if not any(isinstance(s, Hop) and "GITHUB_ENV" in s.note for s in v.trail[-1:])
+        }
         env = _bare_environment(scratch) | handed_on | _own_variables(session, Environment(declared))
-        env |= {name: str(scratch / name) for name in ("GITHUB_PATH", "GITHUB_STEP_SUMMARY")} | {"RUNNER_TEMP": str(scratch)}
+        env |= {name: str(scratch / name) for name in ("GITHUB_PATH", "GITHUB_STEP_SUMMARY")} | {
+            "RUNNER_TEMP": str(scratch)
+        }
         script = _localised("\n".join(session.markers.fill("", step.script.text) for step in group), scratch)
         cwd = place(scratch, first.cwd)
-        session.runner.run(f"the step at {first.location}", ["bash", "-e", "-c", script], cwd if cwd.is_dir() else scratch, env)
-        handed_on |= {row[0]: row[2] for row in (line.partition("=") for line in file.read_text().splitlines()) if dotenv.parse(f"{row[0]}=", dotenv.Dialect.DOTENV)}
+        session.runner.run(
+            f"the step at {first.location}", ["bash", "-e", "-c", script], cwd if cwd.is_dir() else scratch, env
+        )
+        handed_on |= {
+            row[0]: row[2]
+            for row in (line.partition("=") for line in file.read_text().splitlines())
+            if dotenv.parse(f"{row[0]}=", dotenv.Dialect.DOTENV)
+        }
     yield Observation(f"the job {job.name}", "succeeds", True)
 
 

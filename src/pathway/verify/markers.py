@@ -44,16 +44,24 @@ class Markers:
             if (real := self._real(label, name if alone else "")) is not None:
                 self.hide(real)
                 return real
-            self.missing[label.removeprefix(SECRET).removeprefix("vars.") if label.startswith((SECRET, "vars.")) else name or label] = None
+            self.missing[
+                label.removeprefix(SECRET).removeprefix("vars.")
+                if label.startswith((SECRET, "vars."))
+                else name or label
+            ] = None
             # Code often checks that an address is one.
-            is_address = any(word.endswith(("URL", "URI", "ENDPOINT", "ORIGIN", "DSN")) for word in (label.upper(), name * alone))
+            is_address = any(
+                word.endswith(("URL", "URI", "ENDPOINT", "ORIGIN", "DSN")) for word in (label.upper(), name * alone)
+            )
             starts_value = match.start() == 0 or text[match.start() - 1] in "=\"'"
             return f"https://{self._marker(label)}.invalid" if is_address and starts_value else self._marker(label)
 
         for label in secrets_in(text):
             if label != "GITHUB_TOKEN" and any(map(names.is_secret, (name, label))):
                 is_for_browser = names.is_a("browser", name) or f"_{label}=" in text
-                self.never_in_browser |= {label} if not is_for_browser or names.is_a("never_in_browser", label) else set()
+                self.never_in_browser |= (
+                    {label} if not is_for_browser or names.is_a("never_in_browser", label) else set()
+                )
                 self.secrets |= {label: None} if label in self.never_in_browser else {}
         filled = HOLE.sub(one, text)
         if name:
@@ -67,4 +75,8 @@ class Markers:
     def variables(self, values: Mapping[str, Value] | Environment) -> dict[str, str]:
         """What a real process would get: lost values are left out, or empty."""
         items = values.variables if isinstance(values, Environment) else values
-        return {name: "" if value.lost else self.fill(name, value.text) for name, value in items.items() if value.blank or not value.lost}
+        return {
+            name: "" if value.lost else self.fill(name, value.text)
+            for name, value in items.items()
+            if value.blank or not value.lost
+        }

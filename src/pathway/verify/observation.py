@@ -59,9 +59,13 @@ class Expectations:
             is_broken = (need.service.name, need.subject, Verdict.BROKEN) in verdicts
             if is_broken or value.present or need.demand > Demand.PLAIN:
                 # Quotes and the like are escaped in a bundle, so the longest plain run stands for the value.
-                runs = re.findall(r"[\w./:@-]+", markers.fill(need.subject, value.text) if value.supplied and not value.doubt else "")
+                runs = re.findall(
+                    r"[\w./:@-]+", markers.fill(need.subject, value.text) if value.supplied and not value.doubt else ""
+                )
                 needle = max(runs, key=len, default="")
-                why = value.doubt or ("" if len(needle) >= _SHORTEST or not value.supplied else "its value is too short to recognise")
+                why = value.doubt or (
+                    "" if len(needle) >= _SHORTEST or not value.supplied else "its value is too short to recognise"
+                )
                 self.wanted[need.subject] = (needle if not why else "", is_broken or need.demand > Demand.PLAIN, why)
 
     @property
@@ -73,8 +77,12 @@ class Expectations:
             if needle in found or why:
                 yield Observation(name, f"is in {place}", None if why else True, why)
             elif is_needed:
-                yield Observation(name, f"is in {place}", False, "it is not there" if needle else "nothing supplies a value")
+                yield Observation(
+                    name, f"is in {place}", False, "it is not there" if needle else "nothing supplies a value"
+                )
             else:
-                yield Observation(name, f"is in {place}", None, "it is not there; the bundler may have dropped an unused read")
+                yield Observation(
+                    name, f"is in {place}", None, "it is not there; the bundler may have dropped an unused read"
+                )
         for token, label in self.secrets.items():
             yield Observation(label, f"is not in {place}", token not in found, "its marker is there" * (token in found))

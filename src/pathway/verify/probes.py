@@ -74,7 +74,14 @@ def _browser(probe: Node, url: str, _: Path) -> str:
             page.on("request", on_request)
             page.on("pageerror", lambda error: problems.append(f"uncaught {error.name}: {error.message}"))
             # A marker is no real address, so failing to load one says nothing.
-            page.on("console", lambda m: problems.append(f"console error: {m.text}") if m.type == "error" and "Failed to load resource" not in m.text else None)
+            page.on(
+                "console",
+                lambda m: (
+                    problems.append(f"console error: {m.text}")
+                    if m.type == "error" and "Failed to load resource" not in m.text
+                    else None
+                ),
+            )
             page.goto(urljoin(url, probe["browser"].text), wait_until="networkidle", timeout=_TIMEOUT * 1000)
             problems += ["the expected text is not on the page"] * (probe["text"].text not in page.inner_text("html"))
     except Error as error:
@@ -89,7 +96,9 @@ def page_with_scripts(url: str) -> Iterator[bytes]:
     class Scripts(HTMLParser):
         def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
             target = urljoin(url, dict(attrs).get("src") or dict(attrs).get("href") or "")
-            addresses.extend([target] if tag in ("script", "link") and target.startswith(url + "/") and ".js" in target else [])
+            addresses.extend(
+                [target] if tag in ("script", "link") and target.startswith(url + "/") and ".js" in target else []
+            )
 
     for index, address in enumerate(addresses):
         with suppress(requests.RequestException):

@@ -84,6 +84,8 @@ def _explained(tail: list[str], status: int | None) -> str:
     """BuildKit repeats the failing instruction with its last lines, between two rules."""
     start = next((index for index, line in enumerate(tail) if _FAILED_INSTRUCTION.match(line)), None)
     if start is None:
-        return "\n".join(["it passed the time limit" if status is None else f"it exited with status {status}", *tail[-12:]])
+        return "\n".join(
+            ["it passed the time limit" if status is None else f"it exited with status {status}", *tail[-12:]]
+        )
     own = tail[start + 1 : tail.index("------", start) if "------" in tail[start:] else None]
     return "\n".join([f"it failed at {tail[start][3:-1]}", *(own[-12:] or tail[-1:])])

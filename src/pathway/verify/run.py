@@ -71,7 +71,11 @@ def _bundle_of(audit: Audit, service: str) -> Bundle | None:
 
 def shipped_services(audit: Audit) -> list[str]:
     sites = [*(image.site for image in audit.walk.images), *(bundle.site for bundle in audit.walk.bundles)]
-    return [name for name in audit.services if any(s.service.name == name and (s.artifact.shipped or audit.service) for s in sites)]
+    return [
+        name
+        for name in audit.services
+        if any(s.service.name == name and (s.artifact.shipped or audit.service) for s in sites)
+    ]
 
 
 def verify(
@@ -81,7 +85,9 @@ def verify(
     faithful, why = price.cheapest_rung(audit, history, service) or (Rung.BUNDLE, "")
     if image_of(audit, service) and any(hunt.alarm for hunt in history.hunts):
         faithful, why = Rung.CONTAINER, "the alarm is raised, which calls for the highest rung"
-    result = Verification(service, faithful if rung is None else rung, why if rung is None else "it was asked for", faithful)
+    result = Verification(
+        service, faithful if rung is None else rung, why if rung is None else "it was asked for", faithful
+    )
     started = time.monotonic()
     for _ in range(repeat):
         with open_session(audit, store, service, seconds, progress) as session:
@@ -118,14 +124,26 @@ def _climb(session: Session, result: Verification) -> Iterator[Observation]:
             return
         result.rung, result.why = Rung.BUNDLE, "no Docker engine answers, so only the bundle can be built"
         if bundle is None:
-            raise BuildFailed(Observation("docker build", "succeeds", None, "no Docker engine answers; start one, or set DOCKER_HOST"))
+            raise BuildFailed(
+                Observation("docker build", "succeeds", None, "no Docker engine answers; start one, or set DOCKER_HOST")
+            )
     if image is not None:
-        yield Observation("the build context, the Dockerfile and the container", "keep every value", None, "only the image rung passes through them")
+        yield Observation(
+            "the build context, the Dockerfile and the container",
+            "keep every value",
+            None,
+            "only the image rung passes through them",
+        )
     if bundle is None:
         raise PathwayError(f"{result.service} has no bundler. Use --rung image or --rung container.")
     if result.rung is Rung.JOB and bundle.job is None:
         raise PathwayError(f"No CI job runs the bundler of {result.service} itself. Use --rung bundle or --rung image.")
-    if result.rung is Rung.JOB and bundle.job and bundle.job.steps[bundle.step :] and not bundle.job.steps[bundle.step].is_remote:
+    if (
+        result.rung is Rung.JOB
+        and bundle.job
+        and bundle.job.steps[bundle.step :]
+        and not bundle.job.steps[bundle.step].is_remote
+    ):
         yield from local.run_job(session, bundle.job, bundle.job.steps[: bundle.step + 1])
         yield from local.observe_output(session, bundle, bundle.output)
         return
@@ -135,8 +153,13 @@ def _climb(session: Session, result: Verification) -> Iterator[Observation]:
 
 
 def _compare(audit: Audit, result: Verification) -> None:
-    seen = {o.subject: o.passed for o in sorted(result.observations, key=lambda o: (o.passed is not None, o.passed is False))}
-    built = any(o.check == "succeeds" and o.passed for o in result.observations) and result.rung >= min(result.faithful_rung, Rung.IMAGE)
+    seen = {
+        o.subject: o.passed
+        for o in sorted(result.observations, key=lambda o: (o.passed is not None, o.passed is False))
+    }
+    built = any(o.check == "succeeds" and o.passed for o in result.observations) and result.rung >= min(
+        result.faithful_rung, Rung.IMAGE
+    )
     routes = [route for route in audit.routes if route.service == result.service]
     for route in routes:
         need, observed = route.need, seen.get(route.subject)
@@ -148,7 +171,15 @@ def _compare(audit: Audit, result: Verification) -> None:
             result.settled.append(route.subject)
         elif route.verdict is Verdict.BROKEN and observed:
             result.disagreements.append(f"The audit calls {route.subject} broken, but the real build has it.")
-        elif route.verdict is Verdict.OK and not observed and not any(r.subject == route.subject and r.verdict is Verdict.BROKEN for r in routes):
+        elif (
+            route.verdict is Verdict.OK
+            and not observed
+            and not any(r.subject == route.subject and r.verdict is Verdict.BROKEN for r in routes)
+        ):
             result.disagreements.append(f"The audit calls {route.subject} ok, but the real build does not have it.")
-    if False in seen.values() and not result.disagreements and not any(route.verdict is Verdict.BROKEN for route in routes):
+    if (
+        False in seen.values()
+        and not result.disagreements
+        and not any(route.verdict is Verdict.BROKEN for route in routes)
+    ):
         result.disagreements.append("The audit found no break, but the real build fails.")

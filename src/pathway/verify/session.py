@@ -40,7 +40,11 @@ class Session:
         try:
             context = None if os.environ.get("DOCKER_HOST") else ContextAPI.get_current_context()
             named = context is not None and context.Name != "default"
-            client = docker.DockerClient(base_url=context.Host, timeout=300) if context and named else docker.from_env(timeout=300)
+            client = (
+                docker.DockerClient(base_url=context.Host, timeout=300)
+                if context and named
+                else docker.from_env(timeout=300)
+            )
         except docker.errors.DockerException:
             return None
         self.cleanup.callback(client.close)
@@ -48,10 +52,14 @@ class Session:
 
 
 @contextmanager
-def open_session(audit: Audit, store: Store, name: str, seconds: float, progress: Callable[[str], None]) -> Iterator[Session]:
+def open_session(
+    audit: Audit, store: Store, name: str, seconds: float, progress: Callable[[str], None]
+) -> Iterator[Session]:
     log_name = f"logs/{slug(name)}-{slug(now())}.log"
     with ExitStack() as cleanup:
-        scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="pathway-", ignore_cleanup_errors=True)))
+        scratch = Path(
+            cleanup.enter_context(tempfile.TemporaryDirectory(prefix="pathway-", ignore_cleanup_errors=True))
+        )
         log = cleanup.enter_context(store.path(log_name).open("w", encoding="utf-8", buffering=1))
         markers = Markers(audit.scrubber(), os.environ, git.commit_of(audit.project.root, "HEAD"))
         runner = Runner(log, markers.scrubber, progress, time.monotonic() + seconds)

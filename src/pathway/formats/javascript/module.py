@@ -31,6 +31,11 @@ def imported_usage(source: bytes, path: str, name: str) -> usage.Usage | None:
     return None
 
 
+def spells(source: bytes, path: str, expressions: list[str]) -> bool:
+    script = Script(code_of(source, path), path)
+    return any(any(script.tokens(expression)) for expression in expressions)
+
+
 def _listens(script: Script) -> Iterator[Listen]:
     for call, arguments in script.calls("listen"):
         if not arguments or "." not in callee(call):

@@ -133,9 +133,12 @@ def _from_env(script: Script, node: Node, route: _Route) -> Iterator[Read]:
                 yield from _from_env(script, reference, route.having("env-alias")._replace(rewrite=()))
         elif pattern.type == "object_pattern":
             bindings = [binding for binding in _bindings(pattern) if is_variable_name(binding[0])]
-            spelt = ", ".join(f"{key}: {plain}.{key}" for key, _, _ in bindings)
+            spelt = ", ".join(
+                f"{syntax.text(target)} = {plain}.{key}" + (f" ?? ({syntax.text(default)})" if default else "")
+                for key, target, default in bindings
+            )
             complete = len(bindings) == len(syntax.operands(pattern))
-            rewrite = (_substitute(whole, f"{{ {spelt} }}"), *route.rewrite) if complete else ()
+            rewrite = (_substitute(whole.parent, spelt), *route.rewrite) if complete and whole.parent else ()
             for key, target, default in bindings:
                 used = usage.of_default(default) if default else usage.of_binding(script, target)
                 yield _read(key, target, used, route.having("destructured")._replace(rewrite=rewrite))

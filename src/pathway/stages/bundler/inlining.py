@@ -13,11 +13,12 @@ from pathway.model.need import Demand, Kind
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.value import Value, secrets_in
 from pathway.rules import names
-from pathway.stages.bundler.sources import FoundRead, Sources
+from pathway.stages.bundler.sources import FoundRead, Sources, module_of
 from pathway.stages.bundler.supply import Supply
 from pathway.stages.near_miss import with_near_miss
 from pathway.stages.products import Bundle
 
+_SPLITTING = frozenset({"optional-env", "bracket-env", "owner-alias"})
 _OBJECTS = {"meta": "import.meta.env", "process": "process.env"}
 
 
@@ -144,7 +145,9 @@ class Inlining:
     def _spelling(self, found: FoundRead) -> Loss | None:
         read = found.read
         for form in self.profile.lost if found.in_browser and "schema" not in read.traits else ():
-            if form["trait"] not in read.traits:
+            if form["trait"] not in read.traits or (
+                form.get("unless_beside") and self._is_beside(found, form["unless_beside"])
+            ):
                 continue
             if "before_major" in form:
                 versions = self.settings.package.major_versions(self.profile.package)
@@ -158,6 +161,14 @@ class Inlining:
             remedy = f"read {self._key(found)} directly"
             return Loss("read-not-inlined", found.location, f"{read.name} {form['why']}", remedy, self._rewrite(found))
         return None
+
+    def _is_beside(self, found: FoundRead, texts: list[str]) -> bool:
+        """Whether the module holds one of these expressions in one piece, once its types are stripped."""
+        project = self.site.project
+        in_one_piece = any(not read.traits & _SPLITTING for read in module_of(project, found.path).reads)
+        return in_one_piece or project.remember(
+            found.path, _SPLITTING, lambda: module.spells(project.read(found.path), found.path, texts)
+        )
 
     def _demand(self, name: str, reads: list[FoundRead], *, lost: bool) -> Demand:
         if not lost:
@@ -222,7 +233,6 @@ class Inlining:
                 self._rewrite(found),
             )
 
-
     def _rewrite(self, found: FoundRead) -> tuple[Edit, ...]:
         edits = tuple(edit._replace(at=edit.at._replace(path=found.path)) for edit in found.read.rewrite)
         if edits and "cast" in found.read.traits and found.read.source == "meta" and not self._has_client_types():
@@ -232,6 +242,8 @@ class Inlining:
 
     def _has_client_types(self) -> bool:
         project, root = self.site.project, self.sources.root
-        nearby = (paths.child(at, name) for at in (root, paths.child(root, "src")) for name in project.folders.get(at, ()))
+        nearby = (
+            paths.child(at, name) for at in (root, paths.child(root, "src")) for name in project.folders.get(at, ())
+        )
         declarations = (path for path in nearby if path.endswith(".d.ts") or "tsconfig" in path)
         return any(b"/client" in project.read(path) for path in declarations)

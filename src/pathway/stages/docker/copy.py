@@ -108,9 +108,7 @@ class Copy:
             *(paths.child(up, path[1:]) for up in paths.ancestors(call.context)[1:-1]),
         ]
         if elsewhere := next((place for place in places if call.tree.has(place)), None):
-            defect = (
-                f"{source} is not in the build context ({shown}); the project has it at ./{paths.shown(elsewhere)}"
-            )
+            defect = f"{source} is not in the build context ({shown}); the project has it at ./{paths.shown(elsewhere)}"
             remedy = "build from a folder that holds it, and name the sources from there"
             return File(trail=(Loss("source-outside-context", self.at, defect, remedy),), speculative=True)
         in_project = paths.shown(paths.child(call.context, path[1:]))

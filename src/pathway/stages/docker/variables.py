@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathway.formats.dockerfile import Dockerfile, Instruction, split_words
 from pathway.formats.interpolation import docker_word
+from pathway.formats.source import is_loopback_url
 from pathway.model.edit import InsertLine
 from pathway.model.environment import Environment, Lookup, best
 from pathway.model.location import Location
@@ -50,9 +51,14 @@ class Scopes:
             return unknown(name)
         route = self.call.unpassed(name) if passed is None else passed
         if default is not None and (passed is None or (passed.lost and not passed.blank)) and not route.doubt:
-            # A default hides the loss of a value that the pipeline evidently meant to pass, and does not repair it.
-            meant = route.lost and route.supplied and route.meant
-            return route if meant else self.expand(default, lookup).via(Hop(Stage.ORIGIN, at, "the ARG's default"))
+            value = self.expand(default, lookup).via(Hop(Stage.ORIGIN, at, "the ARG's default"))
+            # A default that is empty, or works only on a workstation, is no stand-in for what was meant to come.
+            is_placeholder = not value.text or is_loopback_url(value.text)
+            return (
+                route._replace(blank=True)
+                if is_placeholder and route.lost and route.supplied and route.meant
+                else value
+            )
         return route
 
     def declare_args(self, state: State, instruction: Instruction) -> list[str]:

@@ -1,0 +1,1 @@
+"""One guarded rollout: the gates, the image, the trigger and the poll."""

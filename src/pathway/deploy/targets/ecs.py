@@ -1,0 +1,306 @@
+"""An ECS service with rolling deployments."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import boto3
+from botocore import exceptions
+from botocore.config import Config
+
+from pathway.audit import Audit
+from pathway.deploy import target
+from pathway.deploy.target import (
+    Category,
+    Check,
+    ImageFacts,
+    Inspection,
+    Json,
+    Progress,
+    Rejected,
+    Rollout,
+    State,
+    Target,
+    Transient,
+    failed,
+)
+from pathway.ledger.store import Store
+from pathway.model.errors import PathwayError
+
+TAG = "pathway.cycle"
+_ACTIONS = ["ecs:UpdateService", "ecs:RegisterTaskDefinition"]
+_REASONS = (
+    ("CannotPullContainer", Category.IMAGE_PULL),
+    ("unable to pull secrets", Category.MISSING_KEY),
+    ("OutOfMemory", Category.OUT_OF_MEMORY),
+    ("health check", Category.HEALTH_CHECK),
+    ("Essential container", Category.CRASH_LOOP),
+    ("CannotStartContainer", Category.CRASH_LOOP),
+)
+
+
+class Platform(Target):
+    polls_before_resending = 3
+
+    def __init__(self, settings: Mapping[str, str], audit: Audit, store: Store) -> None:
+        super().__init__(settings, audit, store)
+        self.service, self.cluster = self.setting("name", "web"), settings.get("cluster") or "default"
+        try:
+            self.session = boto3.Session(region_name=settings.get("region") or None)
+        except exceptions.BotoCoreError as error:
+            raise PathwayError(f"{error}. Check AWS_PROFILE.") from error
+        if not self.session.region_name:
+            raise PathwayError("No AWS region is configured. Pass --region.")
+        self.name = f"the ECS service {self.service} in {self.cluster} ({self.session.region_name})"
+        self._clients: dict[str, Any] = {}
+        self._definitions: dict[str, Json] = {}
+
+    def _client(self, service: str) -> Any:
+        if service not in self._clients:
+            # botocore would repeat a request whose answer was lost, and these have no idempotency token.
+            config = Config(retries={"total_max_attempts": 1}, connect_timeout=10, read_timeout=20)
+            self._clients[service] = self.session.client(service, config=config)
+        return self._clients[service]
+
+    def _ask(self, api: str, operation: str, /, **parameters: Any) -> Json:
+        try:
+            answer: Json = getattr(self._client(api), operation)(**parameters)
+        except exceptions.ClientError as error:
+            code, status = (
+                error.response["Error"].get("Code", ""),
+                error.response["ResponseMetadata"].get("HTTPStatusCode", 0),
+            )
+            if status == 429 or status >= 500 or "Throttl" in code or code == "UpdateInProgressException":
+                raise Transient(f"AWS answered {code or status}") from error
+            raise Rejected(
+                f"{code}: {error.response['Error'].get('Message', '')}", 404 if "NotFound" in code else status
+            ) from error
+        except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
+            raise Transient(f"AWS does not answer ({type(error).__name__})") from error
+        except exceptions.BotoCoreError as error:
+            raise Rejected(str(error)) from error
+        return answer
+
+    def _live(self) -> Json:
+        services = self._ask("ecs", "describe_services", cluster=self.cluster, services=[self.service])["services"]
+        if not services or services[0]["status"] != "ACTIVE":
+            raise Rejected(f"{self.name} does not exist", 404)
+        live: Json = services[0]
+        return live
+
+    def _definition(self, name: str) -> Json:
+        if name not in self._definitions:
+            answer = self._ask("ecs", "describe_task_definition", taskDefinition=name, include=["TAGS"])
+            found = answer["taskDefinition"] | ({"tags": answer["tags"]} if answer.get("tags") else {})
+            self.values_seen |= {
+                entry.get("value", "")
+                for spec in found["containerDefinitions"]
+                for entry in spec.get("environment", ())
+            }
+            self._definitions[found["taskDefinitionArn"]] = found
+            name = found["taskDefinitionArn"]
+        return self._definitions[name]
+
+    def _is_ours(self, name: str, rollout: Rollout) -> bool:
+        specs = self._definition(name)["containerDefinitions"]
+        return any(
+            spec.get("dockerLabels", {}).get(TAG) == rollout.id and spec["image"] == rollout.image for spec in specs
+        )
+
+    def inspect(self, image: ImageFacts) -> Inspection:
+        live = self._live()
+        definition = self._definition(live["taskDefinition"])
+        spec = self.chosen(definition["containerDefinitions"])
+        controller = live.get("deploymentController", {}).get("type", "ECS")
+        obstacle = (
+            f"{controller} controls its deployments; use --target command"
+            if controller != "ECS"
+            else ""
+            if live["desiredCount"]
+            else "it is scaled to zero"
+        )
+        is_fixed = "runtimePlatform" in definition or live.get("launchType") == "FARGATE"
+        architecture = {"ARM64": "arm64"}.get(definition.get("runtimePlatform", {}).get("cpuArchitecture", ""), "amd64")
+        ports = {
+            str(item["containerPort"])
+            for item in live.get("loadBalancers", ())
+            if item["containerName"] == spec["name"]
+        }
+        checks = [
+            Check("the service can roll out", not obstacle, obstacle),
+            self._permission(live),
+            *self._references(definition),
+            *target.architecture_check(image, {architecture} if is_fixed else set()),
+            *target.port_check(
+                image,
+                ports
+                or {str(item["containerPort"]) for item in spec.get("portMappings", ()) if "containerPort" in item},
+            ),
+        ]
+        undo = [
+            "aws",
+            "ecs",
+            "update-service",
+            "--region",
+            self.session.region_name,
+            "--cluster",
+            self.cluster,
+            "--service",
+            self.service,
+        ]
+        return Inspection(
+            checks, f"the image of {spec['name']}: {spec['image']} → {image.reference or 'the new build'}",
+            shlex.join([*undo, "--task-definition", definition["taskDefinitionArn"]]),
+            {"container": spec["name"], "definition": definition["taskDefinitionArn"]}, f"account {live['serviceArn'].split(':')[4]}",
+        )  # fmt: skip
+
+    def _permission(self, live: Json) -> Check:
+        """ECS has no dry run, so IAM's simulator is asked, where that is allowed."""
+        try:
+            caller = self._ask("sts", "get_caller_identity")["Arn"]
+            if ":assumed-role/" in caller:
+                caller = self._ask("iam", "get_role", RoleName=caller.split("/")[1])["Role"]["Arn"]
+            results = [
+                self._ask(
+                    "iam",
+                    "simulate_principal_policy",
+                    PolicySourceArn=caller,
+                    ActionNames=[action],
+                    ResourceArns=[resource],
+                )["EvaluationResults"][0]
+                for action, resource in zip(_ACTIONS, (live["serviceArn"], live["taskDefinition"]), strict=True)
+            ]
+        except (Rejected, Transient):
+            return Check("we may change it", None, "IAM's simulator cannot be asked")
+        denied = [
+            row["EvalActionName"]
+            for row in results
+            if row["EvalDecision"] != "allowed" and not row.get("MissingContextValues")
+        ]
+        return Check("we may change it", not denied, f"IAM denies {', '.join(denied)}" if denied else "")
+
+    def _references(self, definition: Json) -> Iterator[Check]:
+        for entry in (entry for spec in definition["containerDefinitions"] for entry in spec.get("secrets", ())):
+            source = entry["valueFrom"]
+            try:
+                if ":secretsmanager:" in source:
+                    exists = "DeletedDate" not in self._ask(
+                        "secretsmanager", "describe_secret", SecretId=":".join(source.split(":")[:7])
+                    )
+                else:
+                    exists = bool(
+                        self._ask("ssm", "get_parameters", Names=[source], WithDecryption=False)["Parameters"]
+                    )
+            except Rejected as error:
+                yield Check(f"{source} exists", False if error.status == 404 else None, str(error))
+            else:
+                yield Check(
+                    f"{source} exists", exists, "" if exists else f"{entry['name']} is taken from it", (entry["name"],)
+                )
+
+    def trigger(self, rollout: Rollout) -> Json:
+        before = self._definition(rollout.baseline["definition"])
+        latest = self._definition(before["family"])["taskDefinitionArn"]
+        if not self._is_ours(latest, rollout):
+            allowed = (
+                self._client("ecs").meta.service_model.operation_model("RegisterTaskDefinition").input_shape.members
+            )
+            specs = [
+                spec | {"image": rollout.image, "dockerLabels": spec.get("dockerLabels", {}) | {TAG: rollout.id}}
+                if spec["name"] == rollout.baseline["container"] else spec
+                for spec in before["containerDefinitions"]
+            ]  # fmt: skip
+            request = {key: value for key, value in before.items() if key in allowed} | {"containerDefinitions": specs}
+            latest = self._ask("ecs", "register_task_definition", **request)["taskDefinition"]["taskDefinitionArn"]
+        current = self._definition(self._live()["taskDefinition"])["taskDefinitionArn"]
+        if current not in (before["taskDefinitionArn"], latest):
+            raise Rejected("somebody changed the service after it was checked")
+        sent = {"cluster": self.cluster, "service": self.service, "taskDefinition": latest}
+        if current != latest:
+            self._ask("ecs", "update_service", **sent)
+        return {"sent": sent}
+
+    def poll(self, rollout: Rollout) -> Progress:
+        live = self._live()
+        deployments = live["deployments"]
+        ours = next((item for item in deployments if self._is_ours(item["taskDefinition"], rollout)), None)
+        stopped = self._stopped_tasks(rollout)
+        if failure := self._failure(ours, stopped, rollout, deployments):
+            return failure
+        if ours is None or ours["status"] != "PRIMARY":
+            primary = next(
+                (item["taskDefinition"] for item in deployments if item["status"] == "PRIMARY"), live["taskDefinition"]
+            )
+            if self._definition(primary)["taskDefinitionArn"] != rollout.baseline["definition"]:
+                return failed(
+                    Category.SUPERSEDED, "somebody else's deployment has taken the place of ours", deployments
+                )
+            was_live = ours is not None or rollout.seen or stopped
+            return (
+                failed(Category.ROLLED_BACK, "the service is back at the task definition before ours", deployments)
+                if was_live
+                else Progress(State.ABSENT)
+            )
+        is_done = (
+            len(deployments) == 1
+            and ours.get("rolloutState", "COMPLETED") == "COMPLETED"
+            and 0 < ours["desiredCount"] <= ours["runningCount"]
+        )
+        detail = f"{ours['runningCount']} of {ours['desiredCount']} running, {len(deployments) - 1} older deployments"
+        return Progress(State.SUCCEEDED if is_done else State.ROLLING, detail, deployments)
+
+    def _stopped_tasks(self, rollout: Rollout) -> list[Json]:
+        tasks: list[Json] = []
+        page: Json = {}
+        for _ in range(10):
+            listed = self._ask(
+                "ecs", "list_tasks", cluster=self.cluster, serviceName=self.service, desiredStatus="STOPPED", **page
+            )
+            tasks += (
+                self._ask("ecs", "describe_tasks", cluster=self.cluster, tasks=listed["taskArns"])["tasks"]
+                if listed["taskArns"]
+                else []
+            )
+            if not (page := {"nextToken": listed["nextToken"]} if listed.get("nextToken") else {}):
+                break
+        return [task for task in tasks if self._is_ours(task["taskDefinitionArn"], rollout)]
+
+    def _failure(
+        self, ours: Json | None, stopped: list[Json], rollout: Rollout, deployments: list[Json]
+    ) -> Progress | None:
+        named = []
+        for task in stopped:
+            reason = "; ".join(
+                filter(None, [task.get("stoppedReason"), *(item.get("reason") for item in task.get("containers", ()))])
+            )
+            named += [(category, reason, task) for text, category in _REASONS if text in reason][:1]
+        tripped = ours is not None and ours.get("rolloutState") == "FAILED"
+        is_healthy = ours is not None and ours.get("rolloutState") == "COMPLETED"
+        # One task may die by bad luck; a missing image or secret will not mend itself.
+        if (
+            named
+            and not is_healthy
+            and (tripped or len(named) > 1 or named[0][0] in (Category.IMAGE_PULL, Category.MISSING_KEY))
+        ):
+            category, reason, task = named[0]
+            return failed(category, reason, task, self._logs(task, rollout))
+        return (
+            failed(Category.CIRCUIT_BREAKER, ours.get("rolloutStateReason", ""), deployments)
+            if ours and tripped
+            else None
+        )
+
+    def _logs(self, task: Json, rollout: Rollout) -> list[str]:
+        specs = self._definition(task["taskDefinitionArn"])["containerDefinitions"]
+        spec = next(spec for spec in specs if spec["name"] == rollout.baseline["container"])
+        options = spec.get("logConfiguration", {}).get("options", {})
+        with suppress(Rejected, Transient, KeyError):
+            stream = f"{options['awslogs-stream-prefix']}/{spec['name']}/{task['taskArn'].rpartition('/')[2]}"
+            events = self._ask(
+                "logs", "get_log_events", logGroupName=options["awslogs-group"], logStreamName=stream, limit=15
+            )["events"]
+            return [event["message"] for event in events]
+        return []

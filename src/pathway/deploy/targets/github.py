@@ -1,0 +1,189 @@
+"""A GitHub Actions workflow that is started by `workflow_dispatch`."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+import requests
+
+from pathway.audit import Audit
+from pathway.deploy.target import (
+    Category,
+    Check,
+    ImageFacts,
+    Inspection,
+    Json,
+    Progress,
+    Rejected,
+    Rollout,
+    State,
+    Target,
+    Transient,
+    failed,
+)
+from pathway.formats import document
+from pathway.ledger.store import Store
+from pathway.model.errors import PathwayError
+from pathway.project import git
+
+TAG = "pathway_id"
+
+
+class Platform(Target):
+    needs_image = False
+    # A dispatch cannot be made idempotent, so a run gets a long time to show before it is taken as never started.
+    polls_before_resending = 15
+
+    def __init__(self, settings: Mapping[str, str], audit: Audit, store: Store) -> None:
+        super().__init__(settings, audit, store)
+        self.repository, _, self.workflow = self.setting("name", "owner/repo/deploy.yml").rpartition("/")
+        token = os.environ.get("GH_TOKEN") or os.environ.get("GITHUB_TOKEN")
+        if self.repository.count("/") != 1 or not token:
+            raise PathwayError(
+                "The github target needs --name owner/repo/workflow.yml, and a token in GH_TOKEN or GITHUB_TOKEN."
+            )
+        self.ref = (
+            settings.get("ref")
+            or git.text(audit.project.root, "branch", "--show-current")
+            or self.setting("ref", "main")
+        )
+        self.api = (settings.get("endpoint") or os.environ.get("GITHUB_API_URL") or "https://api.github.com").rstrip(
+            "/"
+        )
+        self.headers = {"Authorization": f"Bearer {token}", "Accept": "application/vnd.github+json"}
+        self.base = f"/repos/{self.repository}"
+        self.own = f"{self.base}/actions/workflows/{quote(self.workflow)}"
+        self.name = f"the workflow {self.workflow} of {self.repository} on {self.ref}"
+
+    def _request(self, path: str, body: Json | None = None, **query: Any) -> requests.Response:
+        try:
+            answer = requests.request(
+                "POST" if body else "GET", self.api + path, params=query, json=body, headers=self.headers, timeout=20
+            )
+        except requests.RequestException as error:
+            raise Transient(f"GitHub does not answer ({type(error).__name__})") from error
+        status, wait = answer.status_code, answer.headers.get("Retry-After", "")
+        if (
+            status == 429
+            or status >= 500
+            or (status == 403 and (wait or answer.headers.get("X-RateLimit-Remaining") == "0"))
+        ):
+            raise Transient(f"GitHub answered {status}", float(wait) if wait.isdecimal() else 0)
+        if not answer.ok:
+            with suppress(ValueError, KeyError):
+                raise Rejected(f"GitHub answered {status}: {answer.json()['message']}", status)
+            raise Rejected(f"GitHub answered {status}", status)
+        return answer
+
+    def _get(self, path: str, **query: Any) -> Json:
+        try:
+            found: Json = self._request(path, **query).json()
+        except ValueError as error:
+            raise Transient("GitHub's answer was cut short") from error
+        return found
+
+    def _triggers(self) -> document.Node:
+        path, project = f".github/workflows/{self.workflow}", self.audit.project
+        return project.parsed(path, document.parse)["on"] if path in project.modes else document.parse("", path)
+
+    def inspect(self, image: ImageFacts) -> Inspection:
+        root, triggers = self.audit.project.root, self._triggers()
+        state, head = self._get(self.own)["state"], self._get(f"{self.base}/commits/{quote(self.ref)}")["sha"]
+        may_push = self._get(self.base).get("permissions", {}).get("push")
+        is_same = head == git.commit_of(root, "HEAD") and not git.text(root, "status", "--porcelain", "--", ".")
+        can_start = state == "active" and (not triggers or "workflow_dispatch" in (*triggers.mapping, *triggers.texts))
+        checks = [
+            Check(
+                "the workflow can be dispatched",
+                can_start,
+                "" if can_start else "it is disabled, or has no workflow_dispatch trigger",
+            ),
+            Check("we may start it", may_push or None, "" if may_push else "the token's permissions cannot be read"),
+            Check(
+                "the run would build what was verified",
+                is_same,
+                "" if is_same else f"commit your changes, and push them to {self.ref}",
+            ),
+        ]
+        runs = self._get(f"{self.own}/runs", per_page=30)["workflow_runs"]
+        good = next((run["id"] for run in runs if run["conclusion"] == "success"), None)
+        undo = shlex.join(["gh", "run", "rerun", str(good), "--repo", self.repository]) if good else ""
+        baseline = {"last_run": max((run["id"] for run in runs), default=0), "commit": head, "actor": self._actor()}
+        return Inspection(checks, f"one run, at commit {head[:7]}", undo, baseline, self.api)
+
+    def _actor(self) -> str:
+        with suppress(Rejected):  # an app's token has no user
+            return str(self._get("/user")["login"])
+        return ""
+
+    def trigger(self, rollout: Rollout) -> Json:
+        sent: Json = {
+            "ref": self.ref,
+            **({"inputs": {TAG: rollout.id}} if TAG in self._triggers()["workflow_dispatch"]["inputs"] else {}),
+        }
+        try:
+            answer = self._request(f"{self.own}/dispatches", sent | {"return_run_details": True})
+        except Rejected as error:
+            if "return_run_details" not in str(error):
+                raise
+            answer = self._request(f"{self.own}/dispatches", sent)  # an older Enterprise Server
+        return {"sent": sent, "run": answer.json().get("workflow_run_id") if answer.content else None}
+
+    def _runs(self, rollout: Rollout) -> list[Json]:
+        if rollout.accepted and rollout.accepted.get("run"):
+            try:
+                return [self._get(f"{self.base}/actions/runs/{rollout.accepted['run']}")]
+            except Rejected as error:
+                if error.status != 404:  # a new run takes a moment to appear
+                    raise
+                return []
+        actor = rollout.baseline["actor"]
+        listed = self._get(
+            f"{self.own}/runs", event="workflow_dispatch", per_page=100, **({"actor": actor} if actor else {})
+        )
+        new = [
+            run
+            for run in listed["workflow_runs"]
+            if run["id"] > rollout.baseline["last_run"] and run["head_branch"] == self.ref
+        ]
+        return [run for run in new if rollout.id in run.get("display_title", "")] or new
+
+    def poll(self, rollout: Rollout) -> Progress:
+        """Where several runs may be ours, all of them have to succeed."""
+        runs = self._runs(rollout)
+        for run in runs:
+            raw = {key: run.get(key) for key in ("id", "status", "conclusion", "head_sha", "html_url")}
+            if run["head_sha"] != rollout.baseline["commit"]:
+                return failed(
+                    Category.SUPERSEDED, f"{self.ref} moved, so the run is of another commit: {run['html_url']}", raw
+                )
+            if run["status"] != "completed":
+                return Progress(State.ROLLING, f"run {run['id']} is {run['status'].replace('_', ' ')}", raw)
+            if run["conclusion"] != "success":
+                category = {"cancelled": Category.CANCELLED, "timed_out": Category.TIMEOUT}.get(
+                    run["conclusion"], Category.RUN_FAILED
+                )
+                where, logs = self._failing_step(run)
+                return failed(category, f"{run['html_url']} ended as {run['conclusion']}{where}", raw, logs)
+        return Progress(State.SUCCEEDED, f"{runs[0]['html_url']} succeeded") if runs else Progress(State.ABSENT)
+
+    def _failing_step(self, run: Json) -> tuple[str, list[str]]:
+        where = ""
+        with suppress(Rejected, Transient, StopIteration):
+            job = next(
+                j
+                for j in self._get(f"{self.base}/actions/runs/{run['id']}/jobs", per_page=100)["jobs"]
+                if j["conclusion"] == "failure"
+            )
+            where = f", in {job['name']}" + "".join(
+                f": {step['name']}" for step in job.get("steps", ()) if step["conclusion"] == "failure"
+            )
+            lines = self._request(f"{self.base}/actions/jobs/{job['id']}/logs").text.splitlines()
+            end = next((index + 1 for index, line in enumerate(lines) if "##[error]" in line), len(lines))
+            return where, lines[max(end - 15, 0) : end]
+        return where, []

@@ -1,0 +1,88 @@
+"""What `deploy` checked and did, for a person at a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from pathway.audit.price import Price
+from pathway.hunt.status import hunt_facts
+from pathway.output.hunt_text import cycle_lines
+from pathway.output.terminal import BAD, CROSS, FAINT, GOOD, OPEN, QUERY, STRONG, TICK, Line, count
+
+if TYPE_CHECKING:
+    from pathway.deploy.run import Result
+
+
+def deploy_lines(result: Result, cost: Price, *, once: bool, escalation: str) -> Iterator[Line]:
+    for gate in result.gates:
+        first, *rest = gate.detail.split("\n")
+        yield [
+            {True: TICK, False: CROSS, None: QUERY}[gate.passed],
+            f" {gate.name}",
+            (f": {first}" if first else "", FAINT if gate.passed else ""),
+        ]
+        yield from (["    ", (line, FAINT)] for line in rest)
+    if result.target:
+        owner = f" ({result.inspection.owner})" if result.inspection and result.inspection.owner else ""
+        yield [("Target  ", STRONG), result.target + owner]
+    if result.inspection:
+        yield [("Change  ", STRONG), result.inspection.change]
+    if result.outcome is None:
+        yield [("Price   ", STRONG), f"{cost.cycle}: {cost.duration}"]
+        yield from _alarm(result)
+        yield from [[f"Escalation report: {escalation}"]] if escalation else []
+        if result.refused:
+            yield [
+                ("Refused. Nothing was spent.", BAD),
+                (" `--force REASON` overrides the gates, and is recorded.", FAINT),
+            ]
+        elif not once:
+            yield [
+                ("The gates pass. Nothing was spent.", GOOD),
+                " Add --once to deploy" + ("." if result.target else ", with --target and --name."),
+            ]
+        return
+    yield from _outcome(result)
+
+
+def _outcome(result: Result) -> Iterator[Line]:
+    outcome, intent = result.outcome or {}, result.intent or {}
+    spent = count(len(result.hunt.cycles), "cycle")
+    if result.already_live:
+        yield [
+            (f"These inputs are already live, from cycle {intent['id']}. Nothing was spent.", GOOD),
+            (" `--force REASON` deploys them again.", FAINT),
+        ]
+        return
+    yield from [[f"Re-attached to cycle {intent['id']}; nothing new was started."]] if result.resumed else []
+    yield from (
+        [[(f"Forced past: {', '.join(intent['overridden']) or 'nothing'}. Reason: {intent['forced']}", OPEN)]]
+        if intent.get("forced")
+        else []
+    )
+    if outcome["result"] == "refused":
+        yield [("The platform refused. Nothing was spent: ", BAD), outcome["reason"]]
+    elif outcome["result"] == "success":
+        yield [
+            ("Deployed", GOOD),
+            f" in {outcome['seconds']:.0f} s: {outcome['reason']}. {spent} spent on “{result.hunt.symptom}”, which is now closed.",
+        ]
+    else:
+        yield [(f"Failed ({outcome['category']}): ", BAD), outcome["reason"]]
+        yield from (["  │ ", (line, FAINT)] for line in outcome["logs"])
+        yield from [["To go back: ", (intent["rollback"], STRONG)]] if intent["rollback"] else []
+        yield [f"{spent} spent on “{result.hunt.symptom}”.", (f" Dump: {outcome['dump']}", FAINT)]
+        defects = result.next_audit.defects if result.next_audit else []
+        yield [("Next batch:" if defects else "The audit has no next batch: the files show no break.", STRONG)]
+        yield from (["  ", CROSS, f" {defect.loss.location}  {defect.loss.remedy}"] for defect in defects)
+        yield from _alarm(result)
+
+
+def _alarm(result: Result) -> Iterator[Line]:
+    if result.hunt.alarm:
+        yield [(f"ALARM: {len(result.hunt.cycles)} cycles without success. Change strategy.", BAD)]
+        yield from cycle_lines(hunt_facts(result.hunt))
+        yield [
+            "Keep every fix made so far. Everything is now audited, the highest rung is required, and what is unverified counts as open."
+        ]
