@@ -49,7 +49,7 @@ def given(session: Session, reference: str, recipe: Image | None) -> tuple[Image
             )
         ]
     try:
-        found = client.api.inspect_distribution(reference)
+        found = client.images.get_registry_data(reference).attrs
         pinned_reference = f"{repository(reference)}@{found['Descriptor']['digest']}"
         facts = ImageFacts(
             pinned_reference,
@@ -128,7 +128,7 @@ def build_and_push(session: Session, recipe: Image, destination: str, tag: str) 
     attributes = client.images.get(built).attrs
     digest = next((row["aux"]["Digest"] for row in rows if "Digest" in row.get("aux", {})), None)
     with suppress(APIError):
-        digest = digest or client.api.inspect_distribution(built)["Descriptor"]["digest"]
+        digest = digest or client.images.get_registry_data(built).id
     return ImageFacts(f"{destination}@{digest}", (attributes["Architecture"],)), [
         *checks,
         Check("the image is pushed", bool(digest)),

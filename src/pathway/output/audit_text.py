@@ -131,7 +131,8 @@ def _entries(title: str, sign: tuple[str, str] | str, entries: list[Entry], verb
         subjects = some(entry.subject for entry in (first, *others))
         text = "read in the browser, with no way into the build" if first.rule == "no-way-in" else first.text
         yield ["  ", sign, " ", (subjects, STRONG), f": {text}", (f"  {first.location}", FAINT)]
-        yield from ([["      ", (first.remedy, FAINT)]] if verbose else [])
+        if verbose:
+            yield ["      ", (first.remedy, FAINT)]
     if hidden := sum(map(len, ordered[len(shown) :])):
         yield ["  ", (f"… and {hidden} more; --verbose lists them", FAINT)]
 

@@ -22,7 +22,8 @@ def deploy_lines(result: Result, cost: Price, *, once: bool, escalation: str) ->
             f" {gate.name}",
             (f": {first}" if first else "", FAINT if gate.passed else ""),
         ]
-        yield from (["    ", (line, FAINT)] for line in rest)
+        for line in rest:
+            yield ["    ", (line, FAINT)]
     if result.target:
         owner = f" ({result.inspection.owner})" if result.inspection and result.inspection.owner else ""
         yield [("Target  ", STRONG), result.target + owner]
@@ -70,8 +71,10 @@ def _outcome(result: Result) -> Iterator[Line]:
         ]
     else:
         yield [(f"Failed ({outcome['category']}): ", BAD), outcome["reason"]]
-        yield from (["  │ ", (line, FAINT)] for line in outcome["logs"])
-        yield from [["To go back: ", (intent["rollback"], STRONG)]] if intent["rollback"] else []
+        for line in outcome["logs"]:
+            yield ["  │ ", (line, FAINT)]
+        if intent["rollback"]:
+            yield ["To go back: ", (intent["rollback"], STRONG)]
         yield [f"{spent} spent on “{result.hunt.symptom}”.", (f" Dump: {outcome['dump']}", FAINT)]
         defects = result.next_audit.defects if result.next_audit else []
         yield [("Next batch:" if defects else "The audit has no next batch: the files show no break.", STRONG)]

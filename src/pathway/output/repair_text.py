@@ -52,15 +52,18 @@ def observation_lines(observations: list[Observation]) -> Iterator[Line]:
             f" {observation.subject} {observation.check}{answer}",
             (f", {first}" if first else "", FAINT),
         ]
-        yield from (["      ", (line, FAINT)] for line in rest)
+        for line in rest:
+            yield ["      ", (line, FAINT)]
 
 
 def verify_lines(results: list[Verification], cost: Price, remote_only: list[str]) -> Iterator[Line]:
     for result in results:
         yield [(result.service, STRONG), f": the {result.rung} rung, because {result.why}"]
         yield from observation_lines(result.observations)
-        yield from (["  ", (text + " Trust the build.", OPEN)] for text in result.disagreements)
-        yield from [[f"  This settles: {some(result.settled, 8)}"]] if result.settled else []
+        for text in result.disagreements:
+            yield ["  ", (text + " Trust the build.", OPEN)]
+        if result.settled:
+            yield [f"  This settles: {some(result.settled, 8)}"]
         took = f" in {result.seconds:.0f} s, against {cost.times()} for one remote cycle."
         yield [
             "  ",

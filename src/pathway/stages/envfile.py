@@ -23,6 +23,7 @@ class EnvFile:
         self.values: dict[str, Value] = {}
         self.unknown_names = file.doubt or ("a command edits the file" if file.edited else "")
         self._lookup = lookup
+        self._entries: dict[str, tuple[dotenv.Entry, Value]] = {}
         if file.origin is not None and not file.folder:
             path = file.origin
             for entry in project.remember(path, dialect, lambda: dotenv.parse(project.text(path), dialect)):
@@ -35,9 +36,15 @@ class EnvFile:
             for entry in dotenv.parse(line.text, dialect):
                 self._take(entry, line)
 
-    def _take(self, entry: dotenv.Entry, source: Value) -> None:
+    def expand_again(self, name: str, earlier: dict[str, Value]) -> Value:
+        self._take(*self._entries[name], earlier)
+        return self.values[name]
+
+    def _take(self, entry: dotenv.Entry, source: Value, earlier: dict[str, Value] | None = None) -> None:
+        self._entries[entry.name] = (entry, source)
+
         def lookup(name: str) -> Value:
-            found = best(self._lookup(name), self.values.get(name, absent()))
+            found = best(self._lookup(name), (self.values if earlier is None else earlier).get(name, absent()))
             return Value("") if not found.supplied else found
 
         value = self._lookup(entry.name) if entry.value is None else expand(entry.value, lookup)
@@ -71,7 +78,13 @@ def load(
 ) -> list[EnvFile]:
     """Those of the files that exist or were lost, in the order given."""
     files = (tree.find(path) for path in candidates)
-    return [EnvFile(project, file, dialect, lookup) for file in files if file and not file.speculative]
+    loaded = [EnvFile(project, file, dialect, lookup) for file in files if file and not file.speculative]
+    if dialect is dotenv.Dialect.DOTENV:
+        # dotenv-expand works on all the files merged: a name stands where it first appears, with its last value.
+        earlier: dict[str, Value] = {}
+        for name, file in {name: file for file in loaded[::-1] if not file.file.lost for name in file.values}.items():
+            earlier[name] = file.expand_again(name, earlier)
+    return loaded
 
 
 def first_of(own: Value, files: Iterable[EnvFile], name: str) -> Value:

@@ -57,7 +57,7 @@ def prepare(session: Session, image: Image) -> tuple[list[str], dict[str, str], 
             and "whoever" in getattr(value.trail[0], "note", "")
         }
         arguments = {name: Value(hole(name)) for name in doors}
-    flags, env = ["--file", str(place(scratch, call.dockerfile))], {}
+    flags, env = ["--file", str(place(scratch, call.dockerfile))], dict[str, str]()
     for name, text in markers.variables(arguments).items():
         # Through the environment, a value stays out of the process list. But it must not steer the client itself.
         steers_client = name in ("PATH", "HOME") or name.startswith(("DOCKER", "BUILDX", "LD_"))
@@ -155,7 +155,7 @@ def observe(session: Session, client: DockerClient, image: Image, tag: str) -> I
             # With no place of its own, the bundle may be embedded in a binary.
             for folder in places or [""]:
                 with suppress(NotFound):
-                    chunks = container.get_archive(folder)[0] if folder else container.export()
+                    chunks: Any = container.get_archive(folder)[0] if folder else container.export()
                     yield from (stream for name, stream in _members(chunks) if is_shipped_file(f"/{name}"))
 
         yield from expected.observe(search(streams(), expected.needles), "the image's bundle")

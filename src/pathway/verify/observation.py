@@ -28,7 +28,7 @@ class BuildFailed(Exception):
 
 
 def search(streams: Iterable[IO[bytes]], needles: Iterable[str]) -> set[str]:
-    wanted, found = {needle.encode() for needle in needles if needle}, set()
+    wanted, found = {needle.encode() for needle in needles if needle}, set[bytes]()
     overlap = max(map(len, wanted), default=0)
     for stream in streams if wanted else ():
         window = b""

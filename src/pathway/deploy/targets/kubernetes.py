@@ -50,6 +50,7 @@ class Platform(Target):
         self.name = f"{self.kind}/{self.workload} in {self.namespace} on {self.api.configuration.host}"
 
     def _connect(self, context: str | None) -> tuple[str, str]:
+        chosen: Json
         configuration, file = client.Configuration(), os.environ.get("KUBECONFIG")
         try:
             if not file and "KUBERNETES_SERVICE_HOST" in os.environ:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pathway.formats.javascript.config import UNKNOWN
+from pathway.formats.javascript.config import UNKNOWN, Config
 from pathway.model import paths
 from pathway.model.edit import Substitute
 from pathway.model.file import FOLDER, File
@@ -147,6 +147,10 @@ def _build(settings: Settings) -> Status:
     else:
         for name in _USUAL_OUTPUTS:
             call.machine.add(Unknown(paths.child(settings.root, name), reason, None))
+    if (lost := settings.lost_config) and lost.origin:
+        config = Config(call.site.project.read(lost.origin), lost.origin)
+        for folder in (text for key in profile.settings.get("output", ()) for text in config.texts(key)):
+            call.machine.add(Misplaced(paths.resolve(settings.root, folder), FOLDER.via(*lost.trail)))
     for extra in profile.extra_outputs:
         _extra_output(settings, bundle, hop, extra["path"], extra["setting"], extra["equals"])
     return None

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from pathway.formats.javascript.config import UNKNOWN, Config, Definition
 from pathway.model import paths
+from pathway.model.file import File
 from pathway.model.location import Location
 from pathway.model.value import is_known
 from pathway.rules.bundlers import Profile
@@ -19,6 +20,7 @@ class Settings:
         self.options = Options(call.argv[own_words:], [flag for flags in profile.flags.values() for flag in flags])
         takes_root = "entry" not in profile.flags and profile.package in ("vite", "next")
         start = call.path(next(iter(self.options.words), ".") if takes_root else ".")
+        self.lost_config: File | None = None
         self.config = self._config(start)
         self.root = paths.resolve(start, self.text("root") or ".")
         self.mode = self.flag("mode") or ("development" if developing else "production")
@@ -40,6 +42,7 @@ class Settings:
                 self.call.site.need_file(paths.name(path), file, self.call.location, f"read by {self.profile.name}")
                 origin = file.origin
                 return project.remember(origin, Config, lambda: Config(project.read(origin), origin))  # noqa: B023
+            self.lost_config = file
             text = f"{self.profile.name} builds without {file.origin}, which does not reach this build"
             self.call.site.note("config-not-in-build", self.call.location, file.origin, text, "copy it in")
         return None

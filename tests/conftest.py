@@ -1,0 +1,71 @@
+"""Every test names its own Docker engine, cluster and credentials, and never finds the machine's."""
+
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from tests.support import docker_settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+_RIG = "start the tests with `python -m tests.rig`, or set "
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path_factory):
+    nowhere = tmp_path_factory.getbasetemp() / "nowhere"
+    for name in [
+        name for name in os.environ if name.startswith(("AWS_", "GITHUB_", "GH_", "DOCKER_", "KUBERNETES_", "GOOGLE_"))
+    ]:
+        monkeypatch.delenv(name)
+    own = {
+        "DOCKER_HOST": f"unix://{nowhere}", "KUBECONFIG": nowhere, "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_ACCESS_KEY_ID": "testing", "AWS_SECRET_ACCESS_KEY": "testing", "AWS_CONFIG_FILE": nowhere,
+        "AWS_SHARED_CREDENTIALS_FILE": nowhere, "GOOGLE_APPLICATION_CREDENTIALS": nowhere, "PATHWAY_DEBUG": "1",
+    }  # fmt: skip
+    for name, value in own.items():
+        monkeypatch.setenv(name, str(value))
+
+
+@pytest.fixture
+def docker(_isolated, monkeypatch):
+    if "PATHWAY_TEST_DOCKER_HOST" not in os.environ:
+        pytest.skip(f"needs Docker: {_RIG}PATHWAY_TEST_DOCKER_HOST")
+    for name, value in docker_settings().items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def registry(docker):
+    if "PATHWAY_TEST_REGISTRY" not in os.environ:
+        pytest.skip(f"needs a registry: {_RIG}PATHWAY_TEST_REGISTRY")
+    return os.environ["PATHWAY_TEST_REGISTRY"]
+
+
+@pytest.fixture
+def cluster(_isolated, monkeypatch):
+    if "PATHWAY_TEST_KUBECONFIG" not in os.environ:
+        pytest.skip(f"needs a cluster with no kubelet: {_RIG}PATHWAY_TEST_KUBECONFIG")
+    from tests.deploy.platforms import Cluster
+
+    monkeypatch.setenv("KUBECONFIG", os.environ["PATHWAY_TEST_KUBECONFIG"])
+    with Cluster() as running:
+        yield running
+
+
+@pytest.fixture
+def program():
+    def find(name):
+        return shutil.which(name) or pytest.skip(f"needs {name} on PATH")
+
+    return find
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"a skip fails in CI: {report.longrepr}"
+    return report

@@ -1,0 +1,41 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from tests.deploy import platforms
+from tests.support import commit, git
+
+
+@pytest.fixture
+def arrange(request, tmp_path, monkeypatch):
+    """Starts a platform, and gives a function that makes a fresh project and a fresh workload on it."""
+    with ExitStack() as stack:
+
+        def start(name):
+            if name in ("deployment", "statefulset", "daemonset"):
+                platform = request.getfixturevalue("cluster")
+                (tmp_path / "kubeconfig").write_text(platform.proxied_config())
+                platform.env = {"KUBECONFIG": str(tmp_path / "kubeconfig")}
+            else:
+                kinds = {
+                    "ecs": platforms.Ecs, "cloudrun": platforms.CloudRun, "github": platforms.GitHub,
+                    "github-204": lambda: platforms.GitHub(details=False), "command": lambda: platforms.Command(tmp_path),
+                }  # fmt: skip
+                platform = stack.enter_context(kinds[name]())
+            for variable, value in platform.env.items():
+                monkeypatch.setenv(variable, value)
+
+            def fresh(files=(), **container):
+                project = commit(tmp_path / os.urandom(4).hex(), {"README": "", **dict(files)})
+                if isinstance(platform, platforms.Cluster):
+                    platform.create(name, **container)
+                    platform.flags += ["--image", platforms.IMAGE]
+                else:
+                    platform.create(**container)
+                platform.commit, platform.requests, platform.fault = git(project, "rev-parse", "HEAD"), 0, None
+                return project
+
+            return platform, fresh
+
+        yield start
