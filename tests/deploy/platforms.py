@@ -76,7 +76,7 @@ class Cluster(Server):
         "crash loop": "CrashLoopBackOff",
         "missing key": "CreateContainerConfigError",
         "out of memory": "CrashLoopBackOff",
-    }  # noqa: RUF012
+    }
 
     def __enter__(self):
         self.api = config.new_client_from_config(os.environ["PATHWAY_TEST_KUBECONFIG"])
@@ -293,7 +293,7 @@ class CloudRun(Server):
         "image pull": {"reason": "CONTAINER_MISSING"},
         "missing key": {"reason": "SECRETS_ACCESS_CHECK_FAILED"},
         "health check": {"revision_reason": "HEALTH_CHECK_CONTAINER_ERROR"},
-    }  # noqa: RUF012
+    }
     env = {}  # noqa: RUF012
 
     def create(self):

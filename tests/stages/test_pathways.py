@@ -5,7 +5,19 @@ import json
 import pytest
 
 from tests.projects import (
-    LISTEN, NEEDS_DATABASE, NODE_IMAGE, PUSH, READ, SERVER, SHIPPED, VITE, WORKFLOW, deployment, dockerfile, manifest, workflow,
+    LISTEN,
+    NEEDS_DATABASE,
+    NODE_IMAGE,
+    PUSH,
+    READ,
+    SERVER,
+    SHIPPED,
+    VITE,
+    WORKFLOW,
+    deployment,
+    dockerfile,
+    manifest,
+    workflow,
 )  # fmt: skip
 from tests.support import audited, breaks, commit, pathway, write
 
@@ -95,7 +107,7 @@ BROKEN = {
     "prefix only in the code": (FROM_FILE | {".env": "API_URL=x\n"}, "near-miss", ".env", FIX),
     "destructured in Next.js": (NEXT | {"app/page.jsx": '"use client";\nconst { NEXT_PUBLIC_URL: url = "/" } = process.env;\nfetch(url);\n'}, "read-not-inlined", "app/page.jsx", FIX),
     "development mode only": (FROM_FILE | {".env": None, ".env.development": ENV}, "wrong-mode", ".env.development", {".env.production": ENV}),
-    "webpack": (FROM_FILE | {"package.json": manifest("webpack"), "src/index.js": "fetch(process.env.A_URL);\n"}, "not-defined-for-bundle", "src/index.js", {"webpack.config.js": 'module.exports = { plugins: [new DefinePlugin({ "process.env.A_URL": "1" })] };\n'}),
+    "webpack": ({WORKFLOW: workflow("- run: A_URL=x npm run build", PUBLISH), "package.json": manifest("webpack"), "src/index.js": "fetch(process.env.A_URL);\n"}, "not-defined-for-bundle", "src/index.js", {"webpack.config.js": 'module.exports = { plugins: [new DefinePlugin({ "process.env.A_URL": "1" })] };\n'}),
     "zod schema": (SERVER | {"server.js": "z.object({ DATABASE_URL: z.string(), X: z.string().optional() }).parse(process.env);\n", "compose.yaml": COMPOSE}, "runtime-variable-missing", "compose.yaml", WITH_DATABASE),
     "Go": ({"main.go": GO, "Dockerfile": 'FROM golang AS b\nWORKDIR /s\nCOPY . .\nRUN go build -o /api .\nFROM scratch\nCOPY --from=b /api /api\nCMD ["/api"]\n', "compose.yaml": COMPOSE}, "runtime-variable-missing", "compose.yaml", WITH_DATABASE),
     "Compose's own .env": (SERVER | {"server.js": NEEDS_DATABASE, ".env": "DATABASE_URL=x\n", "compose.yaml": COMPOSE}, "runtime-variable-missing", "compose.yaml", {"compose.yaml": COMPOSE + "    env_file: .env\n"}),

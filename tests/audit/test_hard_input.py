@@ -1,0 +1,146 @@
+"""Files as people save them, files that are broken, and files that are past a limit."""
+
+import json
+import os
+import random
+import resource
+import subprocess
+import sys
+
+import pytest
+
+from tests.projects import PUSH, SHIPPED, WORKFLOW, workflow
+from tests.stages.test_pathways import BROKEN, HEALTHY
+from tests.support import audited, breaks, commit, files_of, pathway, write
+
+SAVED_AS = {
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "bom": lambda text: "\ufeff" + text,
+    "no final newline": lambda text: text.rstrip("\n"),
+    "trailing spaces": lambda text: text.replace("\n", "  \n"),
+}
+
+
+@pytest.mark.parametrize("way", SAVED_AS)
+def test_the_way_a_file_is_saved_changes_nothing(tmp_path, way):
+    for index, (files, *_) in enumerate(BROKEN.values()):
+        # A script's first line is read by the kernel, which forgives none of this.
+        saved = {
+            path: text if text is None or path.endswith(".sh") else SAVED_AS[way](text).encode()
+            for path, text in files.items()
+        }
+        assert breaks(commit(tmp_path / f"b{index}", saved)) == breaks(commit(tmp_path / f"a{index}", files)), list(
+            files
+        )
+
+
+def test_one_unreadable_file_costs_only_its_own_pathways(tmp_path):
+    project = commit(tmp_path, files_of("founding") | {".github/workflows/other.yml": "jobs:\n  a: b\n   c: d\n"})
+    record = audited(project)
+    assert (len(record["defects_found"]), record["unverified"][0]["location"]) == (3, ".github/workflows/other.yml:3")
+    pathway(project, "fix")
+    assert "Incomplete: 1 file could not be read" in pathway(project, "audit").out
+    assert "other.yml:3 cannot be read" in pathway(project, "deploy").out
+
+
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
+MATRIX = "    strategy:\n      matrix:\n" + "".join(f"        k{n}: [1, 2, 3, 4]\n" for n in range(20))
+FORK = "".join(f"f{n}() {{ {f'f{n + 1}; ' * 9} }}\n" for n in range(12)) + "f0\n"
+PAST_A_LIMIT = {
+    "file size": ({"Dockerfile": "FROM x\n" + "# padding\n" * 300_000}, "larger than the limit"),
+    "nesting": ({WORKFLOW: "a: " + "[" * 5000 + "]" * 5000}, "nests deeper"),
+    "alias expansion": ({"compose.yaml": BOMB}, "expands to more"),
+    "matrix": ({WORKFLOW: workflow().replace("    steps", MATRIX + "    steps")}, "more than the limit of 256"),
+    "a script that calls itself": ({WORKFLOW: workflow("- run: ./a.sh"), "a.sh": "#!/bin/sh\n./a.sh\n./a.sh\n"}, "scripts call themselves"),
+    "commands": ({WORKFLOW: workflow("- run: ./a.sh"), "a.sh": f"#!/bin/sh\n{FORK}"}, "more than the limit of 50000 commands"),
+    "Compose includes": ({"compose.yaml": "include: [compose.yaml, compose.yaml]\n"}, "form a circle"),
+    "GitLab extends": ({".gitlab-ci.yml": "a: {extends: b}\nb: {extends: a}\n"}, "forms a circle"),
+    "kustomizations": ({"k/kustomization.yaml": "resources: [., .]\n"}, "form a circle"),
+    "reusable workflows": ({WORKFLOW: f"on: push\njobs:\n  a: {{uses: ./{WORKFLOW}}}\n"}, "too deeply"),
+    "stages": ({"Dockerfile": "FROM x AS a\nCOPY --from=b / /\nFROM x AS b\nCOPY --from=a / /\n"}, "in a circle"),
+    "wildcards": ({"Dockerfile": "FROM x\nCOPY . .\n", ".dockerignore": "*a" * 30}, "wildcards"),
+    "UTF-16": ({"Dockerfile": "FROM x\n".encode("utf-16")}, "save it as UTF-8"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", PAST_A_LIMIT)
+def test_past_a_limit_comes_a_quick_refusal(tmp_path, name):
+    files, reason = PAST_A_LIMIT[name]
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (600 * 2**20,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+
+    run = subprocess.run(
+        [sys.executable, "-m", "pathway", "audit", "--format", "json"],
+        cwd=commit(tmp_path, files),
+        preexec_fn=cap,
+        capture_output=True,
+    )
+    assert run.returncode == 0, run.stderr[-500:]
+    assert any(reason in entry["reason"] for entry in json.loads(run.stdout)["unverified"])
+
+
+def test_symlinks_that_loop_or_leave_the_project_are_not_followed(tmp_path):
+    write(tmp_path, {"outside/.env": "VITE_API_URL=x\n"})
+    project = commit(tmp_path / "p", files_of("founding-healthy") | {".env": None})
+    for name, target in {
+        ".env": "../outside/.env",
+        "src/loop": "loop",
+        "src/up": "..",
+        "other.Dockerfile": "/etc/passwd",
+    }.items():
+        (project / name).symlink_to(target)
+    record = audited(commit(project))
+    assert not record["defects_found"]
+    assert {"VITE_API_URL", "other.Dockerfile"} <= {entry["subject"] for entry in record["unverified"]}
+
+
+def test_an_audit_runs_nothing_and_works_without_git(tmp_path):
+    project = write(tmp_path, SHIPPED | {WORKFLOW: workflow(f"- run: touch {tmp_path}/ran", PUSH.format(""))})
+    assert (len(breaks(project)), (tmp_path / "ran").exists()) == (1, False)
+
+
+_PIECES = (
+    *"\"'`$(){}[]<>|&;:=,*#!\\\n\t -./",
+    "${{",
+    "}}",
+    "$(",
+    "${",
+    "<<E\n",
+    "&&",
+    "..",
+    "--",
+    "\ue000",
+    "\ue002",
+    "é",
+    "null",
+    "*a",
+    "&a ",
+    "- ",
+)
+
+
+def mutated(text, draw):
+    for _ in range(draw.randint(1, 4)):
+        at = draw.randint(0, len(text))
+        span = at + draw.choice([0, 0, 1, 5, 30])
+        text = text[:at] + draw.choice([draw.choice(_PIECES), "", text[max(at - 25, 0) : at]]) + text[span:]
+    return text
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PATHWAY_FUZZ_SEEDS", "6"))))
+def test_no_mutation_of_any_project_gives_a_traceback(tmp_path, seed):
+    draw = random.Random(seed)
+    project = commit(tmp_path)
+    for files in (*(case[0] for case in BROKEN.values()), *HEALTHY.values()):
+        files = {path: text for path, text in files.items() if text}
+        write(
+            project,
+            {path: (mutated(text, draw) if draw.random() < 0.4 else text).encode() for path, text in files.items()},
+        )
+        assert pathway(project, *draw.choice([("audit", "--no-record"), ("fix", "--unsafe", "--diff")])).status in (
+            0,
+            1,
+        )
+        write(project, dict.fromkeys(files))

@@ -1,0 +1,133 @@
+"""Seeded properties of what we parse and match."""
+
+import os
+import subprocess
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pathway.formats import dockerfile, document, dotenv, expression, golang, hcl, makefile, python, shell
+from pathway.formats.dockerignore import DockerIgnore
+from pathway.formats.javascript import imports, module
+from pathway.model.environment import Environment
+from pathway.model.errors import InputError
+from pathway.model.location import Location
+from pathway.model.masking import masked_line
+from pathway.model.tree import Tree
+from pathway.model.value import Value
+from pathway.stages import registry
+from pathway.stages.expansion import expand
+from pathway.stages.shell.call import Call, Machine
+from pathway.stages.shell.interpreter import run_script
+from pathway.stages.walk import Walk
+
+PIECES = [
+    *"\"'`$(){}[]<>|&;:=,*#!\\\n\t -./aB1",
+    "FROM x\n",
+    "RUN ",
+    "<<E",
+    "\nE\n",
+    "${{",
+    "}}",
+    "if ",
+    "then ",
+    "fi",
+    "import.meta",
+    ".env",
+    "process",
+    "const ",
+    "os.environ",
+    "os.Getenv(",
+    "export ",
+]
+noise = st.lists(st.sampled_from(PIECES), max_size=30).map("".join)
+names = st.from_regex(r"[a-z]{1,4}", fullmatch=True)
+values = st.from_regex(r"[a-z0-9/:@.-]{8,20}", fullmatch=True)
+PARSERS = {
+    "Dockerfile": dockerfile.parse, "YAML": document.parse_all, "HCL": hcl.parse, "Makefile": makefile.parse, "dockerignore": DockerIgnore,
+    "dotenv": lambda text, _: [dotenv.parse(text, dialect) for dialect in dotenv.Dialect],
+    "expression": lambda text, _: expression.split(text), "shell": lambda text, _: shell.parse(text),
+    "JavaScript": lambda text, path: (module.parse(text.encode(), path), imports.find(text.encode(), path)),
+    "Python": lambda text, _: (python.parse(text.encode()), python.imports(text.encode())), "Go": lambda text, _: golang.parse(text.encode()),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", PARSERS)
+@given(text=noise)
+def test_a_parser_answers_or_names_the_line(name, text):
+    with suppress(InputError):
+        assert PARSERS[name](text, "file.ts") is not None
+
+
+@given(name=names, folder=names, decoration=st.sampled_from(["{}", "/{}", "./{}", "{}/", "  {}  ", "x/../{}"]))
+def test_a_docker_pattern_is_cleaned_and_anchored(name, folder, decoration):
+    ignore = DockerIgnore(decoration.format(f".{name}"), "")
+    assert ignore.excluding(f".{name}") and ignore.excluding(f".{name}/{folder}")
+    assert not ignore.excluding(f"{folder}/.{name}")
+
+
+@given(folder=names, name=names)
+def test_the_last_docker_pattern_wins(folder, name):
+    path = f"{folder}/{name}"
+    assert not DockerIgnore(f"{folder}\n!{path}", "").excluding(path)
+    assert DockerIgnore(f"!{path}\n**/{name}", "").excluding(path)
+
+
+@given(value=values, form=st.sampled_from(["A={}", "export A={}", 'A="{}"', "A='{}'", "  A = {} # why\r", "A: {}"]))
+def test_dotenv_spellings_give_one_value(value, form):
+    (entry,) = dotenv.parse(f"# note\n\n{form.format(value)}\n", dotenv.Dialect.DOTENV)
+    assert (entry.name, expand(entry.value, Environment().get).text, entry.line) == ("A", value, 3)
+    assert expand(dotenv.parse(f'A="{value}"', dotenv.Dialect.DOCKER)[0].value, Environment().get).text == f'"{value}"'
+
+
+@given(value=values, form=st.sampled_from([
+    "ENV A {}", "ENV A=1 B={}", "ARG a={}", "      KEY: {}", "  - KEY={}", "RUN KEY='{} x' make", "--build-arg KEY={} .", '{{"name": "K", "value": "{}"}}',
+    "K: ${{X:-{}}}", "login --password {}", "KEY ?= {}", 'args: ["K={}"]', "env: {{K: {}}}",
+]))  # fmt: skip
+def test_a_shown_line_holds_no_value(value, form):
+    assert value not in masked_line(form.format(value), "file")
+
+
+WORDS = [
+    "$A",
+    '"$A"',
+    "${B:-x y}",
+    '"${E:-d}"',
+    "${E-d}",
+    "'$A'",
+    "a\\ b",
+    "${A:+set}",
+    "${P##*/}",
+    "${P%/*}",
+    '"$(echo $A)"',
+    "x$U",
+    '""',
+    '"a $A b"',
+]
+STATEMENTS = [
+    "printf '[%s]' {w} {v}", "X={w}; printf '[%s]' $X", "if [ -n \"$E\" ]; then echo {w}; else echo {v}; fi", "for i in {w} {v}; do echo \"$i\"; done",
+    "f() {{ printf '[%s]' \"$@\"; }}; f {w} {v}", "(A=inner); echo {w}", "echo {w} > f && echo {v} >> f; cat f", "[ \"$A\" = no ] || echo {w}",
+    "case $P in a/*) echo {w};; *) echo {v};; esac", "export Y={w}; sh -c 'echo \"$Y\"'",
+]  # fmt: skip
+
+
+@given(
+    statements=st.lists(
+        st.tuples(st.sampled_from(STATEMENTS), st.sampled_from(WORDS), st.sampled_from(WORDS)), min_size=1, max_size=3
+    )
+)
+def test_the_shell_prints_what_bash_prints(tmp_path_factory, statements):
+    from pathway.project.worktree import WorkingTree
+
+    folder, variables = tmp_path_factory.mktemp("shell"), {"A": "one two", "E": "", "P": "a/b/c"}
+    script = "\n".join(statement.format(w=first, v=second) for statement, first, second in statements)
+    real = subprocess.run(
+        ["bash", "-c", script], cwd=folder, env=variables | {"PATH": os.environ["PATH"]}, capture_output=True, text=True
+    )
+    registry.load_programs()
+    env = Environment({name: Value(text) for name, text in variables.items()})
+    call = Call(Walk(WorkingTree(folder)).begin("", Location("")), Machine(Tree()), env, "/", Location(""))
+    run_script(call, script)
+    assert "".join(value.text for value in call.stdout) == real.stdout
