@@ -196,7 +196,7 @@ class Ecs(Server):
         self.moto_url = f"http://127.0.0.1:{self.moto.get_host_and_port()[1]}"
         self.ecs = boto3.client("ecs", region_name="eu-west-1", endpoint_url=self.moto_url)
         self.ecs.create_cluster(clusterName="default")
-        self.env = {"AWS_ENDPOINT_URL": self.url}
+        self.env, self.decision = {"AWS_ENDPOINT_URL": self.url}, "allowed"
         return super().__enter__()
 
     def __exit__(self, *_):
@@ -253,6 +253,13 @@ class Ecs(Server):
 
     def answer(self, request, body):
         operation = request.headers.get("X-Amz-Target", "").rpartition(".")[2]
+        if b"SimulatePrincipalPolicy" in body:
+            result = f"<EvalActionName>an action</EvalActionName><EvalDecision>{self.decision}</EvalDecision>"
+            results = f"<EvaluationResults><member>{result}</member></EvaluationResults>"
+            return (
+                200,
+                f"<Response><SimulatePrincipalPolicyResult>{results}</SimulatePrincipalPolicyResult></Response>".encode(),
+            )
         stopped = ["t/1", "t/2"] if self.updates and self.outcome in self.STOPPED else []
         if operation == "ListTasks":
             return self._valid(

@@ -93,7 +93,10 @@ def test_all_read_only_checks_are_reported_together(arrange):
 def test_ecs_checks_parameters_and_changes_only_the_image(arrange):
     platform, fresh = arrange("ecs")
     project = fresh(secrets=[{"name": "TOKEN", "valueFrom": "/web/token"}])
-    assert "✗ /web/token exists" in deploy(project, platform).out
+    platform.decision = "implicitDeny"
+    refused = deploy(project, platform).out
+    assert ("✗ /web/token exists" in refused, "✗ we may change it" in refused) == (True, True)
+    platform.decision = "allowed"
     boto3.client("ssm", region_name="eu-west-1").put_parameter(Name="/web/token", Value="x", Type="String")
     assert deploy(project, platform).status == 0
     before, after = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import signal
@@ -26,6 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     options = build_parser().parse_args(argv)
+    gc.set_threshold(100_000)  # an audit makes many small objects and almost no garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a cancelled CI job cleans up too
     try:
         status = int(getattr(import_module(f"pathway.cli.{options.module}"), options.command)(options))

@@ -56,7 +56,7 @@ def deploy(options: Namespace) -> Exit:
     }  # fmt: skip
     written = (
         workspace.write_record(audit, deploy=summary)
-        if audit.walk.pipelines or result.intent
+        if audit.walk.pipelines or result.target
         else record.record(audit, workspace.history()) | {"deploy": summary}
     )
     if options.format == "json":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from pathway.model import limits
 from pathway.model.words import Substitution, Text, Variable, Word
@@ -66,6 +67,7 @@ class _Lexer:
         return Variable(name[0], operator[0] if operator else "other" if operand else "", operand, quoted)
 
 
+@lru_cache(maxsize=4096)
 def docker_word(text: str, escape: str = "\\") -> Word:
     return _Lexer(text, quotes=True, escape=escape).word()
 

@@ -34,7 +34,7 @@ _ASSIGNMENTS = (
     re.compile(r"""^(\s*-\s+[A-Za-z_]\w*=|\s*(?:export\s+)?[A-Z_][A-Z0-9_]*\s*[?:+]?=\s*+)(.+)"""),
     re.compile(rf"""((?<![\w-])[A-Za-z_]\w*+=|(?i:--[\w-]*(?:password|token|secret|key)[= ]))({_WORD})"""),
     re.compile(
-        r"""((?<![\w$-]\{)(?<![\w${-])["']?(?:[A-Z_][A-Z0-9_]*+|value|default|(?i:[\w-]*(?:password|token)))["']?\s*:\s++)(.+)"""
+        r"""((?<!\$\{)(?<![\w$-])["']?(?:[A-Z_][A-Z0-9_]*+|value|default|(?i:[\w-]*(?:password|token)))["']?\s*:\s++)(.+)"""
     ),
     re.compile(r"(\$\{\w+:?[-=])([^}]*+)"),
     re.compile(r"(://)([^\s/@:]*+:[^\s/@]*+)(?=@)"),

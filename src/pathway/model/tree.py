@@ -191,6 +191,18 @@ class Unknown(Layer):
         return self.mentions is not None and paths.name(path) in _file_names(self.mentions)
 
 
+class Whatever(Unknown):
+    """What a run of commands that are not followed may have written, anywhere. One layer stands for them all."""
+
+    def __init__(self, reason: str, mentions: str, before: Whatever | None = None) -> None:
+        super().__init__("/", reason)
+        earlier, own = before.file_names if before else frozenset(), _file_names(mentions)
+        self.file_names: frozenset[str] = earlier if own <= earlier else earlier | own
+
+    def names_it(self, path: str) -> bool:
+        return paths.name(path) in self.file_names
+
+
 class Output(Layer):
     """A folder that a build filled, with names that only the build knows."""
 

@@ -102,6 +102,8 @@ class Project(ABC):
         return None
 
     def read(self, path: str, limit: int = limits.FILE_BYTES) -> bytes:
+        if path in self.loaded:
+            return self.loaded[path]
         real = self.follow(path)
         if real is None:
             raise InputError(Location(path), "it is a symlink that loops or leaves the project")

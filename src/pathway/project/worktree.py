@@ -100,14 +100,18 @@ class WorkingTree(Project):
         state = git.text(self.root, "ls-files", "--eol", "--", f":(literal){path}").partition("\t")[0]
         return not state.startswith("i/lf") or "eol=crlf" in state
 
+    def _is_inside(self, folder: str) -> bool:
+        return self.remember(folder, WorkingTree, lambda: (self.root / folder).resolve().is_relative_to(self.root))
+
     def load(self, path: str, limit: int) -> bytes:
-        file = self.root / path
+        file = os.path.join(self.root, path)
         try:
-            if self.modes.get(path) is Mode.SYMLINK and file.is_symlink():
+            status = os.lstat(file)
+            if stat.S_ISLNK(status.st_mode) and self.modes.get(path) is Mode.SYMLINK:
                 return os.readlink(file).encode()
-            if not Path(os.path.realpath(file)).is_relative_to(self.root) or not file.is_file():
+            if not stat.S_ISREG(status.st_mode) or not self._is_inside(path.rpartition("/")[0]):
                 raise InputError(Location(path), "it is not a regular file inside the project")
-            with file.open("rb") as stream:
-                return stream.read(min(limit, file.stat().st_size) + 1)
+            with open(file, "rb", buffering=0) as stream:
+                return stream.read(min(limit, status.st_size) + 1)
         except OSError as error:
             raise InputError(Location(path), f"it cannot be opened ({error.strerror})") from error

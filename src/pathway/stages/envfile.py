@@ -80,10 +80,12 @@ def load(
     files = (tree.find(path) for path in candidates)
     loaded = [EnvFile(project, file, dialect, lookup) for file in files if file and not file.speculative]
     if dialect is dotenv.Dialect.DOTENV:
-        # dotenv-expand works on all the files merged: a name stands where it first appears, with its last value.
-        earlier: dict[str, Value] = {}
-        for name, file in {name: file for file in loaded[::-1] if not file.file.lost for name in file.values}.items():
-            earlier[name] = file.expand_again(name, earlier)
+        # dotenv-expand works on all the files merged, so a reference gets the value that wins in the end.
+        winners = {name: file for file in loaded[::-1] if not file.file.lost for name in file.values}
+        merged = {name: file.values[name] for name, file in winners.items()}
+        for name, file in winners.items():
+            del merged[name]
+            merged[name] = file.expand_again(name, merged)
     return loaded
 
 

@@ -145,4 +145,5 @@ class Site(NamedTuple):
         try:
             yield
         except InputError as error:
-            self.unverified("unreadable-file", error.location, error.location.path, error.reason, "mend the file")
+            at = error.location if error.location.path else self.pipeline.location
+            self.unverified("unreadable-file", at, at.path, error.reason, "mend the file")

@@ -10,6 +10,7 @@ from typing import Any
 import boto3
 from botocore import exceptions
 from botocore.config import Config
+from botocore.parsers import ResponseParserError
 
 from pathway.audit import Audit
 from pathway.deploy import target
@@ -78,7 +79,7 @@ class Platform(Target):
             raise Rejected(
                 f"{code}: {error.response['Error'].get('Message', '')}", 404 if "NotFound" in code else status
             ) from error
-        except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
+        except (exceptions.ConnectionError, exceptions.HTTPClientError, ResponseParserError) as error:
             raise Transient(f"AWS does not answer ({type(error).__name__})") from error
         except exceptions.BotoCoreError as error:
             raise Rejected(str(error)) from error

@@ -27,6 +27,7 @@ class Definition(NamedTuple):
 class Config:
     def __init__(self, source: bytes, path: str) -> None:
         self.path = path
+        self._nodes: dict[str, list[Node]] = {}
         self.script = Script(b"(" + source + b"\n)" if path.endswith((".json", ".jsonc")) else source, path)
 
     def mentions(self, word: str) -> bool:
@@ -34,7 +35,12 @@ class Config:
 
     def nodes(self, dotted: str) -> list[Node]:
         """The values of every key with this path. `a.b` is a key b of the object under a; `f().b`, of f's argument."""
-        *owners, key = dotted.split(".")
+        if dotted not in self._nodes:
+            self._nodes[dotted] = self._find(*dotted.split("."))
+        return self._nodes[dotted]
+
+    def _find(self, *keys: str) -> list[Node]:
+        *owners, key = keys
         found = []
         for token in self.script.tokens(key):
             pair = next(

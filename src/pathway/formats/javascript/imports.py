@@ -11,7 +11,7 @@ from pathway.formats.javascript import usage
 from pathway.formats.javascript.script import Script, code_of, literal
 from pathway.formats.source import Import
 
-_SIGNS = (b"from '", b'from "', b"import '", b'import "', b"import(", b"require(", b"import.meta.glob", b"new URL(")
+_SIGNS = (b"from '", b'from "', b"import '", b'import "', b"import(", b"require(", b"import.meta.glob")
 # Stands for imports whose targets are computed, so that any source file may be among them.
 ANY_MODULE = "*"
 
@@ -19,14 +19,18 @@ ANY_MODULE = "*"
 def find(source: bytes, path: str) -> list[Import]:
     code = code_of(source, path)
     found = _script_tags(source) if path.endswith(".html") else []
+    if b"import" not in code and b"require" not in code and b" from " not in code:
+        return found
     last = max(code.rfind(sign) for sign in _SIGNS)
     if last < 0:
         return found
     # Imports mostly stand at the top. Unless one is a call, whose context matters, the rest need not be parsed.
     calls = any(sign in code for sign in _SIGNS[4:])
-    script = Script(code if calls else code[: (code.find(b"\n", last) + 1) or len(code)], path)
+    script = Script(code if calls else code[: (code.find(b"\n", _end_of_header(code, last)) + 1) or len(code)], path)
     for statement in script.root.children:
-        specifier = literal(syntax.field(statement, "source")) if statement.type.endswith("port_statement") else None
+        specifier = (
+            syntax.text(syntax.field(statement, "source"))[1:-1] if statement.type.endswith("port_statement") else ""
+        )
         if specifier and not _types_only(statement):
             found.append(Import(specifier, syntax.line(statement)))
     for function in ("require", "import") if calls else ():
@@ -40,6 +44,16 @@ def find(source: bytes, path: str) -> list[Import]:
     return found
 
 
+def _end_of_header(code: bytes, last_sign: int) -> int:
+    """Prose says "from '" too, so the last statement that starts a line with import or export ... from is taken."""
+    while last_sign > 0:
+        start = code.rfind(b"\n", 0, last_sign) + 1
+        if code[start : last_sign + 6].lstrip(b" \t;").startswith((b"import", b"export", b"}", b"from", b"\xef")):
+            break
+        last_sign = max(code.rfind(sign, 0, start) for sign in _SIGNS[:4])
+    return max(last_sign, 0)
+
+
 def is_erased(source: bytes, path: str, line: int) -> bool:
     """Whether TypeScript drops the import on this line, because it uses none of its names as a value."""
     if not path.endswith((".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte")):
@@ -51,6 +65,8 @@ def is_erased(source: bytes, path: str, line: int) -> bool:
 
 
 def _types_only(statement: Node) -> bool:
+    if b"type " not in (statement.text or b""):
+        return False
     if any(child.type == "type" for child in statement.children):
         return True
     clause = next((child for child in statement.children if child.type.endswith("port_clause")), None)

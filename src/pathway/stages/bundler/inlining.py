@@ -171,8 +171,6 @@ class Inlining:
         )
 
     def _demand(self, name: str, reads: list[FoundRead], *, lost: bool) -> Demand:
-        if not lost:
-            return max(found.read.demand for found in reads)
         skips = self.settings.call.env.get("SKIP_ENV_VALIDATION").present
         demands, tested = [Demand.OPTIONAL], any(found.read.tested for found in reads)
         has_schema = any("schema" in found.read.traits for found in reads)
@@ -196,7 +194,9 @@ class Inlining:
         if names.is_a("dispensable", name) and not any(found.read.eager for found in reads):
             return min(demand, Demand.PLAIN)
         proven = any(found.proven and found.in_browser for found in reads)
-        return Demand.REQUIRED if demand is Demand.PLAIN and proven and self.supply.is_declared(name) else demand
+        return (
+            Demand.REQUIRED if demand is Demand.PLAIN and lost and proven and self.supply.is_declared(name) else demand
+        )
 
     def _works_locally(self, url: str) -> bool:
         return url.partition("//")[2].partition("/")[0].rpartition(":")[2] in self.site.artifact.local_ports

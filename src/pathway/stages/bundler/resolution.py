@@ -44,6 +44,7 @@ class Resolver:
             name: relative_to(root, target.lstrip("/")) for name, target in aliases.items() if is_known(target)
         }
         self.bases: list[str] = []
+        self._resolved: dict[tuple[str, str], str | None] = {}
         for name in ("tsconfig.json", "tsconfig.app.json", "jsconfig.json"):
             for config in tsconfig_chain(project, paths.child(root, name)):
                 base_url = config.text("compilerOptions.baseUrl")
@@ -70,7 +71,8 @@ class Resolver:
         return places + [relative_to(base, specifier) for base in self.bases]
 
     def resolve(self, importer: str, specifier: str) -> str | None:
-        modes = self.project.modes
-        return next(
-            (path for place in self.places(importer, specifier) for path in spellings(place) if path in modes), None
-        )
+        key, modes = (importer.rpartition("/")[0] if specifier[0] == "." else "", specifier), self.project.modes
+        if key not in self._resolved:
+            candidates = (path for place in self.places(importer, specifier) for path in spellings(place))
+            self._resolved[key] = next((path for path in candidates if path in modes), None)
+        return self._resolved[key]

@@ -15,7 +15,7 @@ from pathway.model.location import Location
 from pathway.model.trail import Loss, losses
 from pathway.project.files import Project
 from pathway.rules import names
-from pathway.stages.bundler.graph import Graph, matching, sources_under
+from pathway.stages.bundler.graph import Graph, imports_of, matching, sources_under
 from pathway.stages.bundler.resolution import Resolver, relative_to, spellings
 from pathway.stages.bundler.settings import Settings
 from pathway.stages.checkout import in_checkout, workstation
@@ -70,9 +70,10 @@ class Sources:
         return Graph(resolver, entries or matching(project, self.root, settings.profile.entries))
 
     def _in_build(self, origin: str) -> File | None:
-        return self.settings.call.tree.find(
-            paths.resolve(self.settings.root, posixpath.relpath(origin, self.root or "."))
-        )
+        inside = paths.below(self.root, origin) if self.root else origin
+        root = self.settings.root
+        path = paths.child(root, inside) if inside else paths.resolve(root, posixpath.relpath(origin, self.root or "."))
+        return self.settings.call.tree.find(path)
 
     def need_files(self) -> None:
         reported: set[tuple[Loss, ...]] = set()
@@ -90,13 +91,14 @@ class Sources:
         # Pages that a framework finds by their names are simply left out; only what is imported must be there.
         is_routed = any("**" in pattern for pattern in self.settings.profile.entries)
         arrived = [
-            path for path, at in self.graph.imported_at.items() if not at and (f := self._in_build(path)) and not f.lost
+            path
+            for path, at in self.graph.imported_at.items()
+            if is_routed and not at and (f := self._in_build(path)) and not f.lost
         ]
         bundled = self.graph.reachable_from(arrived) if is_routed else self.graph.imported_at
-        for path, at in self.graph.imported_at.items():
-            if path in bundled and (
-                at is None or paths.below(self.root or path, path) is not None or self._is_relative(at)
-            ):
+        for path, at in self.graph.imported_at.items() if self.site.in_image or self.project.untracked else ():
+            is_own = at is None or paths.below(self.root or path, path) is not None
+            if path in bundled and (is_own or (at and self._is_relative(at))):
                 need(path, self._in_build(path), at)
         for places, at in self.graph.unresolved:
             for path in (path for place in places for path in spellings(place) if at.path in bundled):
@@ -108,11 +110,13 @@ class Sources:
         """A workspace package may be used through its build output, so only a relative import proves a need."""
         inside = paths.below(self.root, at.path) is not None
         return inside and any(
-            item.line == at.line and item.specifier[0] == "."
-            for item in imports.find(self.project.read(at.path), at.path)
+            item.line == at.line and item.specifier[0] == "." for item in imports_of(self.project, at.path)
         )
 
-    def reads(self) -> Iterator[FoundRead]:
+    def reads(self) -> list[FoundRead]:
+        return self.project.remember(self.root, self.graph, lambda: list(self._reads()))
+
+    def _reads(self) -> Iterator[FoundRead]:
         graph, profile = self.graph, self.settings.profile
         loose = graph.is_open or self.settings.mentions(_IMPORTING_PLUGINS)
         folder = next((f for f in (paths.child(self.root, "src"),) if f in self.project.folders), self.root)

@@ -16,6 +16,8 @@ from pathway.stages.shell import programs
 from pathway.stages.shell.call import Call, Options, Status, command
 from pathway.stages.shell.interpreter import run_script
 
+_LONG_SCRIPT = 4000
+
 
 @command("sh", "bash", "ash", "dash", "zsh")
 def shell(call: Call) -> Status:
@@ -36,6 +38,12 @@ def shell(call: Call) -> Status:
     call.site.walk.reached.add(file.origin or "")
     if call.site.running:
         call.site.artifact.start_scripts.append(text)
+    if (
+        not call.site.in_image
+        and len(text) > _LONG_SCRIPT
+        and not any(word in text for word in rules.load("commands")["matters"])
+    ):
+        return programs.unknown_program(call, text)
     inner = call.running(operands)
     inner.site = call.site._replace(unsure=call.site.unsure or (file.edited and "\r" not in text))
     return run_script(inner, text, Location(file.origin, 1) if file.origin else None)

@@ -70,7 +70,9 @@ class Scopes:
             is_given = (
                 name in self.call.arguments or default is not None or (name in self.globals and not self.call.by_hand)
             )
-            state.visible[name] = earlier if earlier and not earlier.lost and (unset or not is_given) else value
+            state.visible[name] = (
+                earlier if earlier and (earlier.blank or not earlier.lost) and (unset or not is_given) else value
+            )
         return [name for name, _ in pairs(instruction, self.escape)]
 
     def set_env(self, state: State, instruction: Instruction) -> list[str]:

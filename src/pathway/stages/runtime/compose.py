@@ -85,7 +85,12 @@ class ComposeService:
         # In CI, `compose up` mostly starts something to test against.
         is_deployment = not self.site.pipeline.in_ci or self._is_production()
         if self.node["build"]:
-            image = self._build(extra, pushed)
+            # Services that share a build share its image, unless one of them offers the bundle something too late.
+            offers = sorted(name for name in self.environment if names.is_a("browser", name))
+            key = repr((self.folder, self.node["build"].plain(), self.node["env_file"].plain(), offers))
+            if key not in self.project.built:
+                self.project.built[key] = self._build(extra, pushed)
+            image = self.project.built[key]
         else:
             image = (
                 container.image_for(self.site.walk, self.project.text(self.node["image"]))

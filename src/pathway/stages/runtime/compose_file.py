@@ -14,7 +14,7 @@ from pathway.model.trail import Hop, Stage
 from pathway.model.value import Value, absent
 from pathway.stages import envfile
 from pathway.stages.expansion import expand
-from pathway.stages.products import Startup
+from pathway.stages.products import Image, Startup
 from pathway.stages.shell.call import Call
 
 DEFAULT_FILES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
@@ -53,6 +53,7 @@ class ComposeProject:
         self.services: dict[str, Node] = {}
         self.secrets: dict[str, Node] = {}
         self.origins: list[str] = []
+        self.built: dict[str, Image | None] = {}
         defaults = [paths.child(self.folder, ".env")]
         loaded = envfile.load(call.site.project, call.tree, env_files[::-1] or defaults, Dialect.COMPOSE, call.env.get)
         self._env_files = loaded

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from pathway.model import paths
+from pathway.model import limits, paths
 from pathway.model.environment import Environment
+from pathway.model.errors import InputError
 from pathway.model.file import File
 from pathway.model.location import Location
-from pathway.model.tree import Layer, Tree, Unknown
+from pathway.model.tree import Layer, Tree, Whatever
 from pathway.model.value import Value, is_known
 from pathway.stages.products import Job, Listener
 from pathway.stages.walk import Site
@@ -30,6 +31,9 @@ class Machine:
     active: list[object] = field(default_factory=list)  # the scripts that are running, outermost first
 
     def add(self, layer: Layer) -> None:
+        if len(self.tree.layers) > limits.FILE_OPERATIONS:
+            at = self.job.location if self.job else Location("")
+            raise InputError(at, f"it changes files more often than the limit of {limits.FILE_OPERATIONS} times")
         self.tree = self.tree.add(layer)
 
 
@@ -71,7 +75,11 @@ class Call:
 
     def may_write(self, reason: str, mentions: str = "") -> None:
         """Record that files may have appeared which the dry run does not know."""
-        self.machine.add(Unknown("/", reason, " ".join([*self.words, mentions])))
+        layers, mentions = self.tree.layers, " ".join([*self.words, mentions])
+        if layers and isinstance(layers[0], Whatever):
+            self.machine.tree = Tree(Whatever(reason, mentions, layers[0]), *layers[1:])
+        else:
+            self.machine.add(Whatever(reason, mentions))
 
 
 Handler = Callable[[Call], Status]

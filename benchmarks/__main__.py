@@ -1,0 +1,119 @@
+"""Times whole processes, and prints the figures of docs/figures.md."""
+
+import argparse
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.support import commit, docker_settings, files_of, fixture, git
+
+PATHWAY = [sys.executable, "-m", "pathway"]
+AUDIT = [*PATHWAY, "audit", "--no-record"]
+
+
+def measure(commands, cwd, runs):
+    """The median seconds for the commands one after another, after one warm-up, and the peak memory in MB."""
+    seconds, peak = [], 0
+    for _ in range(runs + (runs > 1)):
+        started = time.perf_counter()
+        for command in commands:
+            process = subprocess.Popen(command, cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            peak = max(peak, os.wait4(process.pid, 0)[2].ru_maxrss / 1024)
+        seconds.append(time.perf_counter() - started)
+    return statistics.median(seconds[-runs:]), peak
+
+
+def peers(options):
+    if missing := [name for name in ("hadolint", "actionlint", "zizmor", "checkov") if not shutil.which(name)]:
+        sys.exit(f"Put these on PATH first: {', '.join(missing)}")
+    rows = []
+    print(f"{'':32}{'pathway':>9}{'linters':>9}{'checkov':>9}")
+    for folder in options.repositories:
+        files = git(folder, "ls-files").split("\n")
+        dockerfiles = [
+            path for path in files if "dockerfile" in Path(path).name.lower() and not path.endswith("ignore")
+        ]
+        workflows = [
+            path for path in files if path.startswith(".github/workflows/") and path.endswith((".yml", ".yaml"))
+        ]
+        linters = [["hadolint", *dockerfiles]] * bool(dockerfiles) + [
+            ["actionlint", *workflows],
+            ["zizmor", "--offline", *workflows],
+        ] * bool(workflows)
+        checkov = [
+            "checkov",
+            "--skip-download",
+            "--quiet",
+            "-d",
+            ".",
+            "--framework",
+            "dockerfile",
+            "github_actions",
+            "kubernetes",
+        ]
+        rows.append(
+            [
+                measure([AUDIT], folder, options.runs)[0],
+                measure(linters, folder, options.runs)[0],
+                measure([checkov], folder, 1)[0],
+            ]
+        )
+        print(f"{folder.name:32}" + "".join(f"{seconds:9.2f}" for seconds in rows[-1]), flush=True)
+    print(f"{'median':32}" + "".join(f"{statistics.median(column):9.2f}" for column in zip(*rows, strict=True)))
+
+
+def _monorepo(folder, services, modules):
+    """Half of each service's files are modules that its entry leads to, and half are not code."""
+    files = {}
+    for service in range(services):
+        own = {path: text for path, text in files_of("founding-healthy").items() if not path.startswith(".github")}
+        own["src/main.ts"] += 'import "./m0";\n'
+        for number in range(modules):
+            imports = "".join(
+                f'import "./m{child}";\n' for child in (2 * number + 1, 2 * number + 2) if child < modules
+            )
+            own[f"src/m{number}.ts"] = f"{imports}export const f = (x: number) => x + {number};\n"
+            own[f"content/{number % 10}/{number}.md"] = f"# Page {number}\n"
+        files |= {f"apps/s{service}/{path}": text for path, text in own.items()}
+    steps = "".join(f"      - run: docker build --push -t r/s{n} apps/s{n}\n" for n in range(services))
+    files[".github/workflows/ship.yml"] = (
+        f"on: push\njobs:\n  ship:\n    runs-on: x\n    steps:\n      - uses: actions/checkout@v4\n{steps}"
+    )
+    return len(files), commit(folder, files)
+
+
+def monorepo(options):
+    for services in (5, 50):
+        with tempfile.TemporaryDirectory() as folder:
+            count, project = _monorepo(Path(folder), services, 500)
+            subprocess.run(AUDIT, cwd=project, check=True, capture_output=True)
+            seconds, peak = measure([AUDIT], project, options.runs)
+            print(f"{count} files, {services} services: {seconds:.2f} s, {peak:.0f} MB")
+
+
+def verify(options):
+    """Each run gets a changed source file, so that both rebuild from the same layer on."""
+    os.environ.update(docker_settings())
+    with tempfile.TemporaryDirectory() as folder:
+        project = fixture("founding-healthy", Path(folder))
+        touch = ["sh", "-c", "echo // $(date +%s%N) >> src/main.ts"]
+        bare, whole = (
+            measure([touch, command], project, options.runs)[0]
+            for command in (["docker", "build", "."], [*PATHWAY, "verify"])
+        )
+        print(f"docker build {bare:.2f} s, pathway verify {whole:.2f} s: it adds {whole - bare:.2f} s")
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--runs", type=int, default=5)
+kinds = parser.add_subparsers(required=True)
+for benchmark in (peers, monorepo, verify):
+    kinds.add_parser(benchmark.__name__).set_defaults(run=benchmark)
+kinds.choices["peers"].add_argument("repositories", nargs="+", type=Path, help="checkouts to time the tools on")
+arguments = parser.parse_args()
+arguments.run(arguments)
