@@ -42,7 +42,10 @@ def test_the_readme_s_first_commands(source, tmp_path):
 
 
 def test_the_pre_commit_hook(source, tmp_path):
-    config = f"repos:\n  - repo: {source.as_uri()}\n    rev: {git(source, 'rev-parse', 'HEAD')}\n    hooks: [{{id: pathway}}]\n"
+    config = (
+        f"repos:\n  - repo: {source.as_uri()}\n    rev: {git(source, 'rev-parse', 'HEAD')}\n"
+        f"    hooks: [{{id: pathway}}]\n"
+    )
     project = commit(fixture("founding-healthy", tmp_path), {".pre-commit-config.yaml": config})
     hook, home = [sys.executable, "-m", "pre_commit", "run"], str(tmp_path / "hooks")
     passing = run(hook, project, PRE_COMMIT_HOME=home)

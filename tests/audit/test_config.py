@@ -37,13 +37,19 @@ def test_declarations_decide_verdicts(tmp_path, service, rules):
     assert {rule for rule, _, _ in breaks(project)} == rules
 
 
-@pytest.mark.parametrize(("text", "message"), [
-    ("services:\n  web:\n    dockerfil: x\n", "pathway.yaml:3: dockerfil is not a key of services.web. Did you mean dockerfile?"),
-    ("ignore:\n  - rule: no-way-in\n", "pathway.yaml:2: in ignore.0, 'reason' is a required property"),
-    ("ignore: [{rule: no-way, reason: x}]\n", "Did you mean no-way-in?"),
-    ("required: [A=hunter22]\n", "should be a variable's name, with no value"),
-    ("services: [\n", "pathway.yaml:2: this is not valid YAML"),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "services:\n  web:\n    dockerfil: x\n",
+            "pathway.yaml:3: dockerfil is not a key of services.web. Did you mean dockerfile?",
+        ),
+        ("ignore:\n  - rule: no-way-in\n", "pathway.yaml:2: in ignore.0, 'reason' is a required property"),
+        ("ignore: [{rule: no-way, reason: x}]\n", "Did you mean no-way-in?"),
+        ("required: [A=hunter22]\n", "should be a variable's name, with no value"),
+        ("services: [\n", "pathway.yaml:2: this is not valid YAML"),
+    ],
+)
 def test_a_mistake_gets_its_line_and_a_suggestion(tmp_path, text, message):
     run = pathway(write(tmp_path, {"pathway.yaml": text}), "audit")
     assert (run.status, message in run.err, "hunter22" in run.err) == (2, True, False), run.err

@@ -51,8 +51,14 @@ PAST_A_LIMIT = {
     "nesting": ({WORKFLOW: "a: " + "[" * 5000 + "]" * 5000}, "nests deeper"),
     "alias expansion": ({"compose.yaml": BOMB}, "expands to more"),
     "matrix": ({WORKFLOW: workflow().replace("    steps", MATRIX + "    steps")}, "more than the limit of 256"),
-    "a script that calls itself": ({WORKFLOW: workflow("- run: ./a.sh"), "a.sh": "#!/bin/sh\n./a.sh\n./a.sh\n"}, "scripts call themselves"),
-    "commands": ({WORKFLOW: workflow("- run: ./a.sh"), "a.sh": f"#!/bin/sh\n{FORK}"}, "more than the limit of 50000 commands"),
+    "a script that calls itself": (
+        {WORKFLOW: workflow("- run: ./a.sh"), "a.sh": "#!/bin/sh\n./a.sh\n./a.sh\n"},
+        "scripts call themselves",
+    ),
+    "commands": (
+        {WORKFLOW: workflow("- run: ./a.sh"), "a.sh": f"#!/bin/sh\n{FORK}"},
+        "more than the limit of 50000 commands",
+    ),
     "Compose includes": ({"compose.yaml": "include: [compose.yaml, compose.yaml]\n"}, "form a circle"),
     "GitLab extends": ({".gitlab-ci.yml": "a: {extends: b}\nb: {extends: a}\n"}, "forms a circle"),
     "kustomizations": ({"k/kustomization.yaml": "resources: [., .]\n"}, "form a circle"),
@@ -60,7 +66,7 @@ PAST_A_LIMIT = {
     "stages": ({"Dockerfile": "FROM x AS a\nCOPY --from=b / /\nFROM x AS b\nCOPY --from=a / /\n"}, "in a circle"),
     "wildcards": ({"Dockerfile": "FROM x\nCOPY . .\n", ".dockerignore": "*a" * 30}, "wildcards"),
     "UTF-16": ({"Dockerfile": "FROM x\n".encode("utf-16")}, "save it as UTF-8"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", PAST_A_LIMIT)

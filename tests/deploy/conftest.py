@@ -19,9 +19,12 @@ def arrange(request, tmp_path, monkeypatch):
                 platform.env = {"KUBECONFIG": str(tmp_path / "kubeconfig")}
             else:
                 kinds = {
-                    "ecs": platforms.Ecs, "cloudrun": platforms.CloudRun, "github": platforms.GitHub,
-                    "github-204": lambda: platforms.GitHub(details=False), "command": lambda: platforms.Command(tmp_path),
-                }  # fmt: skip
+                    "ecs": platforms.Ecs,
+                    "cloudrun": platforms.CloudRun,
+                    "github": platforms.GitHub,
+                    "github-204": lambda: platforms.GitHub(details=False),
+                    "command": lambda: platforms.Command(tmp_path),
+                }
                 platform = stack.enter_context(kinds[name]())
             for variable, value in platform.env.items():
                 monkeypatch.setenv(variable, value)

@@ -185,10 +185,12 @@ class Cluster(Server):
 class Ecs(Server):
     """moto keeps the definitions and the services. Deployments and stopped tasks, which it lacks, are scripted."""
 
-    STOPPED = {  # noqa: RUF012
-        "image pull": "CannotPullContainerError: not found", "missing key": "ResourceInitializationError: unable to pull secrets or registry auth",
-        "crash loop": "Essential container in task exited", "health check": "Task failed ELB health checks",
-    }  # fmt: skip
+    STOPPED = {
+        "image pull": "CannotPullContainerError: not found",
+        "missing key": "ResourceInitializationError: unable to pull secrets or registry auth",
+        "crash loop": "Essential container in task exited",
+        "health check": "Task failed ELB health checks",
+    }
 
     def __enter__(self):
         self.moto = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
@@ -301,7 +303,7 @@ class CloudRun(Server):
         "missing key": {"reason": "SECRETS_ACCESS_CHECK_FAILED"},
         "health check": {"revision_reason": "HEALTH_CHECK_CONTAINER_ERROR"},
     }
-    env = {}  # noqa: RUF012
+    env = {}
 
     def create(self):
         self.rollouts = self.polls = 0
@@ -344,16 +346,23 @@ class CloudRun(Server):
             f"{self.PATH}/revisions/web-{self.rollouts}",
         )
         service = run_v2.Service(
-            name=self.PATH, template=self.template, etag=str(self.rollouts), generation=1 + self.rollouts + bool(is_replaced), reconciling=self.polls == 1,
-            latest_created_revision=latest, latest_ready_revision=f"{self.PATH}/revisions/web-0" if reason else latest,
+            name=self.PATH,
+            template=self.template,
+            etag=str(self.rollouts),
+            generation=1 + self.rollouts + bool(is_replaced),
+            reconciling=self.polls == 1,
+            latest_created_revision=latest,
+            latest_ready_revision=f"{self.PATH}/revisions/web-0" if reason else latest,
             terminal_condition={"state": "CONDITION_FAILED" if reason else "CONDITION_SUCCEEDED", **(reason or {})},
-            traffic_statuses=[{"revision": "web-0" if self.outcome == "no traffic" else f"web-{self.rollouts}", "percent": 100}],
-        )  # fmt: skip
+            traffic_statuses=[
+                {"revision": "web-0" if self.outcome == "no traffic" else f"web-{self.rollouts}", "percent": 100}
+            ],
+        )
         return 200, run_v2.Service.to_json(service).encode()
 
 
 class GitHub(Server):
-    env = {"GH_TOKEN": "testing"}  # noqa: RUF012
+    env = {"GH_TOKEN": "testing"}
 
     def __init__(self, *, details=True):
         super().__init__()
@@ -392,17 +401,20 @@ class GitHub(Server):
             assert parse_qs(urlsplit(request.path).query)["per_page"]
             return 200, {"workflow_runs": [self._run(number) for number in range(self.rollouts, 0, -1)]}
         fixed = {
-            "": {"permissions": {"push": True}}, "/user": {"login": "tester"}, "/commits/main": {"sha": self.commit},
-            "/actions/workflows/deploy.yml": {"state": "active"}, "/actions/jobs/7/logs": b"one\n##[error]it broke\ncleanup\n",
+            "": {"permissions": {"push": True}},
+            "/user": {"login": "tester"},
+            "/commits/main": {"sha": self.commit},
+            "/actions/workflows/deploy.yml": {"state": "active"},
+            "/actions/jobs/7/logs": b"one\n##[error]it broke\ncleanup\n",
             "/actions/runs/1/jobs": {"jobs": [{"id": 7, "name": "ship", "conclusion": "failure", "steps": []}]},
-        }  # fmt: skip
+        }
         return 200, fixed[path] if path in fixed else self._run(int(path.rpartition("/")[2]))
 
 
 class Command:
     """Real processes. The deploy command counts its runs in a file."""
 
-    env = {}  # noqa: RUF012
+    env = {}
     requests = 0
 
     def __init__(self, folder):

@@ -45,7 +45,10 @@ def test_line_ends_bom_and_comments_stay(tmp_path):
 
 
 def test_one_batch_takes_a_value_from_ci_to_the_bundler(tmp_path):
-    action = "- uses: docker/build-push-action@v6\n  with:\n    push: true # always\n    build-args: |\n      A=1\n\n- run: echo done"
+    action = (
+        "- uses: docker/build-push-action@v6\n  with:\n    push: true # always\n    build-args: |\n"
+        "      A=1\n\n- run: echo done"
+    )
     project = commit(
         tmp_path,
         VITE | {"Dockerfile": dockerfile("# the bundle"), WORKFLOW: workflow(action, top="env: {VITE_API_URL: x}\n")},

@@ -46,12 +46,18 @@ noise = st.lists(st.sampled_from(PIECES), max_size=30).map("".join)
 names = st.from_regex(r"[a-z]{1,4}", fullmatch=True)
 values = st.from_regex(r"[a-z0-9/:@.-]{8,20}", fullmatch=True)
 PARSERS = {
-    "Dockerfile": dockerfile.parse, "YAML": document.parse_all, "HCL": hcl.parse, "Makefile": makefile.parse, "dockerignore": DockerIgnore,
+    "Dockerfile": dockerfile.parse,
+    "YAML": document.parse_all,
+    "HCL": hcl.parse,
+    "Makefile": makefile.parse,
+    "dockerignore": DockerIgnore,
     "dotenv": lambda text, _: [dotenv.parse(text, dialect) for dialect in dotenv.Dialect],
-    "expression": lambda text, _: expression.split(text), "shell": lambda text, _: shell.parse(text),
+    "expression": lambda text, _: expression.split(text),
+    "shell": lambda text, _: shell.parse(text),
     "JavaScript": lambda text, path: (module.parse(text.encode(), path), imports.find(text.encode(), path)),
-    "Python": lambda text, _: (python.parse(text.encode()), python.imports(text.encode())), "Go": lambda text, _: golang.parse(text.encode()),
-}  # fmt: skip
+    "Python": lambda text, _: (python.parse(text.encode()), python.imports(text.encode())),
+    "Go": lambda text, _: golang.parse(text.encode()),
+}
 
 
 @pytest.mark.parametrize("name", PARSERS)
@@ -82,10 +88,26 @@ def test_dotenv_spellings_give_one_value(value, form):
     assert expand(dotenv.parse(f'A="{value}"', dotenv.Dialect.DOCKER)[0].value, Environment().get).text == f'"{value}"'
 
 
-@given(value=values, form=st.sampled_from([
-    "ENV A {}", "ENV A=1 B={}", "ARG a={}", "      KEY: {}", "  - KEY={}", "RUN KEY='{} x' make", "--build-arg KEY={} .", '{{"name": "K", "value": "{}"}}',
-    "K: ${{X:-{}}}", "login --password {}", "KEY ?= {}", 'args: ["K={}"]', "env: {{K: {}}}",
-]))  # fmt: skip
+@given(
+    value=values,
+    form=st.sampled_from(
+        [
+            "ENV A {}",
+            "ENV A=1 B={}",
+            "ARG a={}",
+            "      KEY: {}",
+            "  - KEY={}",
+            "RUN KEY='{} x' make",
+            "--build-arg KEY={} .",
+            '{{"name": "K", "value": "{}"}}',
+            "K: ${{X:-{}}}",
+            "login --password {}",
+            "KEY ?= {}",
+            'args: ["K={}"]',
+            "env: {{K: {}}}",
+        ]
+    ),
+)
 def test_a_shown_line_holds_no_value(value, form):
     assert value not in masked_line(form.format(value), "file")
 
@@ -107,10 +129,17 @@ WORDS = [
     '"a $A b"',
 ]
 STATEMENTS = [
-    "printf '[%s]' {w} {v}", "X={w}; printf '[%s]' $X", "if [ -n \"$E\" ]; then echo {w}; else echo {v}; fi", "for i in {w} {v}; do echo \"$i\"; done",
-    "f() {{ printf '[%s]' \"$@\"; }}; f {w} {v}", "(A=inner); echo {w}", "echo {w} > f && echo {v} >> f; cat f", "[ \"$A\" = no ] || echo {w}",
-    "case $P in a/*) echo {w};; *) echo {v};; esac", "export Y={w}; sh -c 'echo \"$Y\"'",
-]  # fmt: skip
+    "printf '[%s]' {w} {v}",
+    "X={w}; printf '[%s]' $X",
+    'if [ -n "$E" ]; then echo {w}; else echo {v}; fi',
+    'for i in {w} {v}; do echo "$i"; done',
+    "f() {{ printf '[%s]' \"$@\"; }}; f {w} {v}",
+    "(A=inner); echo {w}",
+    "echo {w} > f && echo {v} >> f; cat f",
+    '[ "$A" = no ] || echo {w}',
+    "case $P in a/*) echo {w};; *) echo {v};; esac",
+    "export Y={w}; sh -c 'echo \"$Y\"'",
+]
 
 
 @given(

@@ -27,11 +27,13 @@ if options.kind == "model":
     built = [observed for _, observed in results if observed != oracle.FAILS]
     arrived = sum(value is not None for observed in built for value in observed.values())
     print(
-        f"{len(results)} pipelines, {wrong} disagreements ({len(built)} built; {arrived} of {4 * len(built)} values arrived)"
+        f"{len(results)} pipelines, {wrong} disagreements ({len(built)} built; "
+        f"{arrived} of {4 * len(built)} values arrived)"
     )
 else:
     wrong = sum(not green for green, _ in results)
     print(
-        f"{len(results) - wrong} of {len(results)} green on the first build; one fix a build needs {sum(n for _, n in results)} builds"
+        f"{len(results) - wrong} of {len(results)} green on the first build; "
+        f"one fix a build needs {sum(n for _, n in results)} builds"
     )
 sys.exit(bool(wrong))

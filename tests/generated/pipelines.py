@@ -25,10 +25,38 @@ _ENTRIES = (
     "PART={v}\n{n}=${{PART}}",
 )
 _PATTERNS = (
-    ".env", ".env*", "**/.env*", ".env/", "./.env", " .env", "/.env", "*.local", "**/*.local", "!.env", "!.env.production",
-    "!**/.env", ".*", "*/.env", "web/.env*", ".env.[ps]*", ".en?", "#.env", " #.env", "*.md", "**/*.md", "**.production",
-    "!web/.env.production", "src/lib", "**/lib", "!src/lib/util.ts", "!**/util.ts", "docs", "web/../.env", ".ENV", "*.ts",
-)  # fmt: skip
+    ".env",
+    ".env*",
+    "**/.env*",
+    ".env/",
+    "./.env",
+    " .env",
+    "/.env",
+    "*.local",
+    "**/*.local",
+    "!.env",
+    "!.env.production",
+    "!**/.env",
+    ".*",
+    "*/.env",
+    "web/.env*",
+    ".env.[ps]*",
+    ".en?",
+    "#.env",
+    " #.env",
+    "*.md",
+    "**/*.md",
+    "**.production",
+    "!web/.env.production",
+    "src/lib",
+    "**/lib",
+    "!src/lib/util.ts",
+    "!**/util.ts",
+    "docs",
+    "web/../.env",
+    ".ENV",
+    "*.ts",
+)
 
 
 def _project(folder, reads, script="vite build", apart=()):
@@ -51,7 +79,8 @@ def _project(folder, reads, script="vite build", apart=()):
         f"{folder}src/main.ts": f'import {{ show }} from "./lib/util";\n{probes}',
         f"{folder}src/lib/util.ts": (
             "export function show(name: string, read: () => unknown) {\n"
-            "  try { console.log(JSON.stringify([name, read() || null])); } catch { console.log(JSON.stringify([name, null])); }\n}\n"
+            "  try { console.log(JSON.stringify([name, read() || null])); "
+            "} catch { console.log(JSON.stringify([name, null])); }\n}\n"
         ),
     }
 
@@ -59,7 +88,10 @@ def _project(folder, reads, script="vite build", apart=()):
 def _workflow(env, flags):
     variables = "".join(f"      {name}: {value}\n" for name, value in env.items())
     command = " ".join(["docker build", *flags, "-t registry.example.com/web --push ."])
-    job = f"    runs-on: ubuntu-latest\n    env:\n      UNUSED: x\n{variables}    steps:\n      - uses: actions/checkout@v4\n"
+    job = (
+        f"    runs-on: ubuntu-latest\n    env:\n      UNUSED: x\n{variables}    steps:\n"
+        f"      - uses: actions/checkout@v4\n"
+    )
     return f"on: push\njobs:\n  deploy:\n{job}      - run: {command}\n"
 
 
@@ -137,9 +169,20 @@ def arbitrary(seed):
 
 EXPECTED = {"VITE_A": "file-value-a/x", "VITE_B": "ci-value-b/x", "VITE_C": "ci-value-c/x"}
 _DEFECTS = (
-    "env-ignored", "env-not-copied", "alias", "optional-chain", "no-arg", "arg-before-from", "arg-not-passed", "export-in-run",
-    "module-not-copied", "module-ignored", "wrong-output", "letter-case", "process-env",
-)  # fmt: skip
+    "env-ignored",
+    "env-not-copied",
+    "alias",
+    "optional-chain",
+    "no-arg",
+    "arg-before-from",
+    "arg-not-passed",
+    "export-in-run",
+    "module-not-copied",
+    "module-ignored",
+    "wrong-output",
+    "letter-case",
+    "process-env",
+)
 
 
 def planted(seed):

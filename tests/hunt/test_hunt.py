@@ -35,11 +35,23 @@ def test_one_hunt_ends_in_a_report_with_every_fact(tmp_path, docker):
     assert "2 cycles on script: closed" in pathway(project, "status").out
     report = pathway(project, "report").out
     facts = (
-        SYMPTOM, "`.dockerignore:3`: context, repaired", "missing file", "bundler, repaired", "**Mechanism:** What the ignore file",
-        "`export const apiUrl = meta.env?.VITE_API_URL;`", "**Confidence:** observed", git(project, "rev-parse", "HEAD")[:7],
-        "**Why nothing caught it:** Docker", "delete this line", "| **no** | yes |", "Cycles spent: 2", "refuted", "a purge changed nothing (seen)",
-        "## What remains", "pathway audit --base",
-    )  # fmt: skip
+        SYMPTOM,
+        "`.dockerignore:3`: context, repaired",
+        "missing file",
+        "bundler, repaired",
+        "**Mechanism:** What the ignore file",
+        "`export const apiUrl = meta.env?.VITE_API_URL;`",
+        "**Confidence:** observed",
+        git(project, "rev-parse", "HEAD")[:7],
+        "**Why nothing caught it:** Docker",
+        "delete this line",
+        "| **no** | yes |",
+        "Cycles spent: 2",
+        "refuted",
+        "a purge changed nothing (seen)",
+        "## What remains",
+        "pathway audit --base",
+    )
     assert [fact for fact in facts if fact not in report] == []
 
 
@@ -59,7 +71,10 @@ def history(project, length, changes):
     stream = ""
     for number in range(1, length + 1):
         files = {"notes.txt": str(number), **changes.get(number, {})}
-        stream += f"commit refs/heads/main\ncommitter test <test@example.com> {number} +0000\ndata <<END\nchange {number}\nEND\n"
+        stream += (
+            f"commit refs/heads/main\ncommitter test <test@example.com> {number} +0000\ndata <<END\n"
+            f"change {number}\nEND\n"
+        )
         stream += f"from {git(project, 'rev-parse', 'HEAD')}\n" if number == 1 else ""
         stream += "".join(f"M 644 inline {path}\ndata {len(text)}\n{text}\n" for path, text in files.items())
     git(project, "fast-import", "--quiet", stdin=stream.encode())

@@ -95,16 +95,29 @@ def test_a_stranger_s_text_stays_text(tmp_path, output_format):
 def test_a_planted_secret_is_in_no_output_and_no_stored_file(tmp_path, docker, monkeypatch):
     secret = "pl4nted"
     founding = files_of("founding")
-    project = commit(tmp_path / "p", founding | {
-        ".env": f"VITE_API_URL=https://{secret}-a.example\nOTHER={secret}-b\n",
-        "src/config.ts": founding["src/config.ts"].replace("URL;", f'URL ?? "{secret}-c";'),
-        "package.json": manifest(f"VITE_D={secret}-d vite build"),
-        "Dockerfile": founding["Dockerfile"].replace("RUN npm run", f"ARG E={secret}-e\nENV F {secret}-f\nARG G\nRUN echo $E $F $G && cat .env* ; npm run"),
-        WORKFLOW: workflow(f"- run: docker build --build-arg G={secret}-g --build-arg H -t registry.example.com/web --push .", top=f"env:\n  H: {secret}-h\n"),
-        "api/server.js": NEEDS_DATABASE, "api/Dockerfile": 'FROM node:22-slim\nCOPY . .\nCMD ["node", "server.js"]\n',
-        "compose.yaml": f"services:\n  api:\n    build: api\n    environment:\n      - DB_URL=postgres://u:{secret}-i@db\n",
-        "k8s/a.yaml": deployment(f"env: [{{name: J, value: {secret}-j}}]"), ".gitlab-ci.yml": f"variables: {{K: {secret}-k\n",
-    })  # fmt: skip
+    project = commit(
+        tmp_path / "p",
+        founding
+        | {
+            ".env": f"VITE_API_URL=https://{secret}-a.example\nOTHER={secret}-b\n",
+            "src/config.ts": founding["src/config.ts"].replace("URL;", f'URL ?? "{secret}-c";'),
+            "package.json": manifest(f"VITE_D={secret}-d vite build"),
+            "Dockerfile": founding["Dockerfile"].replace(
+                "RUN npm run", f"ARG E={secret}-e\nENV F {secret}-f\nARG G\nRUN echo $E $F $G && cat .env* ; npm run"
+            ),
+            WORKFLOW: workflow(
+                f"- run: docker build --build-arg G={secret}-g --build-arg H -t registry.example.com/web --push .",
+                top=f"env:\n  H: {secret}-h\n",
+            ),
+            "api/server.js": NEEDS_DATABASE,
+            "api/Dockerfile": 'FROM node:22-slim\nCOPY . .\nCMD ["node", "server.js"]\n',
+            "compose.yaml": (
+                f"services:\n  api:\n    build: api\n    environment:\n      - DB_URL=postgres://u:{secret}-i@db\n"
+            ),
+            "k8s/a.yaml": deployment(f"env: [{{name: J, value: {secret}-j}}]"),
+            ".gitlab-ci.yml": f"variables: {{K: {secret}-k\n",
+        },
+    )
     monkeypatch.setenv("DEPLOY_TOKEN", f"{secret}-l")
     Command(tmp_path).create()
     target = (
@@ -118,9 +131,19 @@ def test_a_planted_secret_is_in_no_output_and_no_stored_file(tmp_path, docker, m
         "0.1",
     )
     commands = [
-        ("trace", "VITE_API_URL"), ("fix", "--diff", "--unsafe"), ("verify",), ("note", f"is KEY={secret}-n wrong?"), ("report",), ("fix", "--unsafe"),
-        ("verify",), ("deploy", "--once", "--force", "why not", *target), ("status",), ("diff", "HEAD", "deploy.yml"), ("report",), ("init",),
-    ]  # fmt: skip
+        ("trace", "VITE_API_URL"),
+        ("fix", "--diff", "--unsafe"),
+        ("verify",),
+        ("note", f"is KEY={secret}-n wrong?"),
+        ("report",),
+        ("fix", "--unsafe"),
+        ("verify",),
+        ("deploy", "--once", "--force", "why not", *target),
+        ("status",),
+        ("diff", "HEAD", "deploy.yml"),
+        ("report",),
+        ("init",),
+    ]
     runs = [pathway(project, "audit", "-v", "--format", name) for name in FORMATS]
     runs += [pathway(project, *command, "--format", name) for command in commands for name in ("text", "json")]
     stored = [
@@ -161,7 +184,10 @@ def test_quiet_on_a_closed_pipe(tmp_path):
 
 
 def _modules_after(*arguments):
-    script = "import sys\nfrom pathway.cli import main\ntry: main(sys.argv[1:])\nfinally: print(*sys.modules, file=sys.stderr)"
+    script = (
+        "import sys\nfrom pathway.cli import main\ntry: main(sys.argv[1:])\nfinally: "
+        "print(*sys.modules, file=sys.stderr)"
+    )
     return set(
         subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True).stderr.split()
     )

@@ -1,4 +1,4 @@
-"""`python -m tests.rig COMMAND...` starts the services in a network namespace and runs the command in it. Needs root."""
+"""`python -m tests.rig COMMAND...` runs the command beside the services, in a network namespace. Needs root."""
 
 import os
 import signal

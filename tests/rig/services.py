@@ -87,14 +87,34 @@ def start_kubernetes(namespace):
         "--listen-peer-urls=http://127.0.0.1:2380",
     )  # fmt: skip
     namespace.start(
-        "kube-apiserver", f"--etcd-servers={etcd}", "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
-        "--cert-dir=certs", "--endpoint-reconciler-type=none", "--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
-        "--service-cluster-ip-range=10.0.0.0/24", "--service-account-issuer=test", "--service-account-key-file=sa.key",
+        "kube-apiserver",
+        f"--etcd-servers={etcd}",
+        "--bind-address=127.0.0.1",
+        "--advertise-address=127.0.0.1",
+        "--cert-dir=certs",
+        "--endpoint-reconciler-type=none",
+        "--token-auth-file=tokens.csv",
+        "--authorization-mode=RBAC",
+        "--service-cluster-ip-range=10.0.0.0/24",
+        "--service-account-issuer=test",
+        "--service-account-key-file=sa.key",
         "--service-account-signing-key-file=sa.key",
-        ready=("curl", "-f", "--cacert", f"{scratch}/certs/apiserver.crt", "-H", f"Authorization: Bearer {token}", f"{server}/readyz"),
-    )  # fmt: skip
+        ready=(
+            "curl",
+            "-f",
+            "--cacert",
+            f"{scratch}/certs/apiserver.crt",
+            "-H",
+            f"Authorization: Bearer {token}",
+            f"{server}/readyz",
+        ),
+    )
     namespace.start(
-        "kube-controller-manager", "--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200",
+        "kube-controller-manager",
+        "--kubeconfig=kubeconfig",
+        "--leader-elect=false",
+        "--secure-port=0",
+        "--kube-api-qps=200",
         "--controllers=deployment,replicaset,statefulset,daemonset,serviceaccount,garbagecollector",
-    )  # fmt: skip
+    )
     return scratch / "kubeconfig"

@@ -37,8 +37,7 @@ _BUILDS = (
 
 def is_dockerfile(name: str) -> bool:
     parts = name.lower().replace("-", ".").replace("_", ".").split(".")
-    other_kind = ("dockerignore", "md", "j2", "jinja", "tmpl", "tpl", "template", "in", "py", "go", "ts", "js", "yml", "yaml", "json", "sh", "txt", "rs", "svg", "png", "snap", "rb", "tsx", "mdx", "hbs", "ejs", "bak")  # fmt: skip
-    return bool({"dockerfile", "containerfile"} & {parts[0], parts[-1]}) and parts[-1] not in other_kind
+    return bool({"dockerfile", "containerfile"} & {parts[0], parts[-1]}) and not names.is_a("other_kinds", parts[-1])
 
 
 def call_on_workstation(site: Site, folder: str = "") -> Call:
@@ -74,7 +73,7 @@ def _builds_image(text: str) -> bool:
 
 
 def _entry_points(project: Project, candidates: Iterable[str]) -> Iterable[tuple[str, Location, list[str], list[str]]]:
-    """Each script that builds an image: its key among what is reached, its place, its command and its possible folders."""
+    """Each script that builds an image: its key in `reached`, its place, its command and its possible folders."""
     for path in candidates:
         name, folder = paths.name(path), paths.parent(path)
         is_script = name.endswith(".sh") or (project.modes[path] is Mode.EXECUTABLE and "." not in name)

@@ -22,10 +22,18 @@ LOOKED_FOR = (
     "Kubernetes manifests, ECS task definitions and a pathway.yaml"
 )
 _UNREAD_SYSTEMS = {
-    "vercel.json": "Vercel", "netlify.toml": "Netlify", "render.yaml": "Render", "railway.json": "Railway", "amplify.yml": "Amplify",
-    "Jenkinsfile": "Jenkins", ".circleci/config.yml": "CircleCI", "azure-pipelines.yml": "Azure Pipelines",
-    "bitbucket-pipelines.yml": "Bitbucket Pipelines", ".travis.yml": "Travis CI", ".drone.yml": "Drone",
-}  # fmt: skip
+    "vercel.json": "Vercel",
+    "netlify.toml": "Netlify",
+    "render.yaml": "Render",
+    "railway.json": "Railway",
+    "amplify.yml": "Amplify",
+    "Jenkinsfile": "Jenkins",
+    ".circleci/config.yml": "CircleCI",
+    "azure-pipelines.yml": "Azure Pipelines",
+    "bitbucket-pipelines.yml": "Bitbucket Pipelines",
+    ".travis.yml": "Travis CI",
+    ".drone.yml": "Drone",
+}
 
 
 def _own_files(project: Project, config: Config) -> list[str]:

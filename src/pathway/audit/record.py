@@ -53,10 +53,16 @@ def rows(route: Route, defects: dict[object, Defect]) -> Iterator[dict[str, Any]
             continue
         rule, defect = catalogue()[step.rule], defects.get(step[:3])
         yield {
-            "stage": rule.stage, "location": str(step.location), "static_check": rule.check, "verdict": "broken",
-            "defect": printable(defect.summary if defect else step.defect), **shared, "rule": step.rule,
-            "remedy": printable(step.remedy), "fix": "none" if not step.edits else "safe" if step.safe else "unsafe",
-        }  # fmt: skip
+            "stage": rule.stage,
+            "location": str(step.location),
+            "static_check": rule.check,
+            "verdict": "broken",
+            "defect": printable(defect.summary if defect else step.defect),
+            **shared,
+            "rule": step.rule,
+            "remedy": printable(step.remedy),
+            "fix": "none" if not step.edits else "safe" if step.safe else "unsafe",
+        }
 
 
 def _entry(entry: Entry, text: str, remedy: str) -> dict[str, str]:

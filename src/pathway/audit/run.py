@@ -45,7 +45,7 @@ class Audit:
 
     @property
     def services(self) -> list[str]:
-        built = [item.site.service.name for item in (*self.walk.images, *self.walk.bundles)]  # type: ignore[attr-defined]
+        built = [site.service.name for site in self.walk.build_sites]
         return [
             name
             for name in dict.fromkeys([*built, *(route.service for route in self.routes)])

@@ -42,7 +42,10 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="pathway",
         description="Find every stage that loses a value or a file on its way to production, and spend one deploy.",
-        epilog="Start with `pathway audit`. Exit codes: 0 clean or deployed; 1 broken or failed; 2 an error; 3 a gate refused.",
+        epilog=(
+            "Start with `pathway audit`. Exit codes: 0 clean or deployed; 1 broken or failed; "
+            "2 an error; 3 a gate refused."
+        ),
     )
     parser.add_argument("--version", action="version", version=f"pathway {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

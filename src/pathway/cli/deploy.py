@@ -49,11 +49,17 @@ def deploy(options: Namespace) -> Exit:
         result = Deployment(request, audit, workspace.ledger, workspace.audit_everything, progress, escalate).run()
     audit.unverified = gates.open_questions(audit, workspace.store, result.gates)
     summary = {
-        "target": result.target, "gates": [{"name": g.name, "passed": g.passed, "detail": g.detail} for g in result.gates],
-        "change": result.inspection.change if result.inspection else "", "refused": result.refused, "alarm": result.hunt.alarm,
-        "already_live": result.already_live, "resumed": result.resumed, "outcome": result.outcome, "escalation_report": escalation,
+        "target": result.target,
+        "gates": [{"name": g.name, "passed": g.passed, "detail": g.detail} for g in result.gates],
+        "change": result.inspection.change if result.inspection else "",
+        "refused": result.refused,
+        "alarm": result.hunt.alarm,
+        "already_live": result.already_live,
+        "resumed": result.resumed,
+        "outcome": result.outcome,
+        "escalation_report": escalation,
         "rollback": result.intent["rollback"] if result.intent else "",
-    }  # fmt: skip
+    }
     written = (
         workspace.write_record(audit, deploy=summary)
         if audit.walk.pipelines or result.target

@@ -40,12 +40,19 @@ def fix(options: Namespace) -> Exit:
     for defect in batch.repaired:
         loss = defect.loss
         fields = {
-            "symptom": workspace.symptom, "rule": loss.rule, "path": loss.location.path, "line": loss.location.line,
-            "subjects": defect.subjects, "services": sorted({route.service for route in defect.routes}),
-            "defect": printable(loss.defect), "remedy": printable(loss.remedy), "evidence": before.evidence(loss.location),
-            "running": any(route.need.running for route in defect.routes), "commit": git.commit_of(workspace.store.root, "HEAD"),
+            "symptom": workspace.symptom,
+            "rule": loss.rule,
+            "path": loss.location.path,
+            "line": loss.location.line,
+            "subjects": defect.subjects,
+            "services": sorted({route.service for route in defect.routes}),
+            "defect": printable(loss.defect),
+            "remedy": printable(loss.remedy),
+            "evidence": before.evidence(loss.location),
+            "running": any(route.need.running for route in defect.routes),
+            "commit": git.commit_of(workspace.store.root, "HEAD"),
             "introduced_in": git.last_change(workspace.store.root, loss.location.path, loss.location.line, "HEAD"),
-        }  # fmt: skip
+        }
         workspace.ledger.append("fix", fields, share=False)
     after = workspace.audit() if changes else before
     written = (

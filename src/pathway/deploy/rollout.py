@@ -79,7 +79,8 @@ class Driver:
             time.sleep(wait)
         if progress is None or (progress.state is State.ABSENT and self.rollout.accepted is None):
             raise PathwayError(
-                f"What became of cycle {self.rollout.id} is not known yet. Run the same command again: it re-attaches, and starts nothing new."
+                f"What became of cycle {self.rollout.id} is not known yet. Run the same command again: "
+                f"it re-attaches, and starts nothing new."
             )
         return self._conclude(
             failed(

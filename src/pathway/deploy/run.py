@@ -57,9 +57,14 @@ class Result:
 
 class Deployment:
     def __init__(
-        self, request: Request, audit: Audit, ledger: Ledger, audit_again: Callable[[], Audit], report: Callable[[str], None],
+        self,
+        request: Request,
+        audit: Audit,
+        ledger: Ledger,
+        audit_again: Callable[[], Audit],
+        report: Callable[[str], None],
         escalate: Callable[[Result], None],
-    ) -> None:  # fmt: skip
+    ) -> None:
         self.request, self.audit, self.ledger, self.store = request, audit, ledger, ledger.store
         self.audit_again, self.report, self.escalate = audit_again, report, escalate
         self.services = shipped_services(audit)
@@ -199,12 +204,25 @@ class Deployment:
         assert result.inspection is not None
         request, root = self.request, self.store.root
         intent = {
-            "symptom": request.symptom, "target": target.name, "service": self.service, "inputs": self.inputs, "image": facts.reference,
-            "baseline": result.inspection.baseline, "change": result.inspection.change, "rollback": result.inspection.rollback,
-            "machine": self.store.machine, "timeout": self.timeout, "preparing": round(preparing, 1), "commit": git.commit_of(root, "HEAD"),
-            "uncommitted": (git.rows(root, "diff", "-z", "--name-only", "--no-ext-diff", "--no-textconv", "HEAD") or [])[:20],
-            "hypothesis": request.hypothesis, "forced": request.force, "overridden": [gate.name for gate in result.failing],
-        }  # fmt: skip
+            "symptom": request.symptom,
+            "target": target.name,
+            "service": self.service,
+            "inputs": self.inputs,
+            "image": facts.reference,
+            "baseline": result.inspection.baseline,
+            "change": result.inspection.change,
+            "rollback": result.inspection.rollback,
+            "machine": self.store.machine,
+            "timeout": self.timeout,
+            "preparing": round(preparing, 1),
+            "commit": git.commit_of(root, "HEAD"),
+            "uncommitted": (
+                git.rows(root, "diff", "-z", "--name-only", "--no-ext-diff", "--no-textconv", "HEAD") or []
+            )[:20],
+            "hypothesis": request.hypothesis,
+            "forced": request.force,
+            "overridden": [gate.name for gate in result.failing],
+        }
 
         def is_first(events: list[Event]) -> bool:
             return sum(cycle.intent["target"] == target.name for cycle in History(events).cycles) == cycles_before

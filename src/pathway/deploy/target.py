@@ -141,7 +141,10 @@ def architecture_check(image: ImageFacts, wanted: set[str]) -> list[Check]:
     if not image.reference:
         return []
     fits = bool(wanted & set(image.architectures)) if wanted and image.architectures else None
-    detail = f"the image is for {', '.join(image.architectures) or 'an unknown one'}, the target has {', '.join(sorted(wanted)) or 'an unknown one'}"
+    detail = (
+        f"the image is for {', '.join(image.architectures) or 'an unknown one'}, "
+        f"the target has {', '.join(sorted(wanted)) or 'an unknown one'}"
+    )
     return [Check("the architecture fits", fits, "" if fits else detail)]
 
 

@@ -26,7 +26,7 @@ class Draft(Project):
         super().__init__(base.root)
         self.base, self.contents, self.executable = base, contents, executable
         self.modes = base.modes | dict.fromkeys(executable, Mode.EXECUTABLE)
-        self.untracked, self.in_git = base.untracked, base.in_git
+        self.untracked = base.untracked
 
     def load(self, path: str, limit: int) -> bytes:
         return (

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from pathway.audit import Audit, audit
@@ -60,7 +59,8 @@ def _side(current: Audit, name: str) -> dict[tuple[str, str], Arrival]:
         return _arrivals(current, named[0])
     if not is_commit:
         raise PathwayError(
-            f"{name} is neither a git ref nor one pipeline. The pipelines are: {', '.join(named or pipelines) or 'none'}."
+            f"{name} is neither a git ref nor one pipeline. The pipelines are: "
+            f"{', '.join(named or pipelines) or 'none'}."
         )
     with Revision(current.project.root, name) as project:
         result = audit(project, current.symptom)
@@ -71,11 +71,10 @@ def _side(current: Audit, name: str) -> dict[tuple[str, str], Arrival]:
 def differences(current: Audit, first: str, second: str) -> list[dict[str, Any]]:
     sides = [_side(current, first), _side(current, second)]
     # Two pipelines may know their one service by different names.
-    key_of: Callable[[tuple[str, str]], tuple[str, str]] = lambda key: key  # noqa: E731
     if all(len({service for service, _ in side}) == 1 for side in sides):
         only = next(iter(sides[0]))[0]
-        key_of = lambda key: (only, key[1])  # noqa: E731
-    left, right = ({key_of(key): arrival for key, arrival in side.items()} for side in sides)
+        sides[1] = {(only, subject): arrival for (_, subject), arrival in sides[1].items()}
+    left, right = sides
     rows = []
     for key in sorted(left.keys() | right.keys()):
         a, b = left.get(key, Arrival("unused")), right.get(key, Arrival("unused"))

@@ -44,10 +44,19 @@ def _defect(
 ) -> dict[str, Any]:
     known = catalogue()[rule if rule in catalogue() else "undecided"]
     return {
-        "location": location, "subjects": subjects, "defect": printable(text), "rule": rule, "category": known.category, "mechanism": known.why,
-        "evidence": evidence, "confidence": confidence, "introduced_in": commit, "why_uncaught": _SILENT.get(known.category, ""),
-        "remedy": printable(remedy), "state": state,
-    }  # fmt: skip
+        "location": location,
+        "subjects": subjects,
+        "defect": printable(text),
+        "rule": rule,
+        "category": known.category,
+        "mechanism": known.why,
+        "evidence": evidence,
+        "confidence": confidence,
+        "introduced_in": commit,
+        "why_uncaught": _SILENT.get(known.category, ""),
+        "remedy": printable(remedy),
+        "state": state,
+    }
 
 
 def report(audit: Audit, history: History, symptom: str) -> dict[str, Any]:
@@ -60,10 +69,19 @@ def report(audit: Audit, history: History, symptom: str) -> dict[str, Any]:
         return "observed" if observed & set(subjects) else "proven from files"
 
     defects = [
-        _defect(e["rule"], f"{e['path']}:{e['line']}", e["defect"], e["subjects"], evidence=e["evidence"], confidence=confidence(e["subjects"]),
-                commit=e["introduced_in"], remedy=e["remedy"], state="repaired")
+        _defect(
+            e["rule"],
+            f"{e['path']}:{e['line']}",
+            e["defect"],
+            e["subjects"],
+            evidence=e["evidence"],
+            confidence=confidence(e["subjects"]),
+            commit=e["introduced_in"],
+            remedy=e["remedy"],
+            state="repaired",
+        )
         for e in history.of("fix", symptom)
-    ]  # fmt: skip
+    ]
     current = [(d.loss, d.subjects, confidence(d.subjects)) for d in audit.defects]
     current += [
         (loss, [r.subject], "suspected")
@@ -72,10 +90,19 @@ def report(audit: Audit, history: History, symptom: str) -> dict[str, Any]:
         for loss in losses(r.trail)
     ]
     defects += [
-        _defect(loss.rule, str(loss.location), loss.defect, subjects, evidence=audit.evidence(loss.location), confidence=sure,
-                commit=git.last_change(root, *loss.location), remedy=loss.remedy, state="open")
+        _defect(
+            loss.rule,
+            str(loss.location),
+            loss.defect,
+            subjects,
+            evidence=audit.evidence(loss.location),
+            confidence=sure,
+            commit=git.last_change(root, *loss.location),
+            remedy=loss.remedy,
+            state="open",
+        )
         for loss, subjects, sure in current
-    ]  # fmt: skip
+    ]
     written = record.record(audit, history)
     return {
         "symptom": symptom,

@@ -35,9 +35,16 @@ def cycle_facts(cycle: Cycle, previous: Cycle | None) -> dict[str, Any]:
         else intent.get("change", "")
     )
     return {
-        "id": cycle.id, "at": intent["at"], "change": change, "hypothesis": intent.get("hypothesis", ""), "forced": intent.get("forced", ""),
-        "result": cycle.result, "category": cycle.category, "reason": (cycle.outcome or {}).get("reason", ""), "seconds": cycle.seconds,
-    }  # fmt: skip
+        "id": cycle.id,
+        "at": intent["at"],
+        "change": change,
+        "hypothesis": intent.get("hypothesis", ""),
+        "forced": intent.get("forced", ""),
+        "result": cycle.result,
+        "category": cycle.category,
+        "reason": (cycle.outcome or {}).get("reason", ""),
+        "seconds": cycle.seconds,
+    }
 
 
 def hunt_facts(hunt: Hunt) -> dict[str, Any]:
@@ -76,7 +83,7 @@ def _failures(history: History, cycle_seconds: float) -> list[dict[str, Any]]:
 def _coverage(audit: Audit, history: History, inputs: str) -> list[dict[str, Any]]:
     """Only what was done with the files as they are now counts."""
     rows = []
-    sites = [*(image.site for image in audit.walk.images), *(bundle.site for bundle in audit.walk.bundles)]
+    sites = audit.walk.build_sites
     for service, pipeline in dict.fromkeys(
         (s.service.name, s.pipeline) for s in sites if s.artifact.shipped and audit.service in ("", s.service.name)
     ):

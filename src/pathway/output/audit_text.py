@@ -142,7 +142,8 @@ def _plan(audit: Audit, cost: price.Price) -> Iterator[Line]:
     if audit.unreadable:
         yield [
             (
-                f"Incomplete: {count(len(audit.unreadable), 'file')} could not be read, so what passes through is not audited.",
+                f"Incomplete: {count(len(audit.unreadable), 'file')} could not be read, "
+                f"so what passes through is not audited.",
                 BAD,
             )
         ]
@@ -174,9 +175,11 @@ def _plan(audit: Audit, cost: price.Price) -> Iterator[Line]:
 
 def trace_lines(audit: Audit, routes: list[Route]) -> Iterator[Line]:
     words = {
-        Verdict.OK: (TICK, "arrives"), Verdict.BROKEN: (CROSS, "is lost"), Verdict.UNVERIFIED: (QUERY, "may arrive"),
+        Verdict.OK: (TICK, "arrives"),
+        Verdict.BROKEN: (CROSS, "is lost"),
+        Verdict.UNVERIFIED: (QUERY, "may arrive"),
         Verdict.UNNEEDED: (("•", OPEN), "is optional, and is not known to arrive"),
-    }  # fmt: skip
+    }
     for index, route in enumerate(routes):
         sign, text = words[route.verdict]
         yield from [[]] * bool(index)

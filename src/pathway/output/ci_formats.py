@@ -88,9 +88,12 @@ def sarif(audit: Audit) -> dict[str, Any]:
             for s in item.trail
         ]
         result = {
-            "ruleId": item.rule, "level": item.level, "message": _sarif_text(item.message),
-            "locations": [_sarif_location(item.location)], "partialFingerprints": {"pathway/v1": item.fingerprint},
-        }  # fmt: skip
+            "ruleId": item.rule,
+            "level": item.level,
+            "message": _sarif_text(item.message),
+            "locations": [_sarif_location(item.location)],
+            "partialFingerprints": {"pathway/v1": item.fingerprint},
+        }
         result |= {"codeFlows": [{"threadFlows": [{"locations": steps}]}]} if steps else {}
         results.append(result | ({"baselineState": "unchanged" if item.is_old else "new"} if audit.base else {}))
     rules = [
@@ -116,15 +119,19 @@ def github(audit: Audit) -> Iterator[str]:
     for item in annotations_of(audit):
         level = "notice" if item.level == "note" else item.level
         title = f"pathway: {item.rule}" + (" (not new)" if item.is_old else "")
-        yield f"::{level} file={setting(item.location.path)},line={item.location.line},title={setting(title)}::{data(item.message)}"
+        place = f"file={setting(item.location.path)},line={item.location.line}"
+        yield f"::{level} {place},title={setting(title)}::{data(item.message)}"
 
 
 def gitlab(audit: Audit) -> list[dict[str, Any]]:
     severities = {"error": "blocker", "warning": "minor", "note": "info"}
     return [
         {
-            "check_name": item.rule, "description": item.message, "fingerprint": item.fingerprint, "severity": severities[item.level],
+            "check_name": item.rule,
+            "description": item.message,
+            "fingerprint": item.fingerprint,
+            "severity": severities[item.level],
             "location": {"path": item.location.path, "lines": {"begin": item.location.line}},
         }
         for item in annotations_of(audit)
-    ]  # fmt: skip
+    ]

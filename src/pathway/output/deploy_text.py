@@ -67,7 +67,8 @@ def _outcome(result: Result) -> Iterator[Line]:
     elif outcome["result"] == "success":
         yield [
             ("Deployed", GOOD),
-            f" in {outcome['seconds']:.0f} s: {outcome['reason']}. {spent} spent on “{result.hunt.symptom}”, which is now closed.",
+            f" in {outcome['seconds']:.0f} s: {outcome['reason']}. "
+            f"{spent} spent on “{result.hunt.symptom}”, which is now closed.",
         ]
     else:
         yield [(f"Failed ({outcome['category']}): ", BAD), outcome["reason"]]
@@ -87,5 +88,6 @@ def _alarm(result: Result) -> Iterator[Line]:
         yield [(f"ALARM: {len(result.hunt.cycles)} cycles without success. Change strategy.", BAD)]
         yield from cycle_lines(hunt_facts(result.hunt))
         yield [
-            "Keep every fix made so far. Everything is now audited, the highest rung is required, and what is unverified counts as open."
+            "Keep every fix made so far. Everything is now audited, the highest rung is required, "
+            "and what is unverified counts as open."
         ]

@@ -32,8 +32,6 @@ class Project(ABC):
         self.root = root
         self.modes: dict[str, Mode] = {}  # every file that git has or would add
         self.untracked: set[str] = set()
-        self.in_git = True
-        self.is_whole_repository = True
         self.loaded: dict[str, bytes] = {}
         self._parsed: dict[tuple[str, object], Any] = {}
 

@@ -18,7 +18,6 @@ class Revision(Project):
         self.commit = git.commit_of(root, ref)
         if not self.commit:
             raise PathwayError(f"git does not know the commit {ref}. Check its name, or fetch it first.")
-        self.is_whole_repository = (root / ".git").exists()
         self._beside: Project | None = None
         self._objects: dict[str, str] = {}
         for row in git.rows(root, "ls-tree", "-r", "-z", self.commit) or ():

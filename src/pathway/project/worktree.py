@@ -23,10 +23,8 @@ class WorkingTree(Project):
         self._listings: dict[str, dict[str, Mode]] = {}
         exclusions = [f"--exclude={name}" for name in _NEVER_WALKED]
         rows = git.rows(root, "ls-files", "-z", "-t", "-s", "-d", "-o", "--exclude-standard", *exclusions)
-        self.in_git = bool(rows)
         if rows:
             self._take_from_git(rows)
-            self.is_whole_repository = (root / ".git").exists()
         else:
             self._take_from_disk("")
 

@@ -19,9 +19,14 @@ _LFS_POINTER = b"version https://git-lfs"
 
 class Checkout(Layer):
     def __init__(
-        self, project: Project, at: str = paths.CHECKOUT, clone: Location | None = None, *,
-        submodules: Loss | None = None, large_files: Loss | None = None,
-    ) -> None:  # fmt: skip
+        self,
+        project: Project,
+        at: str = paths.CHECKOUT,
+        clone: Location | None = None,
+        *,
+        submodules: Loss | None = None,
+        large_files: Loss | None = None,
+    ) -> None:
         """`clone` is the step that fetches the project in CI. The losses say what that step leaves out."""
         self.project, self.at, self.clone = project, at, clone
         self.submodules, self.large_files = submodules, large_files

@@ -56,6 +56,10 @@ class Walk:
     changes_cluster: str = ""  # why a workload may have more than its manifest says
     services: dict[object, Service] = field(default_factory=dict)
 
+    @property
+    def build_sites(self) -> list[Site]:
+        return [*(image.site for image in self.images), *(bundle.site for bundle in self.bundles)]
+
     def begin(self, name: str, location: Location, *, in_ci: bool = False) -> Site:
         self.pipelines.append(Pipeline(name, location, in_ci))
         return Site(self, self.pipelines[-1], self.service(None, self.project.root.name), Artifact(shipped=True))
@@ -117,10 +121,24 @@ class Site(NamedTuple):
         trail = tuple(_placed(step, at) if step.location == AT_CONSUMER else step for step in value.trail)
         self.walk.needs.append(
             Need(
-                subject, kind, at, trail, demand, self.pipeline.name, self.service, self.artifact,
-                value.doubt, value.supplied, value.meant, browser, fatal, self.unsure, value.text, self.running,
+                subject,
+                kind,
+                at,
+                trail,
+                demand,
+                self.pipeline.name,
+                self.service,
+                self.artifact,
+                value.doubt,
+                value.supplied,
+                value.meant,
+                browser,
+                fatal,
+                self.unsure,
+                value.text,
+                self.running,
             )
-        )  # fmt: skip
+        )
 
     def broken(self, subject: str, kind: Kind, loss: Loss, trail: Trail = (), *, fatal: bool = False) -> None:
         self.need(subject, kind, loss.location, (*trail, loss), fatal=fatal)

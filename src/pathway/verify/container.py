@@ -50,10 +50,13 @@ def observe(session: Session, client: DockerClient, image: Image, tag: str) -> I
         return [session.markers.fill("", word) for word in startup.words] if startup else None
 
     container = client.containers.create(
-        tag, words(described and described.command), entrypoint=words(described and described.entrypoint),
-        environment=session.markers.variables(variables), working_dir=described.workdir or None if described else None,
+        tag,
+        words(described and described.command),
+        entrypoint=words(described and described.entrypoint),
+        environment=session.markers.variables(variables),
+        working_dir=described.workdir or None if described else None,
         ports={f"{number}/tcp": ("127.0.0.1", 0) for number in ports},
-    )  # fmt: skip
+    )
     session.cleanup.callback(container.remove, force=True, v=True)
     if described and described.mount(image.tree) is not image.tree:
         yield Observation("its volumes", "are mounted", None, "the container is started without them")

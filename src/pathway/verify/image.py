@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 import io
 import json
 import os
@@ -16,7 +17,7 @@ from pathway.model import paths
 from pathway.model.need import Kind
 from pathway.model.trail import Hop, Stage
 from pathway.model.tree import Copied, Output, Tree
-from pathway.model.value import Value, hole
+from pathway.model.value import HOLE, Value, hole
 from pathway.stages.products import Bundle, Image
 from pathway.verify import local
 from pathway.verify.clean_copy import materialise, place
@@ -47,16 +48,7 @@ def prepare(session: Session, image: Image) -> tuple[list[str], dict[str, str], 
             materialise(project, call.tree, top, scratch, markers)
     arguments = dict(call.arguments)
     if call.by_hand:
-        read = (value for bundle in bundles_in(session, image) for value in bundle.inlined.values() if value.present)
-        doors = {
-            step.note.removeprefix("declared by ARG ")
-            for value in read
-            for step in value.trail
-            if isinstance(step, Hop)
-            and step.note.startswith("declared by ARG ")
-            and "whoever" in getattr(value.trail[0], "note", "")
-        }
-        arguments = {name: Value(hole(name)) for name in doors}
+        arguments = {name: Value(hole(name)) for name in _open_doors(session, image)}
     flags, env = ["--file", str(place(scratch, call.dockerfile))], dict[str, str]()
     for name, text in markers.variables(arguments).items():
         # Through the environment, a value stays out of the process list. But it must not steer the client itself.
@@ -78,20 +70,18 @@ def prepare(session: Session, image: Image) -> tuple[list[str], dict[str, str], 
     )
 
 
+def _open_doors(session: Session, image: Image) -> set[str]:
+    """The build arguments through which whoever builds it by hand gives the bundle its values."""
+    values = (value for bundle in bundles_in(session, image) for value in bundle.inlined.values() if value.present)
+    return {label for value in values for label in HOLE.findall(value.text) if label.isidentifier()}
+
+
 def _needs_earlier_steps(session: Session, image: Image) -> bool:
-    """Whether the Dockerfile copies something that the job has to make first."""
-    own = (need for need in session.audit.walk.needs if need.artifact is image.site.artifact and need.kind is Kind.FILE)
-    made = any(
-        (need.doubt and not need.subject.startswith("/"))
-        or (
-            need.trail[0].location.path != image.dockerfile
-            and getattr(need.trail[0], "stage", None) is Stage.BUNDLER
-            and not need.subject.startswith("/")
-        )
-        for need in own
-        if need.trail
-    )
-    return image.step > 0 and (made or bool(image.site.artifact.parts))
+    """Whether the Dockerfile copies something from the context that the job has to make first."""
+    needs = (need for need in session.audit.walk.needs if need.artifact is image.site.artifact)
+    copied = [need for need in needs if need.kind is Kind.FILE and not need.subject.startswith("/")]
+    is_built = any(isinstance(step, Hop) and step.stage is Stage.BUNDLER for need in copied for step in need.trail)
+    return image.step > 0 and (is_built or any(need.doubt for need in copied))
 
 
 def build(session: Session, client: DockerClient, flags: list[str], env: dict[str, str], tag: str = "") -> str:
@@ -172,12 +162,11 @@ def _observe_secrets(session: Session, client: DockerClient, tag: str) -> Iterat
     image = client.images.get(tag)
     history = json.dumps([image.history(), image.attrs])
 
-    def layers() -> Iterator[IO[bytes]]:
-        import gzip
+    def layers() -> Iterator[Any]:
 
         for _, stream in _members(image.save()):
             buffered = io.BufferedReader(_Chunks(iter(lambda: stream.read(2**18), b"")))  # noqa: B023
-            yield gzip.open(buffered) if buffered.peek(2)[:2] == b"\x1f\x8b" else buffered  # type: ignore[misc]
+            yield gzip.GzipFile(fileobj=buffered) if buffered.peek(2)[:2] == b"\x1f\x8b" else buffered
 
     in_layers = search(layers(), tokens)
     for token, label in tokens.items():

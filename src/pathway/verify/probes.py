@@ -46,9 +46,17 @@ def _http(probe: Node, url: str, _: Path) -> str:
 def _command(probe: Node, url: str, cwd: Path) -> str:
     try:
         done = subprocess.run(
-            probe["command"].text, shell=True, cwd=cwd, env={**os.environ, "PATHWAY_URL": url}, stdin=subprocess.DEVNULL,
-            capture_output=True, text=True, errors="replace", timeout=3 * _TIMEOUT, check=False,
-        )  # fmt: skip
+            probe["command"].text,
+            shell=True,
+            cwd=cwd,
+            env={**os.environ, "PATHWAY_URL": url},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=3 * _TIMEOUT,
+            check=False,
+        )
     except subprocess.TimeoutExpired:
         return "it passed the time limit"
     last = (done.stdout + done.stderr).strip().rpartition("\n")[2]

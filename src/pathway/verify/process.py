@@ -46,9 +46,16 @@ class Runner:
         if program is None:
             raise BuildFailed(Observation(what, "succeeds", None, f"{command[0]} is not installed"))
         process = subprocess.Popen(
-            [program, *command[1:]], cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT, text=True, errors="replace", start_new_session=True,
-        )  # fmt: skip
+            [program, *command[1:]],
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            start_new_session=True,
+        )
         tail: deque[str] = deque(maxlen=60)
         reader = threading.Thread(target=self._follow, args=(process, what, tail), daemon=True)
         reader.start()

@@ -51,11 +51,20 @@ class Verification:
         shown = [o for o in self.observations if o.passed is self.passed][:3]
         facts = "; ".join(f"{o.subject} {o.check}: {'yes' if o.passed else 'no'}" for o in shown)
         return {
-            "service": self.service, "rung": str(self.rung), "why": self.why, "passed": self.passed, "passes": self.passes,
-            "runs": self.runs, "verified_at": now(), "seconds": round(self.seconds, 1), "log": self.log,
-            "observations": [observation._asdict() for observation in self.observations], "settled": self.settled,
-            "disagreements": self.disagreements, "summary": f"pathway verify --rung {self.rung}: {self.verdict} ({facts})",
-        }  # fmt: skip
+            "service": self.service,
+            "rung": str(self.rung),
+            "why": self.why,
+            "passed": self.passed,
+            "passes": self.passes,
+            "runs": self.runs,
+            "verified_at": now(),
+            "seconds": round(self.seconds, 1),
+            "log": self.log,
+            "observations": [observation._asdict() for observation in self.observations],
+            "settled": self.settled,
+            "disagreements": self.disagreements,
+            "summary": f"pathway verify --rung {self.rung}: {self.verdict} ({facts})",
+        }
 
 
 def image_of(audit: Audit, service: str) -> Image | None:
@@ -70,7 +79,7 @@ def _bundle_of(audit: Audit, service: str) -> Bundle | None:
 
 
 def shipped_services(audit: Audit) -> list[str]:
-    sites = [*(image.site for image in audit.walk.images), *(bundle.site for bundle in audit.walk.bundles)]
+    sites = audit.walk.build_sites
     return [
         name
         for name in audit.services
@@ -79,9 +88,16 @@ def shipped_services(audit: Audit) -> list[str]:
 
 
 def verify(
-    audit: Audit, history: History, store: Store, service: str, progress: Callable[[str], None], *,
-    rung: Rung | None = None, repeat: int = 1, seconds: float = 1200,
-) -> Verification:  # fmt: skip
+    audit: Audit,
+    history: History,
+    store: Store,
+    service: str,
+    progress: Callable[[str], None],
+    *,
+    rung: Rung | None = None,
+    repeat: int = 1,
+    seconds: float = 1200,
+) -> Verification:
     faithful, why = price.cheapest_rung(audit, history, service) or (Rung.BUNDLE, "")
     if image_of(audit, service) and any(hunt.alarm for hunt in history.hunts):
         faithful, why = Rung.CONTAINER, "the alarm is raised, which calls for the highest rung"

@@ -64,9 +64,14 @@ class Platform(Target):
             "hidden": self.audit.scrubber().values,
         }
         supervisor = subprocess.Popen(
-            [sys.executable, "-m", "pathway.deploy.supervisor"], cwd=self.store.root, env=self._environment(rollout) | {"PYTHONSAFEPATH": "1"},
-            stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True,
-        )  # fmt: skip
+            [sys.executable, "-m", "pathway.deploy.supervisor"],
+            cwd=self.store.root,
+            env=self._environment(rollout) | {"PYTHONSAFEPATH": "1"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
         assert supervisor.stdin is not None
         with supervisor.stdin:
             supervisor.stdin.write(json.dumps(order).encode())
@@ -101,9 +106,17 @@ class Platform(Target):
     def _status(self, rollout: Rollout) -> Progress:
         try:
             done = subprocess.run(
-                self.settings["status"], shell=True, cwd=self.store.root, env=self._environment(rollout), stdin=subprocess.DEVNULL,
-                capture_output=True, text=True, errors="replace", timeout=60, check=False,
-            )  # fmt: skip
+                self.settings["status"],
+                shell=True,
+                cwd=self.store.root,
+                env=self._environment(rollout),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=60,
+                check=False,
+            )
         except subprocess.TimeoutExpired:
             return Progress(State.ROLLING, "the status command has not answered")
         lines = (done.stdout + done.stderr).splitlines()[-15:]

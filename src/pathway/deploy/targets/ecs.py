@@ -153,10 +153,12 @@ class Platform(Target):
             self.service,
         ]
         return Inspection(
-            checks, f"the image of {spec['name']}: {spec['image']} → {image.reference or 'the new build'}",
+            checks,
+            f"the image of {spec['name']}: {spec['image']} → {image.reference or 'the new build'}",
             shlex.join([*undo, "--task-definition", definition["taskDefinitionArn"]]),
-            {"container": spec["name"], "definition": definition["taskDefinitionArn"]}, f"account {live['serviceArn'].split(':')[4]}",
-        )  # fmt: skip
+            {"container": spec["name"], "definition": definition["taskDefinitionArn"]},
+            f"account {live['serviceArn'].split(':')[4]}",
+        )
 
     def _permission(self, live: Json) -> Check:
         """ECS has no dry run, so IAM's simulator is asked, where that is allowed."""
@@ -211,9 +213,10 @@ class Platform(Target):
             )
             specs = [
                 spec | {"image": rollout.image, "dockerLabels": spec.get("dockerLabels", {}) | {TAG: rollout.id}}
-                if spec["name"] == rollout.baseline["container"] else spec
+                if spec["name"] == rollout.baseline["container"]
+                else spec
                 for spec in before["containerDefinitions"]
-            ]  # fmt: skip
+            ]
             request = {key: value for key, value in before.items() if key in allowed} | {"containerDefinitions": specs}
             latest = self._ask("ecs", "register_task_definition", **request)["taskDefinition"]["taskDefinitionArn"]
         current = self._definition(self._live()["taskDefinition"])["taskDefinitionArn"]

@@ -110,21 +110,11 @@ class Platform(Target):
     def inspect(self, image: ImageFacts) -> Inspection:
         live = self._read()
         spec = self.chosen(_pod(live)["containers"])
-        obstacle = status.obstacle(live)
+        obstacle, change = status.obstacle(live), _change(spec["name"], image.reference or spec["image"], "dry-run")
         checks = [
             Check("the workload can roll out", not obstacle, obstacle),
-            _attempt(
-                "we may change it",
-                lambda: bool(
-                    self._patch(_change(spec["name"], image.reference or spec["image"], "dry-run"), dry_run="All")
-                ),
-                denied=False,
-            ),
-            _attempt(
-                "we may watch its Pods",
-                lambda: self._listed(self.core.list_namespaced_pod, live) is not None,
-                denied=False,
-            ),
+            _attempt("we may change it", lambda: self._patch(change, dry_run="All")),
+            _attempt("we may watch its Pods", lambda: self._listed(self.core.list_namespaced_pod, live)),
             *self._references(_pod(live)),
             *target.architecture_check(image, self._architectures(live)),
             *target.port_check(image, self._expected_ports(live, spec)),
@@ -140,10 +130,12 @@ class Platform(Target):
             f"{self.kind}/{self.workload}",
         ]
         return Inspection(
-            checks, f"the image of {spec['name']}: {spec['image']} → {image.reference or 'the new build'}",
+            checks,
+            f"the image of {spec['name']}: {spec['image']} → {image.reference or 'the new build'}",
             shlex.join(undo + ([f"--to-revision={revision}"] if revision else [])),
-            {"container": spec["name"], "template": _template_hash(live)}, f"context {self.context}" if self.context else "this cluster",
-        )  # fmt: skip
+            {"container": spec["name"], "template": _template_hash(live)},
+            f"context {self.context}" if self.context else "this cluster",
+        )
 
     def _references(self, pod: Json) -> Iterator[Check]:
         wanted: dict[tuple[str, str], dict[str, str]] = {}
@@ -263,11 +255,12 @@ class Platform(Target):
         return []
 
 
-def _attempt(name: str, action: Callable[[], bool], *, denied: bool | None) -> Check:
+def _attempt(name: str, action: Callable[[], object]) -> Check:
     try:
-        return Check(name, action())
+        action()
     except Rejected as error:
-        return Check(name, denied, str(error))
+        return Check(name, False, str(error))
+    return Check(name, True)
 
 
 def _pod(live: Json) -> Json:

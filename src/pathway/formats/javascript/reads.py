@@ -152,6 +152,14 @@ def is_assigned(expression: Node) -> bool:
 def _read(name: str, node: Node, used: usage.Usage, route: _Route) -> Read:
     rewrite = () if "argument" in route.traits else route.rewrite
     return Read(
-        name, syntax.line(node), used.demand, route.source, route.traits,
-        used.eager, used.tested, used.default, used.exported_as, rewrite,
-    )  # fmt: skip
+        name,
+        syntax.line(node),
+        used.demand,
+        route.source,
+        route.traits,
+        used.eager,
+        used.tested,
+        used.default,
+        used.exported_as,
+        rewrite,
+    )

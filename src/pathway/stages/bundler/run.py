@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pathway.formats.javascript.config import UNKNOWN, Config
@@ -40,10 +41,10 @@ class Misplaced(Layer):
         return self.file if paths.below(self.folder, path) is not None else None
 
 
-def _matches(call: Call, lines: object) -> int:
+def _matches(call: Call, lines: Sequence[str]) -> int:
     """How many words of the call one of the profile's commands accounts for."""
     words = [call.program, *call.words[1:]]
-    for line in sorted(lines if isinstance(lines, list) else (), key=len, reverse=True):
+    for line in sorted(lines, key=len, reverse=True):
         own = line.split()
         following = words[len(own)] if words[len(own) :] else "-"
         if words[: len(own)] == own and (len(own) > 1 or not following.isalpha()):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pathway.formats.javascript.config import UNKNOWN, Config, Definition
 from pathway.model import paths
@@ -58,8 +58,8 @@ class Settings:
         found = set(self.texts(purpose))
         return "" if not found else found.pop() if len(found) == 1 else UNKNOWN
 
-    def mentions(self, words: object) -> bool:
-        return self.config is not None and isinstance(words, list | tuple) and any(map(self.config.mentions, words))
+    def mentions(self, words: Sequence[str]) -> bool:
+        return self.config is not None and any(map(self.config.mentions, words))
 
     @property
     def is_open(self) -> bool:

@@ -37,7 +37,7 @@ def find(project: Project) -> list[str]:
 
 
 def walk(walk: Walk, path: str) -> None:
-    """A trigger starts in the repository's root, and `builds submit` beside the file. Take the one that has the Dockerfile."""
+    """A trigger starts at the root, and `builds submit` beside the file. The one with the Dockerfile is taken."""
     if path in walk.reached:
         return
     site = walk.begin(path, Location(path), in_ci=True)

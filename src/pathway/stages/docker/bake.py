@@ -83,9 +83,16 @@ def _build(call: Call, root: Node, name: str, overrides: list[Value], pushed: bo
         if field[:3] == "id="
     ]
     build = BuildCall(
-        at, call.tree, context, paths.resolve(context, text(target["dockerfile"]).text or "Dockerfile"), unpassed, passed,
-        text(target["target"]).text, {secret: unknown(secret) for secret in secrets},
+        at,
+        call.tree,
+        context,
+        paths.resolve(context, text(target["dockerfile"]).text or "Dockerfile"),
+        unpassed,
+        passed,
+        text(target["target"]).text,
+        {secret: unknown(secret) for secret in secrets},
         {key: call.path(text(node).text) for key, node in target["contexts"].mapping.items()},
-        tuple(text(tag).text for tag in target["tags"]), pushed=pushed or not call.site.pipeline.in_ci,
-    )  # fmt: skip
+        tuple(text(tag).text for tag in target["tags"]),
+        pushed=pushed or not call.site.pipeline.in_ci,
+    )
     build_image(call.site, build, call.machine.job)

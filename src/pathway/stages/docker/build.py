@@ -71,7 +71,10 @@ def _site_for(site: Site, call: BuildCall, parsed: Dockerfile, artifact: Artifac
 def _finish(site: Site, call: BuildCall, parsed: Dockerfile, job: Job | None) -> Image | None:
     stages = [stage.name for stage in parsed.stages]
     if call.target and call.target.lower() not in stages:
-        defect = f"{parsed.path} has no stage named {call.target} (it has: {', '.join(filter(None, stages)) or 'no named stage'})"
+        defect = (
+            f"{parsed.path} has no stage named {call.target} (it has: "
+            f"{', '.join(filter(None, stages)) or 'no named stage'})"
+        )
         site.broken(
             call.target,
             Kind.RESOURCE,
@@ -97,9 +100,21 @@ def _finish(site: Site, call: BuildCall, parsed: Dockerfile, job: Job | None) ->
                 "declare it, or stop passing it",
             )
     image = Image(
-        call, site, parsed.path, state.tree, state.env, state.workdir, state.base, is_stock(state.base),
-        state.entrypoint, state.command, state.exposed, list(call.tags), job=job, step=len(job.steps) if job else 0,
-    )  # fmt: skip
+        call,
+        site,
+        parsed.path,
+        state.tree,
+        state.env,
+        state.workdir,
+        state.base,
+        is_stock(state.base),
+        state.entrypoint,
+        state.command,
+        state.exposed,
+        list(call.tags),
+        job=job,
+        step=len(job.steps) if job else 0,
+    )
     site.walk.images.append(image)
     site.pipeline.cycle.append("docker build")
     if job is not None and not any(bundle.site.artifact is site.artifact for bundle in site.walk.bundles):

@@ -98,12 +98,21 @@ def _build(call: Call, options: Options) -> Status:
     passed, unpassed = arguments.collect([*options.values("--build-arg"), *computed], call.env, call.location, repair)
     outputs = ",".join(options.texts("-o", "--output"))
     build = BuildCall(
-        call.location, call.tree, context, call.path(named) if named else paths.child(context, default), unpassed, passed,
-        options.text("--target"), dict(secret(call, text) for text in options.texts("--secret")),
-        {name: call.path(place) for name, _, place in (text.partition("=") for text in options.texts("--build-context"))},
+        call.location,
+        call.tree,
+        context,
+        call.path(named) if named else paths.child(context, default),
+        unpassed,
+        passed,
+        options.text("--target"),
+        dict(secret(call, text) for text in options.texts("--secret")),
+        {
+            name: call.path(place)
+            for name, _, place in (text.partition("=") for text in options.texts("--build-context"))
+        },
         tuple(options.texts("-t", "--tag")),
         pushed=options.has("--push") or "push=true" in outputs or "type=registry" in outputs,
-    )  # fmt: skip
+    )
     call.machine.built_image = True
     call.machine.reached_outside |= build.pushed
     # Flags that are computed may change the Dockerfile or the target, so what goes wrong here is not proven.
@@ -141,10 +150,14 @@ def _run(call: Call, options: Options) -> None:
         call.site,
         images[-1],
         Container(
-            call.location, "docker run", variables, unset,
-            Startup((entrypoint,), call.location) if entrypoint else None, Startup(rest, call.location) if rest else None,
+            call.location,
+            "docker run",
+            variables,
+            unset,
+            Startup((entrypoint,), call.location) if entrypoint else None,
+            Startup(rest, call.location) if rest else None,
             options.text("-w", "--workdir"),
             tuple(Port(text.rpartition(":")[2], call.location, "-p") for text in options.texts("-p", "--publish")),
             host_network=options.text("--network", "--net") == "host",
         ),
-    )  # fmt: skip
+    )

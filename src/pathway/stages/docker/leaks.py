@@ -40,7 +40,7 @@ def note_variables(state: State, instruction: Instruction, changed: list[str]) -
             defect = f"the CI secret in {name} stays in the image's {place} shows it"
             remedy = "pass it as a build secret (RUN --mount=type=secret), or give it to the container at run time"
             label = secrets_in(value.text)[0]
-            known = next((key for key, (trail, _) in state.leaks.items() if key == name or key == label), name)
+            known = label if label in state.leaks else name
             state.leaks[known] = (value.trail, Loss("secret-in-image", instruction.location, defect, remedy))
 
 

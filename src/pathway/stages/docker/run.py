@@ -21,9 +21,14 @@ from pathway.stages.walk import Site
 
 
 def run(
-    site: Site, build: BuildCall, state: State, instruction: Instruction, env: Environment,
-    mounts: list[dict[str, str]], source_of: Callable[[str | None], Tree | None],
-) -> None:  # fmt: skip
+    site: Site,
+    build: BuildCall,
+    state: State,
+    instruction: Instruction,
+    env: Environment,
+    mounts: list[dict[str, str]],
+    source_of: Callable[[str | None], Tree | None],
+) -> None:
     at, layers = instruction.location, []
     for mount in mounts:
         if mount.get("type") == "secret":

@@ -64,7 +64,9 @@ class Package(NamedTuple):
         wanted = re.fullmatch(r"[\^~=v]?(\d+)(?:\.[\w.*-]+)?", self.dependencies.get(dependency, ""))
         lock = self.lock_file()
         name = re.escape(dependency)
-        pinned = rf"""(?:node_modules/{name}": \{{|\n"?{name}@[^\n]*:)\s+"?version"?:? "?(\d+)|["' /]{name}[@/](\d+)\.\d+\.\d+["':(]"""
+        npm_or_yarn = rf'(?:node_modules/{name}": \{{|\n"?{name}@[^\n]*:)\s+"?version"?:? "?(\d+)'
+        pnpm_or_bun = rf"""["' /]{name}[@/](\d+)\.\d+\.\d+["':(]"""
+        pinned = f"{npm_or_yarn}|{pnpm_or_bun}"
         locked = (
             {int(a or b) for a, b in re.findall(pinned, self.project.text(lock, limits.LOCK_FILE_BYTES))}
             if lock

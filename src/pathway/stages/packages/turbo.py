@@ -90,9 +90,13 @@ def _environment(call: Call, configs: list[Config], package: Package, task: str,
         if p
     ]
     allowed = [
-        *_ALWAYS_PASSED, *inferred, *configs[0].texts("globalEnv"), *configs[0].texts("globalPassThroughEnv"),
-        *_task_setting(configs, package, task, "env"), *_task_setting(configs, package, task, "passThroughEnv"),
-    ]  # fmt: skip
+        *_ALWAYS_PASSED,
+        *inferred,
+        *configs[0].texts("globalEnv"),
+        *configs[0].texts("globalPassThroughEnv"),
+        *_task_setting(configs, package, task, "env"),
+        *_task_setting(configs, package, task, "passThroughEnv"),
+    ]
     entry = next(iter(configs[0].nodes(f"tasks.{task}")), None)
     at = Location(configs[0].path, entry.start_point[0] + 1 if entry else 1)
 

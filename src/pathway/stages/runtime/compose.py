@@ -6,7 +6,6 @@ from pathway.formats.document import Node
 from pathway.formats.dotenv import Dialect
 from pathway.model import paths
 from pathway.model.edit import AddEntry, Edit
-from pathway.model.environment import Environment
 from pathway.model.need import Artifact
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.tree import Copied, Tree, Unknown
@@ -119,12 +118,20 @@ class ComposeService:
         shares_build = sum(other["build"].plain() == build.plain() for other in project.services.values()) > 1
         context = self._path(build["context"]) if "://" not in build["context"].text else build["context"].text
         call = BuildCall(
-            build.heading, self.call.tree, context, paths.resolve(context, project.text(build["dockerfile"]) or "Dockerfile"),
-            self._unpassed, {name: value.via(hop) for name, value in project.variables(build["args"]).items()} | extra,
-            project.text(build["target"]), {name: unknown(name) for s in build["secrets"] for name in (s.text, s["source"].text, s["target"].text)},
+            build.heading,
+            self.call.tree,
+            context,
+            paths.resolve(context, project.text(build["dockerfile"]) or "Dockerfile"),
+            self._unpassed,
+            {name: value.via(hop) for name, value in project.variables(build["args"]).items()} | extra,
+            project.text(build["target"]),
+            {name: unknown(name) for s in build["secrets"] for name in (s.text, s["source"].text, s["target"].text)},
             {name: self._path(node) for name, node in build["additional_contexts"].mapping.items()},
-            (project.text(self.node["image"]),) if self.node["image"] else (), self.name, pushed, names_image=not shares_build,
-        )  # fmt: skip
+            (project.text(self.node["image"]),) if self.node["image"] else (),
+            self.name,
+            pushed,
+            names_image=not shares_build,
+        )
         published = (
             self.project.text(port["published"] or port)
             for other in project.services.values()
@@ -179,9 +186,17 @@ class ComposeService:
             for port in node["ports"]
         ]
         return Container(
-            node.heading, "Compose", variables, Environment({}, unset).get, project.startup(node["entrypoint"]),
-            project.startup(node["command"]), project.text(node["working_dir"]), tuple(ports), self._mount, bool(node["network_mode"]),
-        )  # fmt: skip
+            node.heading,
+            "Compose",
+            variables,
+            unset,
+            project.startup(node["entrypoint"]),
+            project.startup(node["command"]),
+            project.text(node["working_dir"]),
+            tuple(ports),
+            self._mount,
+            bool(node["network_mode"]),
+        )
 
     def _mount(self, tree: Tree) -> Tree:
         mounts = []

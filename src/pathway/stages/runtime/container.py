@@ -166,7 +166,10 @@ def _check_ports(site: Site, machine: Machine, ports: tuple[Port, ...]) -> None:
             continue
         elif certain:
             actual = listeners[0]
-            defect = f"{port.what} expects port {port.number}, but the process listens on {actual.port.text} ({actual.location})"
+            defect = (
+                f"{port.what} expects port {port.number}, "
+                f"but the process listens on {actual.port.text} ({actual.location})"
+            )
             edit = Substitute(port.location, port.number, actual.port.text, column=-1)
             loss = Loss(
                 "port-mismatch",

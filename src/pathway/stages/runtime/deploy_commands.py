@@ -21,7 +21,8 @@ from pathway.stages.shell import programs, redirects
 from pathway.stages.shell.call import HANDLERS, Call, Options, Status, command
 
 _GCLOUD_FLAGS = (
-    "--image --source --port --region --project --platform --tag -t --config --substitutions --set-env-vars --update-env-vars "
+    "--image --source --port --region --project --platform --tag -t --config --substitutions "
+    "--set-env-vars --update-env-vars "
     "--set-secrets --update-secrets --env-vars-file --service-account --memory --cpu --timeout --command --args "
     "--min-instances --max-instances --concurrency --ignore-file --machine-type"
 )
@@ -169,7 +170,8 @@ def _build_remotely(call: Call, source: str, tag: str) -> Image | None:
 def fly(call: Call) -> Status:
     options = Options(
         call.argv[1:],
-        "--config -c --dockerfile --build-arg --build-secret --app -a --image -i --image-label --build-target --ignorefile",
+        "--config -c --dockerfile --build-arg --build-secret --app -a --image -i --image-label "
+        "--build-target --ignorefile",
     )
     if options.words[:1] != ["deploy"] or options.has("--image", "-i"):
         return programs.unknown_program(call.running(["true"]))

@@ -69,10 +69,17 @@ class Workload:
         injected = any("inject" in key or "vault" in key for key in self.template["metadata"]["annotations"].mapping)
         reason = self.open_because or ("an injector may set it" if injected else "")
         return Container(
-            spec.location, "Cloud Run" if self.is_cloud_run else "Kubernetes", variables, container.open_to(reason) if reason else unset,
-            self._startup(spec["command"]), self._startup(spec["args"]), spec["workingDir"].text, ports, self._mount,
+            spec.location,
+            "Cloud Run" if self.is_cloud_run else "Kubernetes",
+            variables,
+            container.open_to(reason) if reason else unset,
+            self._startup(spec["command"]),
+            self._startup(spec["args"]),
+            spec["workingDir"].text,
+            ports,
+            self._mount,
             self.template["spec"]["hostNetwork"].true,
-        )  # fmt: skip
+        )
 
     def _startup(self, node: Node) -> Startup | None:
         return (
@@ -91,10 +98,11 @@ class Workload:
         namespace = self.resource["metadata"]["namespace"].text
         for group in (self.resources, self.neighbours):
             found = [
-                r for r in group
+                r
+                for r in group
                 if (r["kind"].text, r["metadata"]["name"].text) == (kind, name)
                 and (not namespace or r["metadata"]["namespace"].text in ("", namespace))
-            ]  # fmt: skip
+            ]
             if found and not any(
                 OPEN in r or any(word in r.location.path for word in ("example", "sample", "template")) for r in found
             ):
@@ -145,7 +153,10 @@ class Workload:
             return value
         if not reference["optional"].true:
             near = closest(key, keys)
-            defect = f"{name} takes the key {key}, which the {kind} {owner} does not have (it has: {', '.join(keys) or 'none'})"
+            defect = (
+                f"{name} takes the key {key}, which the {kind} {owner} does not have (it has: "
+                f"{', '.join(keys) or 'none'})"
+            )
             edits = (Substitute(at, key, near, column=reference["key"].column),) if near else ()
             self.site.broken(
                 name,

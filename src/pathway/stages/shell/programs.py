@@ -39,7 +39,7 @@ def run(call: Call) -> Status:
             return _execute(call, file)
         if is_listed("publishing", call):
             publish(call, call.program)
-        elif handler := HANDLERS.get(call.program.rstrip("0123456789.") or call.program) or HANDLERS.get(call.program):
+        elif handler := HANDLERS.get(call.program.rstrip("0123456789.") or call.program):
             return handler(call)
         return unknown_program(call)
     return unknown_program(call)

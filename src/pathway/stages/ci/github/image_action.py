@@ -60,11 +60,21 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
     outputs = scope.text(given("outputs"))
     pushed = spelling.get("always_pushes") or truth(scope.value(given("push"))) is not False
     build_call = BuildCall(
-        step.location, tree, context, dockerfile, unpassed, passed, scope.text(given("target")), secrets,
+        step.location,
+        tree,
+        context,
+        dockerfile,
+        unpassed,
+        passed,
+        scope.text(given("target")),
+        secrets,
         {name: call.path(value.text) for name, value in map(assignment, items("build-contexts")) if value},
         tuple(tag.text for tag in items("tags")),
-        pushed=bool(pushed) or "push=true" in outputs or "type=registry" in outputs or ("push=" in outputs and not is_known(outputs)),
-    )  # fmt: skip
+        pushed=bool(pushed)
+        or "push=true" in outputs
+        or "type=registry" in outputs
+        or ("push=" in outputs and not is_known(outputs)),
+    )
     build_image(call.site, build_call, call.machine.job, unsure=scope.is_foreign)
     if outputs:
         call.may_write("the build exports files", outputs)

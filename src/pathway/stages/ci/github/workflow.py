@@ -97,7 +97,10 @@ class Workflow:
         for name, node in job["outputs"].mapping.items():
             value = scope.value(node).via(Hop(Stage.CI, node.location, f"given as the job's output {name}"))
             if held := secrets_in(value.text, verbatim=True):
-                defect = f"the output {name} contains the secret {held[0]}, so GitHub drops it and the next job reads an empty text"
+                defect = (
+                    f"the output {name} contains the secret {held[0]}, "
+                    f"so GitHub drops it and the next job reads an empty text"
+                )
                 value = value.dropped(
                     Loss(
                         "output-holds-secret",
@@ -143,7 +146,10 @@ class Workflow:
             if len(path) != 3 or path[1] != "outputs":
                 return unknown(".".join(path))
             if name not in self.jobs:
-                defect = f"{path[-1]} is taken from the job {path[0]}, which does not exist (there is: {', '.join(self.jobs)})"
+                defect = (
+                    f"{path[-1]} is taken from the job {path[0]}, which does not exist (there is: "
+                    f"{', '.join(self.jobs)})"
+                )
                 has_it = any(key in (found or ()) for found in self.outputs.values())
                 return unknown(key).dropped(
                     Loss("output-missing", at, defect, "name the job that has this output"), meant=has_it
