@@ -1,5 +1,5 @@
 """`python -m pathway`."""
 
-from pathway.cli import main
+from pathway.cli import run
 
-raise SystemExit(main())
+run()

@@ -65,6 +65,10 @@ PAST_A_LIMIT = {
     "reusable workflows": ({WORKFLOW: f"on: push\njobs:\n  a: {{uses: ./{WORKFLOW}}}\n"}, "too deeply"),
     "stages": ({"Dockerfile": "FROM x AS a\nCOPY --from=b / /\nFROM x AS b\nCOPY --from=a / /\n"}, "in a circle"),
     "wildcards": ({"Dockerfile": "FROM x\nCOPY . .\n", ".dockerignore": "*a" * 30}, "wildcards"),
+    "bare CR": ({"Dockerfile": "FROM x\rCOPY a b\r"}, "save it with LF"),
+    "no-break space": ({"Dockerfile": "FROM x\nRUN npm\xa0ci\n"}, "no-break space"),
+    "tab": ({"compose.yaml": "services:\n\tweb: {}\n"}, "a tab"),
+    "syntax error": (SHIPPED | {"src/main.ts": "const m = \x1b[1mimport.meta as {;\nm.env.VITE_A"}, "syntax error"),
     "UTF-16": ({"Dockerfile": "FROM x\n".encode("utf-16")}, "save it as UTF-8"),
 }
 

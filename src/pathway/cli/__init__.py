@@ -10,6 +10,7 @@ import sys
 from collections.abc import Sequence
 from enum import IntEnum
 from importlib import import_module
+from typing import NoReturn
 
 from pathway.cli.arguments import build_parser
 from pathway.model.errors import PathwayError
@@ -22,12 +23,19 @@ class Exit(IntEnum):
     REFUSED = 3
 
 
+def run() -> NoReturn:
+    """The console script. An audit makes many small objects and almost no garbage, so it is seldom collected."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     options = build_parser().parse_args(argv)
-    gc.set_threshold(100_000)  # an audit makes many small objects and almost no garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a cancelled CI job cleans up too
     try:
         status = int(getattr(import_module(f"pathway.cli.{options.module}"), options.command)(options))

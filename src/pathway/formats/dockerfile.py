@@ -73,6 +73,8 @@ def parse(text: str, path: str) -> Dockerfile:
     for instruction in _instructions(text, path, dockerfile.escape):
         if instruction.keyword not in _KEYWORDS.split():
             raise InputError(instruction.location, "this line is not a Dockerfile instruction")
+        if "\xa0" in instruction.text and "\xa0" in re.sub(r""""[^"]*"|'[^']*'""", "", instruction.text):
+            raise InputError(instruction.location, "it holds a no-break space, which is not a space to Docker")
         if instruction.keyword == "FROM":
             base, *rest = instruction.text.split() or [""]
             dockerfile.stages.append(BuildStage(instruction, base, rest[1].lower() if len(rest) > 1 else "", []))

@@ -70,7 +70,7 @@ def parse(code: bytes) -> Module:
             options = _settings_options(definition)
             reads += _settings_fields(source, definition, options)
             env_files += [_string(options["env_file"]) or ""] if "env_file" in options else []
-    return Module(tuple(reads), tuple(_listens(source)), tuple(env_files), tuple(assigned))
+    return Module(tuple(reads), tuple(_listens(source)), tuple(env_files), assigned=tuple(assigned))
 
 
 def _string(node: Node | None) -> str | None:

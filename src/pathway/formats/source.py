@@ -47,6 +47,7 @@ class Module(NamedTuple):
     reads: tuple[Read, ...] = ()
     listens: tuple[Listen, ...] = ()
     env_files: tuple[str, ...] = ()  # the dotenv files that it loads; "" for one whose path is computed
+    garbled_at: int = 0  # the line of a syntax error that may hide a read
     assigned: tuple[str, ...] = ()  # variables that it sets itself; "" when it may set any
 
 

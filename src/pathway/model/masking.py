@@ -26,18 +26,16 @@ _CODE = (
 )
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ue000-\ue002]")
 _REFERENCE = r"\$\{\{[^}']*\}\}|\$\{\w+\}|\$\(\w+\)|\$\w+"
-_ONLY_REFERENCES = re.compile(rf"""(?:{_REFERENCE}|[\s"',\]\\|>{{\[-])*""")
+_ONLY_REFERENCES = rf"""(?:{_REFERENCE}|[\s"',\]\\|>{{\[-])*"""
 _WORD = rf"""(?:{_REFERENCE}|\$\{{[^}}]*\}}+|"[^"]*"|'[^']*'|[^\s"'])*+"""
 _ASSIGNMENTS = (
-    re.compile(r"(?i)^(\s*ENV\s+\w+\s+)(.+)"),
-    re.compile(r"""(["'][A-Za-z_]\w*=)([^"']*+)"""),
-    re.compile(r"""^(\s*-\s+[A-Za-z_]\w*=|\s*(?:export\s+)?[A-Z_][A-Z0-9_]*\s*[?:+]?=\s*+)(.+)"""),
-    re.compile(rf"""((?<![\w-])[A-Za-z_]\w*+=|(?i:--[\w-]*(?:password|token|secret|key)[= ]))({_WORD})"""),
-    re.compile(
-        r"""((?<!\$\{)(?<![\w$-])["']?(?:[A-Z_][A-Z0-9_]*+|value|default|(?i:[\w-]*(?:password|token)))["']?\s*:\s++)(.+)"""
-    ),
-    re.compile(r"(\$\{\w+:?[-=])([^}]*+)"),
-    re.compile(r"(://)([^\s/@:]*+:[^\s/@]*+)(?=@)"),
+    r"(?i)^(\s*ENV\s+\w+\s+)(.+)",
+    r"""(["'][A-Za-z_]\w*=)([^"']*+)""",
+    r"""^(\s*-\s+[A-Za-z_]\w*=|\s*(?:export\s+)?[A-Z_][A-Z0-9_]*\s*[?:+]?=\s*+)(.+)""",
+    rf"""((?<![\w-])[A-Za-z_]\w*+=|(?i:--[\w-]*(?:password|token|secret|key)[= ]))({_WORD})""",
+    r"""((?<!\$\{)(?<![\w$-])["']?(?:[A-Z_][A-Z0-9_]*+|value|default|(?i:[\w-]*(?:password|token)))["']?\s*:\s++)(.+)""",
+    r"(\$\{\w+:?[-=])([^}]*+)",
+    r"(://)([^\s/@:]*+:[^\s/@]*+)(?=@)",
 )
 _STRING = re.compile(r""""[^"]*+"|'[^']*+'""")
 _NOT_A_VALUE = re.compile(
@@ -46,12 +44,16 @@ _NOT_A_VALUE = re.compile(
 
 
 def printable(text: str) -> str:
+    if text.isascii() and text.isprintable():
+        return text
     return _CONTROL.sub("?", HOLE.sub(lambda match: f"<{match[1]}>", text).replace("\t", "  "))
 
 
 def masked_line(line: str, path: str) -> str:
     """A line of the file at `path`, with whatever may be a variable's value replaced. References stay."""
     name, line = path.rpartition("/")[2], line[:2000]
+    if not line:
+        return line
     if name.startswith(".env") or name.endswith(".env"):
         key, equals, _ = line.partition("=")
         return (
@@ -62,8 +64,8 @@ def masked_line(line: str, path: str) -> str:
     if name.endswith(_CODE):
         return _STRING.sub(lambda m: m[0] if _NOT_A_VALUE.fullmatch(m[0]) else f"{m[0][0]}{MASK}{m[0][0]}", line)
     for pattern in _ASSIGNMENTS:
-        line = pattern.sub(
-            lambda m: m[0] if _ONLY_REFERENCES.fullmatch(m[2]) or MASK in m[2][:4] else m[1] + MASK, line
+        line = re.sub(
+            pattern, lambda m: m[0] if re.fullmatch(_ONLY_REFERENCES, m[2]) or MASK in m[2][:4] else m[1] + MASK, line
         )
     return line
 

@@ -116,6 +116,8 @@ class Project(ABC):
         text = self.read(path, limit).decode("utf-8-sig", errors="replace")
         if "\0" in text:
             raise InputError(Location(path, 1), "it is not UTF-8 text; save it as UTF-8")
+        if "\r" in text.rstrip() and "\n" not in text and not path.endswith((".yml", ".yaml", ".json")):
+            raise InputError(Location(path, 1), "its lines end in a bare CR, which reads as one line; save it with LF")
         return text
 
     def line(self, location: Location) -> str:

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-from fnmatch import fnmatchcase, translate
+import re
+from fnmatch import fnmatchcase
 from functools import cache
-from re import Pattern, compile
 
 from pathway import rules
 
+_WILD = re.compile(r"\*|\[.*?\]")
+
 
 @cache
-def _patterns(kind: str) -> Pattern[str]:
-    return compile("|".join(translate(pattern) for pattern in rules.load("names")[kind]))
+def _patterns(kind: str) -> list[tuple[str, str]]:
+    """Each pattern with its longest plain part. Compiling them all would be a tenth of a small audit's time."""
+    return [(max(_WILD.split(pattern), key=len), pattern) for pattern in rules.load("names")[kind]]
 
 
 @cache
 def is_a(kind: str, name: str) -> bool:
     """Whether the name matches one of the patterns listed under `kind` in names.toml."""
-    return _patterns(kind).match(name) is not None
+    return any(
+        plain in name and (plain == name == pattern or fnmatchcase(name, pattern)) for plain, pattern in _patterns(kind)
+    )
 
 
 def is_secret(name: str) -> bool:

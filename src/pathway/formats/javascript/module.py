@@ -19,7 +19,10 @@ def parse(source: bytes, path: str) -> Module:
         return Module()
     script = Script(code_of(source, path), path)
     found = sorted([*reads.find(script), *schemas.find(script)], key=lambda read: read.line)
-    return Module(tuple(found), tuple(_listens(script)), tuple(_env_files(script)), tuple(_assigned(script)))
+    errors = (node for node in syntax.descendants(script.root) if node.is_error) if script.root.has_error else ()
+    suspect = (node for node in errors if not found or b".env" in (node.text or b""))
+    garbled = next(map(syntax.line, suspect), 0) if b".env" in script.code else 0
+    return Module(tuple(found), tuple(_listens(script)), tuple(_env_files(script)), garbled, tuple(_assigned(script)))
 
 
 def imported_usage(source: bytes, path: str, name: str) -> usage.Usage | None:

@@ -129,7 +129,12 @@ class Sources:
                 in_browser = (
                     path in browser if browser is not None else not names.is_a("server_files", paths.name(path))
                 )
-                for read in module_of(self.project, path).reads:
+                parsed = module_of(self.project, path)
+                if parsed.garbled_at:
+                    self.site.not_followed(
+                        Location(path, parsed.garbled_at), path, "a syntax error may hide what it reads"
+                    )
+                for read in parsed.reads:
                     yield FoundRead(read, path, in_browser, path in graph.edges)
 
     def has_directive(self, path: str, directive: str) -> bool:
