@@ -69,6 +69,10 @@ GO = (
     'package main\n\nimport ("log"; "os")\n\nfunc main() {\n\turl := os.Getenv("DATABASE_URL")\n'
     '\tif url == "" {\n\t\tlog.Fatal("no database")\n\t}\n}\n'
 )
+STANDALONE = (
+    "FROM node AS b\nWORKDIR /app\nCOPY . .\nRUN npm run build\n"
+    'FROM node\nWORKDIR /app\nCOPY --from=b /app/.next/standalone ./\nCMD ["node", "server.js"]\n'
+)
 WITH_DATABASE = {"compose.yaml": COMPOSE + "    environment: [DATABASE_URL=x]\n"}
 FIX = None  # `pathway fix --unsafe` has to find the repair
 
@@ -260,6 +264,39 @@ BROKEN = {
         "output-elsewhere",
         "next.config.js",
         NEXT,
+    ),
+    "standalone without its static files": (
+        NEXT | {"Dockerfile": STANDALONE},
+        "file-not-copied",
+        "Dockerfile",
+        {"Dockerfile": STANDALONE + "COPY --from=b /app/.next/static .next/static\n"},
+    ),
+    "quotes in --env-file": (
+        SERVER
+        | {
+            "server.js": NEEDS_DATABASE,
+            "app.env": 'DATABASE_URL="x"\n',
+            WORKFLOW: workflow("- run: docker build -t a . && docker run -d --env-file app.env a"),
+        },
+        "quotes-kept",
+        "app.env",
+        FIX,
+    ),
+    "CRLF under sh": (
+        {"Dockerfile": 'FROM alpine\nCOPY go.sh /\nCMD ["sh", "/go.sh"]\n', "go.sh": "set -e\r\necho\r\n"},
+        "crlf-script",
+        "go.sh",
+        FIX,
+    ),
+    "getenv into a connection": (
+        {
+            "a.py": 'import os\n\nurl = os.getenv("DATABASE_URL")\nengine = create_engine(url)\n',
+            "Dockerfile": PYTHON % ("a.py .", '"a.py"'),
+            "compose.yaml": COMPOSE,
+        },
+        "runtime-variable-missing",
+        "compose.yaml",
+        WITH_DATABASE,
     ),
     "missing script": (
         FROM_FILE | {"package.json": manifest().replace('"build"', '"bundle"')},

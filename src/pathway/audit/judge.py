@@ -14,10 +14,15 @@ from pathway.rules import names
 _SWAPPING = ("envsubst", "sed ", "printenv", "env |", "process.env", "import-meta-env", "compgen")
 
 
+def names_in(symptom: str) -> set[str]:
+    """Its words, and each part of a dotted one, as in `import.meta.env.VITE_API_URL`."""
+    return {*re.findall(r"[\w./-]*\w", symptom), *re.findall(r"\w+", symptom)}
+
+
 class Judge:
     def __init__(self, config: Config, symptom: str) -> None:
         self.config = config
-        self.told = set(re.findall(r"[\w.-]*\w", symptom))
+        self.told = names_in(symptom)
 
     def _listed(self, kind: str, need: Need) -> bool:
         return any(fnmatchcase(need.subject, pattern) for pattern in self.config.names(kind, need.service.name))

@@ -64,7 +64,7 @@ def cheapest_rung(audit: Audit, history: History, service: str) -> tuple[Rung, s
         repaired = any(event.get("running") and service in event["services"] for event in history.of("fix"))
         if audit.config.service(service)["probes"]:
             return Rung.CONTAINER, "it has probes, which need a running container"
-        if repaired or any(r.verdict is Verdict.BROKEN or r.subject in audit.symptom.split() for r in routes):
+        if repaired or any(r.verdict is Verdict.BROKEN or r.subject in audit.named for r in routes):
             return Rung.CONTAINER, "what is in question happens when the container starts"
         return (
             Rung.IMAGE,
@@ -97,7 +97,7 @@ def remote_only(audit: Audit) -> list[str]:
 
 def depends_on_remote(audit: Audit) -> bool:
     """Whether the symptom names something that only the remote environment can settle."""
-    named = [route for route in audit.routes if route.subject in audit.symptom.split()]
+    named = [route for route in audit.routes if route.subject in audit.named]
     return any(route.verdict is Verdict.UNVERIFIED for route in named) and not any(
         losses(route.trail) for route in named
     )

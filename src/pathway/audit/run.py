@@ -8,7 +8,7 @@ from pathway.audit import config as configuration
 from pathway.audit import suppress
 from pathway.audit.config import Config
 from pathway.audit.discover import walk_project
-from pathway.audit.judge import Judge
+from pathway.audit.judge import Judge, names_in
 from pathway.model import paths
 from pathway.model.errors import PathwayError
 from pathway.model.findings import Defect, Entry, Route, Verdict
@@ -51,6 +51,10 @@ class Audit:
             for name in dict.fromkeys([*built, *(route.service for route in self.routes)])
             if self.service in ("", name)
         ]
+
+    @property
+    def named(self) -> set[str]:
+        return names_in(self.symptom)
 
     @property
     def unreadable(self) -> list[Entry]:

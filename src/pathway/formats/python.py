@@ -12,6 +12,7 @@ from pathway.model.need import Demand
 
 DJANGO_SETTINGS = "DJANGO_SETTINGS_MODULE"  # names a module that Django imports
 _BRANCHES = ("if_statement", "try_statement", "conditional_expression", "while_statement", "match_statement")
+_CONNECTORS = ("create_engine", "create_async_engine", "from_url", "URLParameters", "create_client")  # they refuse None
 _GETTERS = ("os.getenv", "getenv", "os.environ.get", "environ.get")
 # Servers that listen on 127.0.0.1 unless told otherwise, and their default ports.
 _SERVERS = {"uvicorn.run": "8000", "app.run": "5000"}
@@ -127,6 +128,9 @@ def _fails_without(source: _Source, call: Node) -> bool:
     if above.type == "attribute" or syntax.text(syntax.field(above.parent, "function")) in ("int", "float"):
         return True
     subject = syntax.text(syntax.field(above, "left")) if above.type == "assignment" else syntax.text(call)
+    uses = [use for use in source.tokens(subject) if use != syntax.field(above, "left")]
+    if uses and all(_is_address_of_connection(use) and source.runs_on_load(use) for use in uses):
+        return True
     for test in (*source.tokens(f"not {subject}"), *source.tokens(f"{subject} is None")):
         while test.parent is not None and syntax.text(syntax.field(test.parent, "operator")) == "or":
             test = test.parent
@@ -134,6 +138,11 @@ def _fails_without(source: _Source, call: Node) -> bool:
         if any(syntax.text(step).startswith(("raise", "sys.exit(", "exit(")) for step in steps):
             return source.runs_on_load(test)
     return False
+
+
+def _is_address_of_connection(node: Node) -> bool:
+    call = node.parent.parent if node.parent is not None else None
+    return _arguments(call)[:1] == [node] and syntax.text(syntax.field(call, "function")).endswith(_CONNECTORS)
 
 
 def _assigned(source: _Source) -> Iterator[str]:

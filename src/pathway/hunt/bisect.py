@@ -17,11 +17,7 @@ Problems = Callable[[Audit], dict[tuple[str, str], str]]
 
 
 def audit_problems(result: Audit) -> dict[tuple[str, str], str]:
-    named = (
-        [d for d in result.defects if set(d.subjects) & set(result.symptom.split())]
-        if result.symptom
-        else result.defects
-    )
+    named = [d for d in result.defects if set(d.subjects) & result.named] if result.symptom else result.defects
     return {(d.loss.rule, subject): f"{d.loss.location}: {d.summary}" for d in named for subject in d.subjects}
 
 

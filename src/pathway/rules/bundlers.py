@@ -35,6 +35,7 @@ class Profile(NamedTuple):
     output: str = ""
     output_is_certain: bool = False
     extra_outputs: Sequence[Mapping[str, str]] = ()
+    browser_files: str = ""
     listen: Mapping[str, str] = {}
     develop_listen: Mapping[str, str] = {}
     lost: Sequence[Mapping[str, Any]] = ()

@@ -57,7 +57,7 @@ class Expectations:
             if value is None or need.artifact not in artifacts or not need.browser:
                 continue
             is_broken = (need.service.name, need.subject, Verdict.BROKEN) in verdicts
-            is_broken = is_broken or need.subject in audit.symptom.split()
+            is_broken = is_broken or need.subject in audit.named
             if is_broken or value.present or need.demand > Demand.PLAIN:
                 # Quotes and the like are escaped in a bundle, so the longest plain run stands for the value.
                 runs = re.findall(

@@ -33,7 +33,7 @@ def shell(call: Call) -> Status:
         call.site.missing_file(script, call.location)
     if file is None or (file.origin is None and file.written is None) or file.folder:
         return programs.unknown_program(call)
-    call.site.need_file(paths.name(script), file, call.location, "run")
+    call.site.need_file(paths.name(script), programs.with_line_ends_checked(call, file), call.location, "run")
     text = call.site.project.text(file.origin) if file.origin else file.written.text if file.written else ""
     call.site.walk.reached.add(file.origin or "")
     if call.site.running:

@@ -19,7 +19,7 @@ from pathway.stages.bundler.resolution import spellings, tsconfig_chain
 from pathway.stages.bundler.sources import module_of
 from pathway.stages.packages.manifest import nearest_package
 from pathway.stages.process import program
-from pathway.stages.process.products import serve_bundle
+from pathway.stages.process.products import need_browser_files, serve_bundle
 from pathway.stages.products import Bundle
 from pathway.stages.shell import programs
 from pathway.stages.shell.call import Call, Options, Status, command
@@ -60,6 +60,7 @@ def node(call: Call) -> Status:
     path, file = found
     call.site.need_file(entry, file._replace(doubt="") if file.product else file, call.location, "started")
     if isinstance(file.product, Bundle) and file.product.profile.listen:
+        need_browser_files(call, file.product, paths.parent(path))
         return serve_bundle(call, file.product)
     if file.origin is None:
         return programs.unknown_program(call)

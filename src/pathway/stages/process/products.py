@@ -7,7 +7,8 @@ from typing import NamedTuple
 from pathway.formats import golang
 from pathway.model import paths
 from pathway.model.file import File
-from pathway.model.trail import Hop, Stage
+from pathway.model.need import Kind
+from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.tree import Put
 from pathway.model.value import Value, is_known
 from pathway.stages.process import program
@@ -18,6 +19,18 @@ from pathway.stages.shell.call import Call, Options, Status, command
 
 class GoProgram(NamedTuple):
     sources: tuple[str, ...]
+
+
+def need_browser_files(call: Call, bundle: Bundle, folder: str) -> None:
+    """A self-contained server may leave out the files for browsers, unless something else is set up to serve them."""
+    name = bundle.profile.browser_files
+    signs = (name.lstrip(".").encode(), b"assetPrefix")
+    if not name or call.tree.has(paths.child(folder, name)) or not call.site.in_image:
+        return
+    if not any(sign in content for content in call.site.project.loaded.values() for sign in signs):
+        defect = f"{bundle.profile.name}'s server comes without {name}, and no COPY brings it, so pages load no script"
+        remedy = f"copy {paths.child(paths.parent(bundle.output), name)} to {paths.child(folder, name)}"
+        call.site.broken(name, Kind.FILE, Loss("file-not-copied", call.location, defect, remedy))
 
 
 def serve_bundle(call: Call, bundle: Bundle) -> Status:

@@ -108,7 +108,7 @@ def _source(shell: Shell, argv: list[Value]) -> Status:
     call, variables, target = shell.call, shell.variables, argv[1].text if argv[1:] else ""
     file = call.find(target)
     if file is not None and file.origin is not None:
-        call.site.need_file(paths.name(target), file, call.location, "sourced")
+        call.site.need_file(paths.name(target), programs.with_line_ends_checked(call, file), call.location, "sourced")
     if file is None or file.doubt or file.edited:
         if paths.name(target) not in ("activate", "nvm.sh", "os-release", ".bashrc", "profile"):
             variables.doubt(f"{call.location} sources a file that is not in the project")

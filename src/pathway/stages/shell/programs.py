@@ -116,6 +116,15 @@ def _execute(call: Call, file: File) -> Status:
     return run(replace(call.running([program, path, *call.argv[1:]]), through_package_script=False))
 
 
+def with_line_ends_checked(call: Call, file: File) -> File:
+    project, origin = call.site.project, file.origin
+    if origin is None or file.edited or not project.read(origin).partition(b"\n")[0].endswith(b"\r"):
+        return file
+    at, defect = Location(origin, 1), f"{origin} has CRLF line ends, and the CR becomes part of each line's last word"
+    loss = Loss("crlf-script", at, defect, "save it with LF line ends", (UnixLineEnds(at),))
+    return file.via(loss) if project.keeps_crlf(origin) else file
+
+
 def _runnable(call: Call, file: File, first_line: bytes) -> File:
     if file.origin is None:
         return file
@@ -124,8 +133,5 @@ def _runnable(call: Call, file: File, first_line: bytes) -> File:
         defect = f"{origin} is run directly, but git has it without the executable bit"
         remedy = f"git update-index --chmod=+x {origin}"
         file = file.via(Loss("not-executable", Location(origin), defect, remedy, (MakeExecutable(at),)))
-    crlf = first_line.startswith(b"#!") and first_line.endswith(b"\r")
-    if crlf and not file.edited and call.site.project.keeps_crlf(origin):
-        defect = f"{origin} has CRLF line ends, so its #! line names an interpreter that does not exist"
-        file = file.via(Loss("crlf-script", at, defect, "save it with LF line ends", (UnixLineEnds(at),)))
+    file = with_line_ends_checked(call, file) if first_line.startswith(b"#!") else file
     return file._replace(trail=(Hop(Stage.ORIGIN, Location(origin), "in the project"), *file.trail))
