@@ -87,7 +87,7 @@ BUNDLERS = {
         "dist",
     ),
     "parcel": (
-        {"parcel": "2.15.4", "process": "0.11.10"},
+        {"parcel": "2.15.4", "process": "0.11.10", "@lezer/lr": "1.4.2"},
         "parcel build index.html",
         "X_",
         PROCESS,

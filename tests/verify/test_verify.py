@@ -181,6 +181,7 @@ def test_ctrl_c_leaves_nothing_behind(tmp_path, docker):
         [sys.executable, "-m", "pathway", "verify", "--rung", "container"],
         cwd=project,
         env=os.environ | {"TMPDIR": str(scratch)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while not listed("container") and process.poll() is None:
         time.sleep(0.1)

@@ -53,6 +53,7 @@ class Walk:
     jobs: list[Job] = field(default_factory=list)
     reached: set[str] = field(default_factory=set)  # descriptors and scripts that some pipeline has run
     applied: dict[str, Site] = field(default_factory=dict)  # manifests, and where a pipeline applies each
+    values: set[str] = field(default_factory=set)  # what Dockerfiles set, to be kept out of build logs
     changes_cluster: str = ""  # why a workload may have more than its manifest says
     services: dict[object, Service] = field(default_factory=dict)
 

@@ -68,9 +68,10 @@ class Markers:
             self.hide(filled)
         return filled
 
-    def hide(self, text: str) -> None:
-        if text not in ("production", "development") and not text.startswith("/"):
-            self.scrubber.values = Scrubber([*self.scrubber.values, text]).values
+    def hide(self, *texts: str) -> None:
+        # Masking a mode or a path would make a log unreadable, and hide nothing that is private.
+        private = (text for text in texts if text not in ("production", "development") and not text.startswith("/"))
+        self.scrubber.values = Scrubber([*self.scrubber.values, *private]).values
 
     def variables(self, values: Mapping[str, Value] | Environment) -> dict[str, str]:
         """What a real process would get: lost values are left out, or empty."""

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from pathway.audit import Audit
 from pathway.ledger.store import FOLDER, Store, now, slug
+from pathway.model.masking import Scrubber
 from pathway.project import git
 from pathway.verify.markers import Markers
 from pathway.verify.process import Runner
@@ -61,6 +62,7 @@ def open_session(
             cleanup.enter_context(tempfile.TemporaryDirectory(prefix="pathway-", ignore_cleanup_errors=True))
         )
         log = cleanup.enter_context(store.path(log_name).open("w", encoding="utf-8", buffering=1))
-        markers = Markers(audit.scrubber(), os.environ, git.commit_of(audit.project.root, "HEAD"))
+        markers = Markers(Scrubber(audit.scrubber().values), os.environ, git.commit_of(audit.project.root, "HEAD"))
+        markers.hide(*audit.walk.values, *(need.text for need in audit.walk.needs))
         runner = Runner(log, markers.scrubber, progress, time.monotonic() + seconds)
         yield Session(audit, scratch, markers, runner, cleanup, f"{FOLDER}/{log_name}")

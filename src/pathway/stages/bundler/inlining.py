@@ -149,15 +149,13 @@ class Inlining:
                 form.get("unless_beside") and self._is_beside(found, form["unless_beside"])
             ):
                 continue
-            if "before_major" in form:
-                versions = self.settings.package.major_versions(self.profile.package)
-                if not versions or max(versions) >= form["before_major"]:
-                    if not versions:
-                        reason = f"{read.name} {form['why']}, and no lock file or range gives the version"
-                        self.site.unverified(
-                            "read-not-inlined", found.location, read.name, reason, "run `pathway verify`"
-                        )
-                    continue
+            versions = self.settings.package.major_versions(self.profile.package) if "before_major" in form else {0}
+            if form.get("unproven") or not versions:
+                reason = f"{read.name} {form['why']}" + ", and no lock file or range gives the version" * (not versions)
+                self.site.unverified("read-not-inlined", found.location, read.name, reason, "run `pathway verify`")
+                continue
+            if max(versions) >= form.get("before_major", 1):
+                continue
             remedy = f"read {self._key(found)} directly"
             return Loss("read-not-inlined", found.location, f"{read.name} {form['why']}", remedy, self._rewrite(found))
         return None

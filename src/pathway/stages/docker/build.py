@@ -173,10 +173,11 @@ class Builder:
     def _apply(self, state: State, instruction: Instruction) -> None:
         at = instruction.location
         match instruction.keyword:
-            case "ARG":
-                leaks.note_variables(state, instruction, self.scopes.declare_args(state, instruction))
-            case "ENV":
-                leaks.note_variables(state, instruction, self.scopes.set_env(state, instruction))
+            case "ARG" | "ENV":
+                declare = self.scopes.declare_args if instruction.keyword == "ARG" else self.scopes.set_env
+                changed = declare(state, instruction)
+                leaks.note_variables(state, instruction, changed)
+                self.site.walk.values.update(state.visible[name].text for name in changed)
             case "WORKDIR":
                 state.workdir = paths.resolve(state.workdir, self._text(state, instruction, instruction.text))
                 state.tree = state.tree.add(Put(state.workdir, FOLDER))
