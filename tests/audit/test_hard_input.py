@@ -106,6 +106,18 @@ def test_symlinks_that_loop_or_leave_the_project_are_not_followed(tmp_path):
     assert {"VITE_API_URL", "other.Dockerfile"} <= {entry["subject"] for entry in record["unverified"]}
 
 
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('{"v": 1, "id": "a", "at": "", "kind": "outcome"}', "ledger.jsonl:1 lacks cycle, result"),
+        ('{"v": 2, "id": "a", "at": "", "kind": "note"}', "newer pathway"),
+    ],
+)
+def test_a_ledger_that_cannot_be_trusted_is_named(tmp_path, line, message):
+    run = pathway(write(tmp_path, {".architect-team/failure-pathway/ledger.jsonl": line}), "status")
+    assert (run.status, message in run.err) == (2, True)
+
+
 def test_an_audit_runs_nothing_and_works_without_git(tmp_path):
     project = write(tmp_path, SHIPPED | {WORKFLOW: workflow(f"- run: touch {tmp_path}/ran", PUSH.format(""))})
     assert (len(breaks(project)), (tmp_path / "ran").exists()) == (1, False)

@@ -14,20 +14,34 @@ from pathway.model.errors import PathwayError
 VERSION = 1
 Event = dict[str, Any]
 _NAME = "ledger.jsonl"
+_FIELDS = {
+    "intent": {"symptom", "target"},
+    "triggered": {"cycle", "answer"},
+    "outcome": {"cycle", "result"},
+    "escalation": {"symptom", "target"},
+    "fix": {"rule", "path", "subjects", "services", "remedy"},
+    "verify": {"service", "rung", "passed", "observations", "summary", "inputs"},
+    "audit": {"stages"},
+}
 
 
 def parse(content: bytes) -> list[Event]:
     """A line that a kill cut short was never acted on, so it is passed over."""
     events = []
-    for line in content.splitlines():
+    for number, line in enumerate(content.splitlines(), 1):
         try:
             event = json.loads(line)
         except (ValueError, RecursionError):
             continue
-        if isinstance(event, dict) and {"id", "kind", "at"} <= event.keys():
-            if event.get("v") != VERSION:
-                raise PathwayError(f"{FOLDER}/{_NAME} was written by a newer pathway. Upgrade pathway to read it.")
-            events.append(event)
+        if not isinstance(event, dict) or not all(isinstance(event.get(key), str) for key in ("id", "kind", "at")):
+            continue
+        if event.get("v") != VERSION:
+            raise PathwayError(f"{FOLDER}/{_NAME} was written by a newer pathway. Upgrade pathway to read it.")
+        if missing := _FIELDS.get(event["kind"], set()) - event.keys():
+            raise PathwayError(
+                f"{FOLDER}/{_NAME}:{number} lacks {', '.join(sorted(missing))}. Mend or remove that line."
+            )
+        events.append(event)
     return events
 
 

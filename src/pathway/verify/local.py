@@ -13,6 +13,7 @@ from pathway.model import paths
 from pathway.model.environment import Environment
 from pathway.model.trail import Hop
 from pathway.model.tree import Tree
+from pathway.rules import names
 from pathway.stages.checkout import Checkout, in_checkout, workstation
 from pathway.stages.packages.manifest import nearest_package, workspace
 from pathway.stages.products import Bundle, Job, Step
@@ -55,11 +56,8 @@ def _localised(text: str, scratch: Path) -> str:
 
 
 def _own_variables(session: Session, env: Environment) -> dict[str, str]:
-    return {
-        name: _localised(text, session.scratch)
-        for name, text in session.markers.variables(env).items()
-        if name not in ("PATH", "HOME")
-    }
+    wanted = {name: value for name, value in env.variables.items() if not names.is_a("never_given_to_steps", name)}
+    return {name: _localised(text, session.scratch) for name, text in session.markers.variables(wanted).items()}
 
 
 def build_bundle(session: Session, bundle: Bundle) -> Iterator[Observation]:
