@@ -47,7 +47,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
 MATRIX = "    strategy:\n      matrix:\n" + "".join(f"        k{n}: [1, 2, 3, 4]\n" for n in range(20))
 FORK = "".join(f"f{n}() {{ {f'f{n + 1}; ' * 9} }}\n" for n in range(12)) + "f0\n"
 PAST_A_LIMIT = {
-    "file size": ({"Dockerfile": "FROM x\n" + "# padding\n" * 300_000}, "larger than the limit"),
+    "file size": ({"Dockerfile": "FROM x\n" + "# padding\n" * 900_000}, "larger than the limit"),
     "nesting": ({WORKFLOW: "a: " + "[" * 5000 + "]" * 5000}, "nests deeper"),
     "alias expansion": ({"compose.yaml": BOMB}, "expands to more"),
     "matrix": ({WORKFLOW: workflow().replace("    steps", MATRIX + "    steps")}, "more than the limit of 256"),

@@ -575,6 +575,12 @@ HEALTHY = {
         "Dockerfile": dockerfile() + "COPY s.sh /docker-entrypoint.d/\n",
         "s.sh": f"#!/bin/sh\nenvsubst '${URL}' < a > b\n",
     },
+    "a leftover variant": FROM_FILE | {"Dockerfile.pnpm": "FROM node\nCOPY pnpm-lock.yaml .\n"},
+    "Nuxt's development server": {
+        "package.json": manifest("nuxt dev", {"nuxt": "3.17.7"}),
+        "Dockerfile": "FROM node\nWORKDIR /app\nCOPY . .\nENV HOST=0.0.0.0\nCMD npm run build\n",
+        "compose.yaml": COMPOSE + "    ports: [3000:3000]\n",
+    },
     "a bind mount": SERVER
     | {"Dockerfile": NODE_IMAGE.replace("COPY . .\n", ""), "compose.yaml": COMPOSE + "    volumes: ['.:/app']\n"},
     "a Compose file that goes on top": SERVER

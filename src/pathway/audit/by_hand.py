@@ -168,6 +168,14 @@ def _likeliest_context(project: Project, path: str) -> str:
     return max(folders, key=found)
 
 
+def _may_be_unused(walk: Walk, path: str) -> bool:
+    """A variant for development, or one that lies beside the images that CI does ship."""
+    name = paths.name(path).lower()
+    is_variant = name not in ("dockerfile", "containerfile") and not names.is_a("production", name)
+    ci_ships = any(image.site.pipeline.in_ci and image.site.artifact.shipped for image in walk.images)
+    return names.is_a("development", name) or (is_variant and ci_ships)
+
+
 def walk_dockerfiles(walk: Walk, candidates: Iterable[str]) -> None:
     for path in candidates:
         images = [image for image in walk.images if image.dockerfile == path]
@@ -183,5 +191,5 @@ def walk_dockerfiles(walk: Walk, candidates: Iterable[str]) -> None:
                     context=images[0].call.context,
                     named_contexts=images[0].call.named_contexts,
                 )
-            if image := build_image(site, call, unsure=names.is_a("development", paths.name(path).lower())):
+            if image := build_image(site, call, unsure=_may_be_unused(walk, path)):
                 image.site.artifact.ship()

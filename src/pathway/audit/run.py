@@ -135,7 +135,9 @@ def _collect_defects(result: Audit) -> None:
                 ):
                     result.suppressed.append(_entry(route, step.rule, step.location, step.defect, reason))
                     continue
-                defects.setdefault(step[:3], Defect(step)).routes.append(route)
+                # One file that is added mends every line that names it.
+                place = step.location.path if step.rule == "file-missing" else step.location
+                defects.setdefault((step.rule, place, step.defect), Defect(step)).routes.append(route)
             trail.append(step)
         route.need = route.need._replace(trail=tuple(trail))
         route.verdict = Verdict.BROKEN if losses(route.trail) else Verdict.UNNEEDED

@@ -1,6 +1,6 @@
 """How much input the audit accepts. docs/limits.md lists these for users."""
 
-FILE_BYTES = 2 * 1024 * 1024
+FILE_BYTES = 8 * 1024 * 1024
 LOCK_FILE_BYTES = 32 * 1024 * 1024
 NESTING = 60
 YAML_NODES = 200_000
