@@ -660,6 +660,12 @@ def test_an_optional_value_is_a_note_until_the_symptom_names_it(tmp_path):
     assert breaks(project, "--symptom", f"{URL} is missing") == {("arg-not-declared", "Dockerfile", URL)}
 
 
+def test_an_example_file_states_a_need(tmp_path):
+    project = commit(tmp_path, HEALTHY["a read inside a function"])
+    assert audited(project)["notes"] == []
+    assert [note["subject"] for note in audited(commit(project, {".env.example": "X_URL=\n"}))["notes"]] == ["X_URL"]
+
+
 def test_what_cannot_be_known_is_neither_ok_nor_broken(tmp_path):
     record = audited(commit(tmp_path, HEALTHY["a Secret kept elsewhere"]))
     assert [entry["subject"] for entry in record["unverified"]] == ["DATABASE_URL"]

@@ -9,6 +9,7 @@ from pathway.audit import suppress
 from pathway.audit.config import Config
 from pathway.audit.discover import walk_project
 from pathway.audit.judge import Judge, names_in
+from pathway.formats import dotenv
 from pathway.model import paths
 from pathway.model.errors import PathwayError
 from pathway.model.findings import Defect, Entry, Route, Verdict
@@ -17,6 +18,7 @@ from pathway.model.masking import Scrubber, masked_line, printable
 from pathway.model.need import Demand, Kind
 from pathway.model.trail import Hop, Loss, Stage, losses
 from pathway.project.files import Project
+from pathway.rules import names
 from pathway.stages.walk import Walk
 
 _SETTLED_BY = {
@@ -144,6 +146,17 @@ def _collect_defects(result: Audit) -> None:
     result.defects = list(defects.values())
 
 
+def _in_examples(project: Project) -> set[str]:
+    def listed() -> set[str]:
+        files = (path for name, found in project.by_name.items() if names.is_a("env_examples", name) for path in found)
+        texts = (
+            project.load(path, 2**18).decode("utf-8-sig", "replace") for path in files if path not in project.links
+        )
+        return {entry.name for text in texts for entry in dotenv.parse(text, dotenv.Dialect.DOTENV)}
+
+    return project.remember("", _in_examples, listed)
+
+
 def _collect_entries(result: Audit) -> None:
     entries: list[tuple[bool, Entry]] = []
     suppressed = {(entry.service, entry.subject) for entry in result.suppressed}
@@ -177,6 +190,11 @@ def _collect_entries(result: Audit) -> None:
                         ),
                     )
                 )
+            elif need.running and need.demand is Demand.PLAIN and route.subject in _in_examples(result.project):
+                text = (
+                    f"an example .env lists {route.subject} and some code fails without it, but the container lacks it"
+                )
+                entries.append((False, _entry(route, lost[-1].rule, lost[-1].location, text, lost[-1].remedy)))
         elif route.verdict is Verdict.UNNEEDED and need.doubt and need.browser and need.demand is Demand.PLAIN:
             entries.append((True, _entry(route, "undecided", need.location, need.doubt, _SETTLED_BY[need.kind])))
     for remark in result.walk.remarks:

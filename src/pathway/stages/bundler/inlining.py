@@ -13,6 +13,7 @@ from pathway.model.need import Demand, Kind
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.value import Value, secrets_in
 from pathway.rules import names
+from pathway.stages.bundler.demand import demand_of
 from pathway.stages.bundler.sources import FoundRead, Sources, module_of
 from pathway.stages.bundler.supply import Supply
 from pathway.stages.near_miss import with_near_miss
@@ -58,7 +59,9 @@ class Inlining:
     def _judge(self, name: str, reads: list[FoundRead]) -> None:
         outcomes = [(found, *self._outcome(found)) for found in reads]
         working = [outcome for outcome in outcomes if outcome[2] is None]
-        demand = self._demand(name, reads, lost=any(value.lost or loss for _, value, loss in outcomes))
+        demand = demand_of(
+            self.sources, self.supply, name, reads, lost=any(value.lost or loss for _, value, loss in outcomes)
+        )
         strongest = max(working, key=lambda outcome: (outcome[0].in_browser, outcome[0].read.demand), default=None)
         # A guarded read in a spelling that fails is only a fallback when another read of the name works.
         failing = [o for o in outcomes if o[2] and (not working or (o[0].proven and o[0].read.demand))]
@@ -167,37 +170,6 @@ class Inlining:
         return in_one_piece or project.remember(
             found.path, _SPLITTING, lambda: module.spells(project.read(found.path), found.path, texts)
         )
-
-    def _demand(self, name: str, reads: list[FoundRead], *, lost: bool) -> Demand:
-        skips = self.settings.call.env.get("SKIP_ENV_VALIDATION").present
-        demands, tested = [Demand.OPTIONAL], any(found.read.tested for found in reads)
-        has_schema = any("schema" in found.read.traits for found in reads)
-        for found in reads:
-            read, demand = found.read, found.read.demand
-            if has_schema and "schema" not in read.traits:
-                continue
-            if read.exported_as and demand is Demand.PLAIN:
-                for importer in self.sources.graph.importers_of(found.path):
-                    use = module.imported_usage(self.site.project.read(importer), importer, read.exported_as)
-                    demand, tested = max(demand, use.demand if use else demand), tested or bool(use and use.tested)
-            if demand is Demand.LOOPBACK and (self.settings.developing or self._works_locally(read.default)):
-                demand = Demand.OPTIONAL
-            uncertain = not found.proven or not found.in_browser or (skips and "skippable" in read.traits)
-            demands.append(
-                Demand.OPTIONAL if not found.in_browser else min(demand, Demand.PLAIN) if uncertain else demand
-            )
-        demand = max(demands)
-        if tested and not any(found.read.eager and found.read.demand is Demand.REQUIRED for found in reads):
-            return Demand.OPTIONAL
-        if names.is_a("dispensable", name) and not any(found.read.eager for found in reads):
-            return min(demand, Demand.PLAIN)
-        proven = any(found.proven and found.in_browser for found in reads)
-        return (
-            Demand.REQUIRED if demand is Demand.PLAIN and lost and proven and self.supply.is_declared(name) else demand
-        )
-
-    def _works_locally(self, url: str) -> bool:
-        return url.partition("//")[2].partition("/")[0].rpartition(":")[2] in self.site.artifact.local_ports
 
     def _check_contents(self, found: FoundRead, value: Value) -> None:
         name = found.read.name
