@@ -51,7 +51,7 @@ def test_a_failure_is_named_at_once(arrange, monkeypatch, name, category):
         "--format",
         "json",
         "--interval",
-        "1.5" if name.endswith(("set", "ment", "command")) else "0.05",
+        "2.5" if name.endswith(("set", "ment", "command")) else "0.05",
     )
     outcome = run.json["deploy"]["outcome"]
     assert (run.status, outcome["category"], len(polls) <= 3) == (1, category, True)

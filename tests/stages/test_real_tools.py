@@ -37,6 +37,7 @@ META = {
     "ALIAS": "(() => { const meta = import.meta; return meta.env.NAME; })()",
     "OPTIONAL": "import.meta?.env?.NAME",
     "BRACKET": 'import.meta["env"].NAME',
+    "BESIDE": 'import.meta["env"].NAME + import.meta.env.MODE',
     "PROCESS": "process.env.NAME",
 }
 PROCESS = {
@@ -225,7 +226,7 @@ def test_a_profile_agrees_with_its_bundler(tmp_path, program, name):
     assert built.returncode == 0, built.stdout + built.stderr
     shipped = "".join(path.read_text() for path in (project / output).rglob("*") if path.suffix in (".js", ".html"))
     shutil.rmtree(project / "node_modules")
-    assert predicted == {variable for variable, value in values.items() if value in shipped}
+    assert predicted == {variable for variable, value in values.items() if value in shipped} != set()
 
 
 def test_compose_gives_the_container_what_the_model_says(tmp_path, program):

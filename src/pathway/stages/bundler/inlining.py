@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from typing import Any
 
 from pathway.formats.javascript import module
 from pathway.formats.source import is_loopback_url
@@ -148,9 +150,7 @@ class Inlining:
     def _spelling(self, found: FoundRead) -> Loss | None:
         read = found.read
         for form in self.profile.lost if found.in_browser and "schema" not in read.traits else ():
-            if form["trait"] not in read.traits or (
-                form.get("unless_beside") and self._is_beside(found, form["unless_beside"])
-            ):
+            if form["trait"] not in read.traits or self._is_rescued(found, form):
                 continue
             versions = self.settings.package.major_versions(self.profile.package) if "before_major" in form else {0}
             if form.get("unproven") or not versions:
@@ -163,9 +163,13 @@ class Inlining:
             return Loss("read-not-inlined", found.location, f"{read.name} {form['why']}", remedy, self._rewrite(found))
         return None
 
-    def _is_beside(self, found: FoundRead, texts: list[str]) -> bool:
-        """Whether the module holds one of these expressions in one piece, once its types are stripped."""
-        project = self.site.project
+    def _is_rescued(self, found: FoundRead, form: Mapping[str, Any]) -> bool:
+        """Whether the module holds an expression in one piece that makes the bundler replace this spelling too."""
+        project, texts = self.site.project, form.get("unless_beside")
+        if not texts or (self.settings.package.major_versions(self.profile.package) or {0}).isdisjoint(
+            [0, *form["beside_majors"]]
+        ):
+            return False
         in_one_piece = any(not read.traits & _SPLITTING for read in module_of(project, found.path).reads)
         return in_one_piece or project.remember(
             found.path, _SPLITTING, lambda: module.spells(project.read(found.path), found.path, texts)
