@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 from pathway.formats import dockerfile, makefile
 from pathway.model import paths
 from pathway.model.environment import Environment
 from pathway.model.errors import InputError
 from pathway.model.location import Location
-from pathway.model.need import Demand
+from pathway.model.need import Demand, Need
 from pathway.model.trail import Hop, Stage, is_lost
 from pathway.model.value import Value, hole, unknown
 from pathway.project.files import Mode, Project
@@ -22,7 +23,7 @@ from pathway.stages.packages.manifest import parse_json
 from pathway.stages.products import BuildCall
 from pathway.stages.shell import programs
 from pathway.stages.shell.call import Call, Machine
-from pathway.stages.walk import Site, Walk
+from pathway.stages.walk import Remark, Site, Walk
 
 T = TypeVar("T")
 _BUILDS = (
@@ -57,15 +58,30 @@ def breaks(walk: Walk, attempt: Callable[[Walk], object]) -> int:
     """How much an attempt would break, found on a walk that is thrown away."""
     trial = walk.trial()
     attempt(trial)
-    lost = {need.subject for need in trial.needs if is_lost(need.trail) and need.demand is Demand.REQUIRED}
-    return len(lost) + sum(remark.rule == "not-followed" for remark in trial.remarks)
+    return _count_breaks(trial.needs, trial.remarks)
 
 
-def kindest(walk: Walk, readings: list[T], attempt: Callable[[Walk, T], object]) -> T:
-    """Of several ways to read what a person would do, the one under which least is broken."""
-    if len(readings) == 1:
-        return readings[0]
-    return min(readings, key=lambda reading: breaks(walk, lambda trial: attempt(trial, reading)))
+def _count_breaks(needs: list[Need], remarks: list[Remark]) -> int:
+    lost = {need.subject for need in needs if is_lost(need.trail) and need.demand is Demand.REQUIRED}
+    return len(lost) + sum(remark.rule == "not-followed" for remark in remarks)
+
+
+def walk_kindest(walk: Walk, readings: list[T], attempt: Callable[[Walk, T], object]) -> None:
+    """Of several ways to read what a person would do, walk the one under which least is broken."""
+    lists: list[list[Any]] = [walk.needs, walk.remarks, walk.pipelines, walk.images, walk.bundles]
+    lengths = [len(items) for items in lists]
+    attempt(walk, readings[0])
+    own = _count_breaks(walk.needs[lengths[0] :], walk.remarks[lengths[1] :])
+    for reading in readings[1:] if own else ():
+        if (other := breaks(walk, partial(_reading, attempt, reading))) < own:
+            for items, length in zip(lists, lengths, strict=True):
+                del items[length:]
+            attempt(walk, reading)
+            own = other
+
+
+def _reading(attempt: Callable[[Walk, T], object], reading: T, walk: Walk) -> object:
+    return attempt(walk, reading)
 
 
 def _builds_image(text: str) -> bool:
@@ -85,7 +101,7 @@ def _entry_points(project: Project, candidates: Iterable[str]) -> Iterable[tuple
                     path,
                     Location(path),
                     ["sh", in_checkout(path), hole("argument")],
-                    list(dict.fromkeys([folder, ""])),
+                    list(dict.fromkeys(["", folder])),
                 )
             elif name == "package.json":
                 scripts = project.parsed(path, parse_json).get("scripts")
@@ -122,7 +138,7 @@ def walk_scripts(walk: Walk, candidates: Iterable[str]) -> None:
             with site.surviving_bad_input():
                 programs.run(call_on_workstation(site._replace(unsure=True), folder).running(words))
 
-        attempt(walk, kindest(walk, folders, attempt))
+        walk_kindest(walk, folders, attempt)
 
 
 def by_hand_call(site: Site, path: str, context: str | None = None) -> BuildCall:

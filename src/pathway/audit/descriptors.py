@@ -12,7 +12,7 @@ from pathway.model.errors import InputError
 from pathway.model.location import Location
 from pathway.project.files import Project
 from pathway.stages.checkout import in_checkout
-from pathway.stages.runtime import ecs, kubernetes, kustomize, templates
+from pathway.stages.runtime import ecs, kubernetes, kustomize
 from pathway.stages.runtime.compose_file import DEFAULT_FILES
 from pathway.stages.shell import programs
 from pathway.stages.walk import Walk
@@ -125,7 +125,9 @@ def walk_manifests(walk: Walk, candidates: list[str], charts: list[str]) -> None
     for chart in charts:
         site = walk.begin(f"{chart or '.'} (Helm)", Location(paths.child(chart, "Chart.yaml")))
         with site.surviving_bad_input():
-            templates.walk_chart(site, chart)
+            from pathway.stages.runtime.templates import walk_chart
+
+            walk_chart(site, chart)
 
 
 def walk_task_definitions(walk: Walk, candidates: list[str]) -> None:
@@ -153,7 +155,9 @@ def walk_task_definitions(walk: Walk, candidates: list[str]) -> None:
     ):
         site = walk.begin(f"{path} (Terraform)", Location(path))
         with site.surviving_bad_input():
-            templates.walk_terraform(site, path)
+            from pathway.stages.runtime.templates import walk_terraform
+
+            walk_terraform(site, path)
 
 
 def _is_rewritten(project: Project, path: str) -> bool:

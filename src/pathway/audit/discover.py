@@ -6,7 +6,6 @@ from fnmatch import fnmatchcase
 
 from pathway.audit import by_hand, descriptors
 from pathway.audit.config import Config
-from pathway.audit.declared import walk_declared
 from pathway.model import paths
 from pathway.model.location import Location
 from pathway.project.files import Project
@@ -67,7 +66,10 @@ def walk_project(project: Project, config: Config) -> Walk:
                 system.walk(walk, path)
     descriptors.walk_compose(walk, [path for path in files if descriptors.is_compose_file(paths.name(path))])
     by_hand.walk_scripts(walk, files)
-    walk_declared(walk, config)
+    if config.services:
+        from pathway.audit.declared import walk_declared
+
+        walk_declared(walk, config)
     by_hand.walk_dockerfiles(walk, (path for path in files if by_hand.is_dockerfile(paths.name(path))))
     descriptors.walk_manifests(walk, files, [paths.parent(path) for path in files if paths.name(path) == "Chart.yaml"])
     descriptors.walk_task_definitions(walk, files)

@@ -118,10 +118,18 @@ def _compose(events: Any, path: str) -> list[Node]:
     anchors: dict[str, tuple[Node, int]] = {}
     stack: list[tuple[Node, list[Node], str | None]] = [(Node(None, Location(path)), [], None)]
     depths: dict[int, int] = {}
+    location = Location(path)
     for event in events:
         kind = type(event).__name__
-        location = Location(path, event.start_mark.line + 1)
+        start = event.start_mark
+        location = location if start.line + 1 == location.line else Location(path, start.line + 1)
         anchor = getattr(event, "anchor", None)
+        if kind == "ScalarEvent":
+            stack[-1][1].append(node := _scalar(event, location))
+            depths.pop(id(node), None)
+            if anchor:
+                anchors[anchor] = (node, 0)
+            continue
         if kind == "AliasEvent":
             if anchor not in anchors:
                 raise InputError(location, "this alias names no anchor above it")
@@ -135,18 +143,12 @@ def _compose(events: Any, path: str) -> list[Node]:
             depths[id(node)] = 1 + max((depths.get(id(child), 0) for child in children), default=0)
             flow = node.style == "flow" or not children
             node.end = (event.end_mark.line + 1, event.end_mark.column) if flow else children[-1].end
-        elif kind in ("ScalarEvent", "MappingStartEvent", "SequenceStartEvent"):
+        elif kind in ("MappingStartEvent", "SequenceStartEvent"):
             node = Node(None, location)
-            node.column, node.tag = event.start_mark.column, str(event.tag or "")
-            if kind != "ScalarEvent":
-                node.style = "flow" if event.flow_style else ""
-                stack.append((node, [], anchor))
-                if len(stack) <= limits.NESTING:
-                    continue
-            else:
-                node.style, node.end = event.style or "", (event.end_mark.line + 1, event.end_mark.column)
-                node.value = None if not node.style and event.value in ("", "~", "null") else event.value
-                depths.pop(id(node), None)
+            node.column, node.tag, node.style = start.column, str(event.tag or ""), "flow" if event.flow_style else ""
+            stack.append((node, [], anchor))
+            if len(stack) <= limits.NESTING:
+                continue
         else:
             continue
         if len(stack) + depths.get(id(node), 0) > limits.NESTING:
@@ -157,6 +159,15 @@ def _compose(events: Any, path: str) -> list[Node]:
             anchors[anchor] = (node, depths.get(id(node), 0))
         stack[-1][1].append(node)
     return stack[0][1]
+
+
+def _scalar(event: Any, location: Location) -> Node:
+    text, style, end = event.value, event.style, event.end_mark
+    node = Node(None if not style and text in ("", "~", "null") else text, location)
+    node.column, node.style, node.end = event.start_mark.column, style or "", (end.line + 1, end.column)
+    if event.tag:
+        node.tag = str(event.tag)
+    return node
 
 
 def _mapping(children: list[Node]) -> dict[str, Node]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from pathway.model import limits, paths
 from pathway.model.environment import Environment
@@ -71,7 +71,14 @@ class Call:
         )
 
     def running(self, argv: Iterable[Value | str]) -> Call:
-        return replace(self, argv=[Value(word) if isinstance(word, str) else word for word in argv])
+        call = self.copy()
+        call.argv = [Value(word) if isinstance(word, str) else word for word in argv]
+        return call
+
+    def copy(self) -> Call:
+        twin = object.__new__(Call)
+        twin.__dict__.update(self.__dict__)
+        return twin
 
     def may_write(self, reason: str, mentions: str = "") -> None:
         """Record that files may have appeared which the dry run does not know."""

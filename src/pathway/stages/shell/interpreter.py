@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
-from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from pathway.formats import shell as ast
@@ -25,7 +24,7 @@ from pathway.stages.shell.words import Words
 class Shell:
     def __init__(self, call: Call, start: Location | None = None, inlined: Sequence[Value] = ()) -> None:
         """`start` is where the script's first line stands; without it, every line is at the call."""
-        self.call = replace(call)
+        self.call = call.copy()
         self.start = start
         self.variables = Variables(call.env)
         self.arguments = list(call.argv)
@@ -55,7 +54,7 @@ class Shell:
 
     def subshell(self) -> Shell:
         child = copy(self)
-        child.call, child.variables = replace(self.call), self.variables.copy()
+        child.call, child.variables = self.call.copy(), self.variables.copy()
         return child
 
     def execute(self, statement: ast.Statement) -> Status:
@@ -218,7 +217,9 @@ class Shell:
             if value.lost and value.supplied and (value.meant or outlived):
                 self.call.site.need_variable(name, value._replace(meant=True), at, Demand.PLAIN, "used by a command")
         own = {item.name: self.variables.stamped(item.name, words.one(item.value), at) for item in command.assignments}
-        return programs.run(replace(self.call, argv=argv, env=self.variables.for_child().set(own)))
+        call, env = self.call.running(argv), self.variables.for_child()
+        call.env = env.set(own) if own else env
+        return programs.run(call)
 
 
 def run_script(call: Call, text: str, start: Location | None = None) -> Status:

@@ -85,7 +85,9 @@ def _own_program(call: Call) -> File | None:
         if file is None and "node_modules" not in name:
             call.site.missing_file(name, call.location)
     else:
-        found = (call.tree.find(f"{folder}/{name}") for folder in _BIN_FOLDERS if call.site.in_image)
+        if not call.site.in_image or is_listed("harmless", call) or name in HANDLERS:
+            return None
+        found = (call.tree.find(f"{folder}/{name}") for folder in _BIN_FOLDERS)
         file = next((file for file in found if file and file.present), None)
     if file is None or file.folder or file.speculative or "node_modules" in name:
         return None
