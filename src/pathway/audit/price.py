@@ -44,7 +44,7 @@ def price(audit: Audit, history: History) -> Price:
     pipelines = sorted(audit.walk.pipelines, key=lambda pipeline: (not pipeline.in_ci, -len(set(pipeline.cycle))))
     steps = next((pipeline.cycle for pipeline in pipelines if pipeline.cycle), ["build"])
     cycle = declared["description"].text or " + ".join(
-        dict.fromkeys([*steps, *(["rollout"] if steps[-1] in ("push", "docker build", "build") else [])])
+        dict.fromkeys([*steps, *(["rollout"] if set(steps) <= {"push", "docker build", "build"} else [])])
     )
     measured = sorted(cycle.seconds for cycle in history.cycles[-20:] if cycle.seconds)
     if measured:
