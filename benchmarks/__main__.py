@@ -45,17 +45,7 @@ def peers(options):
             ["actionlint", *workflows],
             ["zizmor", "--offline", *workflows],
         ] * bool(workflows)
-        checkov = [
-            "checkov",
-            "--skip-download",
-            "--quiet",
-            "-d",
-            ".",
-            "--framework",
-            "dockerfile",
-            "github_actions",
-            "kubernetes",
-        ]
+        checkov = ["checkov", "--skip-download", "--quiet", "-d", "."]
         rows.append(
             [
                 measure([AUDIT], folder, options.runs)[0],
