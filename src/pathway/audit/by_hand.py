@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any, TypeVar
 
 from pathway.formats import dockerfile, makefile
@@ -54,10 +53,10 @@ def call_on_workstation(site: Site, folder: str = "") -> Call:
     )
 
 
-def breaks(walk: Walk, attempt: Callable[[Walk], object]) -> int:
+def breaks(walk: Walk, attempt: Callable[[Walk, T], object], reading: T) -> int:
     """How much an attempt would break, found on a walk that is thrown away."""
     trial = walk.trial()
-    attempt(trial)
+    attempt(trial, reading)
     return _count_breaks(trial.needs, trial.remarks)
 
 
@@ -73,15 +72,11 @@ def walk_kindest(walk: Walk, readings: list[T], attempt: Callable[[Walk, T], obj
     attempt(walk, readings[0])
     own = _count_breaks(walk.needs[lengths[0] :], walk.remarks[lengths[1] :])
     for reading in readings[1:] if own else ():
-        if (other := breaks(walk, partial(_reading, attempt, reading))) < own:
+        if (other := breaks(walk, attempt, reading)) < own:
             for items, length in zip(lists, lengths, strict=True):
                 del items[length:]
             attempt(walk, reading)
             own = other
-
-
-def _reading(attempt: Callable[[Walk, T], object], reading: T, walk: Walk) -> object:
-    return attempt(walk, reading)
 
 
 def _builds_image(text: str) -> bool:

@@ -53,7 +53,7 @@ def walk_compose(walk: Walk, found: list[str]) -> None:
 
 
 def _breaks(walk: Walk, files: list[str]) -> int:
-    return walk.project.remember("", (_breaks, *files), lambda: breaks(walk, lambda trial: _compose_up(trial, files)))
+    return walk.project.remember("", (_breaks, *files), lambda: breaks(walk, _compose_up, files))
 
 
 def _services(project: Project, path: str) -> Node:

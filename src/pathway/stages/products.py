@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pathway.formats.source import Read
 from pathway.model.environment import Environment, Lookup
 from pathway.model.location import Location
-from pathway.model.need import Artifact, Service
+from pathway.model.need import Artifact
 from pathway.model.trail import Loss
 from pathway.model.tree import Tree
 from pathway.model.value import Value
@@ -122,7 +122,6 @@ class Step(NamedTuple):
 class Job:
     name: str
     location: Location
-    service: Service
     steps: list[Step] = field(default_factory=list)
     made: list[Artifact] = field(default_factory=list)
     unfollowed_actions: list[str] = field(default_factory=list)

@@ -19,7 +19,7 @@ from pathway.stages.walk import Site
 
 
 def new_job(site: Site, name: str, at: Location, tree: Tree) -> Machine:
-    job = Job(name, at, site.service)
+    job = Job(name, at)
     site.walk.jobs.append(job)
     return Machine(tree, job)
 
