@@ -210,7 +210,7 @@ def test_a_variable_that_is_not_exported_is_passed_with_its_value(tmp_path, name
 
 def test_fix_says_what_it_did(tmp_path):
     project = commit(tmp_path, SERVER | {"compose.yaml": 'services:\n  web:\n    build: .\n    ports: ["80:8080"]\n'})
-    said = 'changed `ports: ["***:8080"]` to `ports: ["***:3000"]`'
+    said = 'changed `ports: ["80:8080"]` to `ports: ["80:3000"]`'
     assert said in pathway(project, "fix", "--unsafe").out
     assert made(project) == [said]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from pathway.audit.discover import walk_project
 from pathway.audit.judge import Judge, names_in
 from pathway.engine.walk import Walk
 from pathway.formats import dotenv
+from pathway.model import looks
 from pathway.model.errors import PathwayError
 from pathway.model.findings import Defect, Entry, Excuse, Route, Verdict
 from pathway.model.location import Location
@@ -86,12 +87,15 @@ class Audit:
     @cached_property
     def values(self) -> KnownValues:
         seen = [Setting(need.subject, need.text) for need in self.walk.needs if need.kind is Kind.VARIABLE]
-        seen += [Setting("", text) for text in self.walk.values]
+        seen += [Setting(name, text) for name, text in self.walk.values]
         subjects = (text for need in self.walk.needs for text in (need.subject, need.service.name, need.pipeline))
         return known_values(self.project, seen, subjects)
 
-    def scrubber(self) -> Scrubber:
-        return Scrubber(self.values.every)
+    def scrubber(self, live: Iterable[str] = ()) -> Scrubber:
+        """A new one, for a tool's output. `live` are a platform's values, any of which may be a secret."""
+        scrubber = Scrubber(text for text in live if not looks.is_locator(text))
+        scrubber.hide(*self.values.private)
+        return scrubber
 
 
 def audit(

@@ -15,7 +15,7 @@ from pathway.ledger.shared import SharedRef
 from pathway.ledger.store import Store
 from pathway.model import limits
 from pathway.model.errors import PathwayError
-from pathway.model.masking import masked_line, withhold
+from pathway.model.masking import Scrubber, masked_line, withhold
 from pathway.project.worktree import WorkingTree
 
 
@@ -74,7 +74,7 @@ class Workspace:
     @staticmethod
     def without_values(result: Audit, text: str) -> str:
         """What a person typed, fit to be stored."""
-        return masked_line(result.scrubber()(text))
+        return masked_line(Scrubber(result.values.typed)(text))
 
     def _audit(self, service: str) -> Audit:
         project, self._project = self._project or WorkingTree(self.root), None

@@ -14,7 +14,7 @@ from pathway.deploy.target import AnyTarget, Category, Progress, Rollout, State,
 from pathway.ledger.events import Ending, Event, Intent, Json, Outcome, Triggered
 from pathway.ledger.history import Cycle, History
 from pathway.ledger.log import Ledger
-from pathway.model.masking import MASK, Scrubber, masked_line, printable
+from pathway.model.masking import MASK, masked_output, printable
 from pathway.remote.errors import LONGEST_WAIT, Rejected, Transient
 
 _PROBE_TRIES = 5
@@ -128,8 +128,8 @@ class Driver:
         return None
 
     def _clean(self, text: str) -> str:
-        scrub = Scrubber([*self.target.audit.scrubber().values, *self.target.values_seen])
-        return printable(masked_line(scrub(text)))
+        scrub = self.target.audit.scrubber(self.target.values_seen)
+        return printable(masked_output(scrub(text)))
 
     def _masked(self, data: Any) -> Any:
         if isinstance(data, dict):

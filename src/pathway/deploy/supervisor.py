@@ -11,14 +11,17 @@ from pathlib import Path
 from filelock import FileLock
 
 from pathway.ledger.store import write_atomically
-from pathway.model.masking import Scrubber, masked_line, printable
-from pathway.rules import names
+from pathway.model import looks
+from pathway.model.masking import Scrubber, masked_output, printable
 
 
 def main() -> None:
     order = json.load(sys.stdin)
     base = Path(order["base"])
-    scrub = Scrubber([*order["hidden"], *(value for name, value in os.environ.items() if names.is_secret(name))])
+    scrub = Scrubber()
+    scrub.hide(*order["hidden"])
+    for name in filter(looks.is_secret_name, os.environ):
+        scrub.add(name, os.environ[name])
     del os.environ["PYTHONSAFEPATH"]
     # Making the log is the claim: a second supervisor for the same cycle fails here.
     with FileLock(base.with_suffix(".lock")), base.with_suffix(".log").open("x", encoding="utf-8", buffering=1) as log:
@@ -32,7 +35,7 @@ def main() -> None:
             errors="replace",
         )
         for line in process.stdout or ():
-            log.write(printable(masked_line(scrub(line.rstrip()))) + "\n")
+            log.write(printable(masked_output(scrub(line.rstrip()))) + "\n")
         write_atomically(base.with_suffix(".exit"), str(process.wait()).encode())
 
 

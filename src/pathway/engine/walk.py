@@ -68,7 +68,7 @@ class Walk:
     releases: list[Release] = field(default_factory=list)  # the charts that pipelines install
     kept: list[Kept] = field(default_factory=list)
     destinations: list[Destination] = field(default_factory=list)
-    values: set[str] = field(default_factory=set)  # what Dockerfiles set, to be kept out of build logs
+    values: set[tuple[str, str]] = field(default_factory=set)  # what Dockerfiles set, by name, to be kept out of logs
     changes_cluster: str = ""  # why a workload may have more than its manifest says
     services: dict[object, Service] = field(default_factory=dict)
     breaks_to_come: int = 0  # in a trial, what a look ahead at later stages found

@@ -9,7 +9,7 @@ from itertools import accumulate
 from pathway.formats import dockerfile as dockerfiles
 from pathway.formats import dotenv
 from pathway.formats import makefile as makefiles
-from pathway.privacy.code import Span, matches, shell, within
+from pathway.privacy.code import Span, arguments, matches, shell, within
 
 _KEYWORD = re.compile(r"\s*\w+")
 _FLAG = re.compile(r"""(\s+--[\w-]+=?)(?:"[^"]*"|\S)*""")
@@ -49,8 +49,7 @@ def _instruction(text: str, instruction: dockerfiles.Instruction, parsed: docker
         return
     yield from (found.span() for found in _REFERENCE.finditer(text, at) if found[1])
     if instruction.exec_form is not None and instruction.keyword not in _NAMING:
-        for found in re.compile(r'"(?:\\.|[^"\\])*+"|\S').finditer(text, at):
-            yield from ((found.start(), found.start() + 1), (found.end() - 1, found.end()))
+        yield from within(text, at, len(text), arguments)
         return
     words = dockerfiles.split_words(text[at:], parsed.escape)
     is_one_pair = instruction.keyword == "ENV" and bool(words) and "=" not in words[0]

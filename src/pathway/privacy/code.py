@@ -14,6 +14,7 @@ from functools import cache
 from tree_sitter import Node
 
 from pathway.formats import syntax
+from pathway.model import looks
 from pathway.rules import names
 
 Span = tuple[int, int]
@@ -25,6 +26,7 @@ _FLAG = re.compile(r"--[a-z][a-z-]*(?:=|$)|-[A-Za-z]")
 _VARIABLE = re.compile(r"[A-Za-z_]\w*(?:=|$)")
 _EXPRESSION = re.compile(r"\$\{\{(?:'[^'\n]*+'|[^}'$\n])*+\}\}")
 _IN_EXPRESSION = re.compile(r"'[^']*'|([A-Za-z_][\w.-]*|[^\w\s'])|\w+")
+_MOST_WORDS = 40
 _SCRIPT_TAG = re.compile(r"<script\b[^<>]*+>")
 
 
@@ -78,27 +80,68 @@ def expressions(text: str) -> Iterator[Span]:
 
 
 def shell(text: str) -> Iterator[Span]:
-    """Programs, their subcommands and flags, and the names of variables. Any other word may be a value."""
+    """Programs, their subcommands and flags, the names of variables, and plain arguments. The rest may be values."""
     yield from expressions(text)
     yield from matches(r"(?m)(?<=\s)\\$", text)
     text = _EXPRESSION.sub(lambda found: "%" * len(found[0]), text)
     for leaf in _leaves("bash", text):
         if not leaf.is_named or leaf.type in _SHELL_NAMES:
             yield leaf.byte_range
-        elif leaf.type == "word":
+        elif leaf.type in ("word", "number"):
             yield leaf.start_byte, leaf.start_byte + _shown_of_word(leaf)
 
 
 def _shown_of_word(leaf: Node) -> int:
     word, parent = syntax.text(leaf), leaf.parent
+    is_whole = parent is not None and parent.type != "concatenation"
     if parent is not None and parent.type == "concatenation" and leaf.prev_sibling is None:
         leaf, parent = parent, parent.parent
     if parent is not None and parent.type == "command_name":
         return 0 if set(word) & set("=:@") else len(word)
+    if parent is not None and parent.type == "file_redirect" and looks.is_locator(word):
+        return len(word)
     if parent is None or parent.type != "command":
         return 0
     if names.is_a("subcommands", word):
         return len(word)
-    names_variable = names.is_a("variable_flags", syntax.text(leaf.prev_sibling))
-    shown = (_VARIABLE if names_variable else _FLAG).match(word)
-    return shown.end() if shown else 0
+    if names.is_a("variable_flags", syntax.text(leaf.prev_sibling)):
+        return shown.end() if (shown := _VARIABLE.match(word)) else 0
+    if is_whole and _is_plain_argument(word, _words_before(leaf)):
+        return len(word)
+    return shown.end() if (shown := _FLAG.match(word)) else 0
+
+
+def _words_before(leaf: Node) -> list[str]:
+    words: list[str] = []
+    node = leaf.prev_sibling
+    while node is not None and len(words) < _MOST_WORDS:
+        words.append(syntax.text(node))
+        node = node.prev_sibling
+    return words[::-1]
+
+
+def _is_plain_argument(word: str, before: list[str]) -> bool:
+    """Whether it is a version, a path, a port, a host or a package, in a place where no secret is expected."""
+    flag = before[-1] if before and before[-1].startswith("-") else ""
+    if word.startswith("-"):
+        flag, _, word = word.partition("=")
+    if flag == "--key" or any(map(looks.is_secret_name, (flag, *before[-1:]))):
+        return False
+    if any(names.is_a("takes_values", each) for each in before):
+        return False
+    is_package = not flag and any(each in ("install", "add") for each in before)
+    return looks.is_locator(word) or (is_package and looks.is_made_of_words(word))
+
+
+def arguments(text: str) -> Iterator[Span]:
+    """A command as a JSON list: its punctuation, its program, its flags and its plain arguments."""
+    before: list[str] = []
+    for found in re.finditer(r'"(?:\\.|[^"\\])*+"|\S', text):
+        yield from ((found.start(), found.start() + 1), (found.end() - 1, found.end()))
+        if word := found[0][1:-1]:
+            is_named = looks.is_made_of_words(word) if not before else names.is_a("subcommands", word)
+            if is_named or _is_plain_argument(word, before[-_MOST_WORDS:]):
+                yield found.span()
+            elif flag := _FLAG.match(word):
+                yield found.start(), found.start() + 1 + flag.end()
+            before.append(word)

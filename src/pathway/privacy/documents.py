@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from pathway.model import looks
 from pathway.privacy.code import Span, expressions, matches, shell, within
 from pathway.rules import names
 
@@ -74,10 +75,17 @@ def _scalar(text: str, event: Any, stack: list[_Collection]) -> Iterator[Span]:
     if is_script and not is_data and (event.style == "|" or written.split() == event.value.split()):
         folded = written if event.style == "|" else written.replace("\n", " ")
         yield from ((start + first, start + last) for first, last in shell(folded))
-    elif keys[-1:] == ["uses"] and not is_data:
+    elif (keys[-1:] == ["uses"] and not is_data) or _is_locator(keys, written):
         yield start, end
     else:
         yield from within(text, start, end, expressions)
         yield from within(text, start, end, lambda value: matches(_REFERENCE, value))
         if not stack[-1].is_mapping or keys[-1:] == ["build-args"]:
             yield from within(text, start, end, lambda value: matches(_ASSIGNED, value))
+
+
+def _is_locator(keys: list[str], text: str) -> bool:
+    """Whether it is a version, a path, a port or a host that is no variable's value."""
+    if not keys or not names.is_a("locator_keys", keys[-1]) or any(map(looks.is_secret_name, keys)):
+        return False
+    return looks.is_locator(text) and not any(names.is_a("value_keys", key) and key != "with" for key in keys)

@@ -7,16 +7,15 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pathway.formats import dotenv
-from pathway.model import paths
+from pathway.model import looks, paths
 from pathway.model.errors import InputError
+from pathway.model.masking import SHORTEST, private_parts
 from pathway.model.value import HOLE
 from pathway.model.words import Text
 from pathway.privacy import build_files
 from pathway.privacy.source import LARGEST, reader_for
 from pathway.project.files import Project
 from pathway.rules import names
-
-_LONGEST_WORD = 14
 
 
 class Setting(NamedTuple):
@@ -25,23 +24,28 @@ class Setting(NamedTuple):
 
 
 class KnownValues(NamedTuple):
-    every: set[str]  # for what a person typed or another program printed
+    private: set[str]  # for what another program printed
+    typed: set[str]  # for what a person typed: the plain words and hosts too
     distinctive: set[str]  # for all text: these cannot be mistaken for a word or a name of our own
 
 
 def known_values(project: Project, seen: Iterable[Setting], subjects: Iterable[str]) -> KnownValues:
     """Those of the `.env` files and those `seen` on the way, less what is itself being reported on."""
     reported = "\n".join({*subjects, *project.loaded, project.name})
-    known = KnownValues(set(), set())
+    known = KnownValues(set(), set(), set())
     for name, whole in {*_in_env_files(project), *seen}:
-        for text in (piece.strip() for line in whole.splitlines() for piece in HOLE.split(line)[::2]):
-            is_secret, is_reported = names.is_secret(name), text in reported
-            if names.is_a("ordinary_values", text) or (not is_secret and (is_reported or text.startswith(("/", "./")))):
-                continue
-            known.every.add(text)
-            is_word = text.isalpha() and text[1:].islower() and len(text) <= _LONGEST_WORD
-            if name and not (is_word or is_reported or names.is_a("resource_names", name.upper())):
+        is_secret = looks.is_secret_name(name)
+        for text in private_parts(name, whole):
+            is_reported = text in reported
+            if is_secret or not is_reported:
+                known.private.add(text)
+            is_ours = is_reported or names.is_a("ordinary_values", text) or names.is_a("resource_names", name.upper())
+            if len(text) >= SHORTEST and not (is_ours or looks.is_word(text)):
                 known.distinctive.add(text)
+        for text in (piece.strip() for line in whole.splitlines() for piece in HOLE.split(line)[::2]):
+            if not (names.is_a("ordinary_values", text) or text.startswith(("/", "./")) or text in reported):
+                known.typed.add(text)
+    known.typed.update(known.private)
     return known
 
 

@@ -42,7 +42,7 @@ class Markers:
         def one(match: re.Match[str]) -> str:
             label = match[1]
             if (real := self._real(label, name if alone else "")) is not None:
-                self.hide(real)
+                self.hide(real, name="secret" if label.startswith(SECRET) else label)
                 return real
             self.missing[
                 label.removeprefix(SECRET).removeprefix("vars.")
@@ -65,13 +65,12 @@ class Markers:
                 self.secrets |= {label: None} if label in self.never_in_browser else {}
         filled = HOLE.sub(one, text)
         if name:
-            self.hide(filled)
+            self.hide(filled, name=name)
         return filled
 
-    def hide(self, *texts: str) -> None:
-        # Masking a mode or a path would make a log unreadable, and hide nothing that is private.
-        private = (text for text in texts if text not in ("production", "development") and not text.startswith("/"))
-        self.scrubber.values = Scrubber([*self.scrubber.values, *private]).values
+    def hide(self, *texts: str, name: str = "") -> None:
+        for text in texts:
+            self.scrubber.add(name, text)
 
     def variables(self, values: Mapping[str, Value] | Environment) -> dict[str, str]:
         """What a real process would get: lost values are left out, or empty."""

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-from pathway.model.masking import Scrubber, masked_line, printable
+from pathway.model.masking import Scrubber, masked_output, printable
 from pathway.verify.excerpt import Excerpt
 from pathway.verify.observation import BuildFailed, of_step
 from pathway.verify.sweeper import Leftover, Sweeper
@@ -37,7 +37,7 @@ class Runner:
         return 0 if self.stop.is_set() else max(self.deadline - time.monotonic(), 0)
 
     def record(self, line: str) -> str:
-        line = printable(masked_line(self.scrubber(_COLOUR.sub("", line.rstrip()))))
+        line = printable(masked_output(self.scrubber(_COLOUR.sub("", line.rstrip()))))
         self.log.write(line + "\n")
         return line
 

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING
 
 from pathway.audit import Audit
 from pathway.ledger.store import FOLDER, Store, now, slug
-from pathway.model.masking import Scrubber
 from pathway.project import git
 from pathway.verify.engine import docker_client
 from pathway.verify.markers import Markers
@@ -68,7 +67,6 @@ def open_session(
         cleanup.callback(sweeper.sweep)
         sweeper.add(Leftover.FOLDER, str(scratch))
         log = cleanup.enter_context(store.path(log_name).open("w", encoding="utf-8", buffering=1))
-        markers = Markers(Scrubber(audit.scrubber().values), os.environ, git.commit_of(audit.project.root, "HEAD"))
-        markers.hide(*audit.walk.values, *(need.text for need in audit.walk.needs))
+        markers = Markers(audit.scrubber(), os.environ, git.commit_of(audit.project.root, "HEAD"))
         runner = Runner(log, markers.scrubber, progress, time.monotonic() + seconds, sweeper, stop or threading.Event())
         yield Session(audit, scratch, markers, runner, cleanup, f"{FOLDER}/{log_name}")

@@ -127,7 +127,7 @@ class Platform(Target[Compose]):
         ]
         command.file("yaml").write_text("services:\n" + "".join(rows) if rows else "services: {}\n", encoding="utf-8")
         words = [*self.compose, f"--file={command.file('yaml')}", "up", "--detach", "--build"]
-        command.start(shlex.join(words), [*self.audit.scrubber().values, *self.values_seen])
+        command.start(shlex.join(words), self.audit.scrubber(self.values_seen).values)
         return {
             "sent": {"project": self.project["name"], "services": rollout.baseline["changed"], "image": rollout.image}
         }

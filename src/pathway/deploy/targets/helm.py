@@ -196,7 +196,7 @@ class Platform(Target[Helm]):
         )
         # Helm prints the chart's notes, which often hold a password.
         Supervised(self.store, rollout).start(
-            f"{shlex.join(command)} > {os.devnull}", [*self.audit.scrubber().values, *self.values_seen]
+            f"{shlex.join(command)} > {os.devnull}", self.audit.scrubber(self.values_seen).values
         )
         return {"sent": {"release": self.settings.name, "chart": self.chart, "image": rollout.image}}
 

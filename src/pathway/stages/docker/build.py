@@ -264,7 +264,7 @@ class Builder:
                 declare = self.scopes.declare_args if instruction.keyword == "ARG" else self.scopes.set_env
                 changed = declare(state, instruction)
                 leaks.note_variables(state, instruction, changed)
-                self.site.walk.values.update(state.visible[name].text for name in changed)
+                self.site.walk.values.update((name, state.visible[name].text) for name in changed)
             case "WORKDIR":
                 state.workdir = paths.resolve(state.workdir, self._text(state, instruction, instruction.text))
                 state.system = users.with_folder(state.system, state.tree, state.workdir, at)
