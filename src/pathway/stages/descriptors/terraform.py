@@ -59,6 +59,9 @@ def walk(walk: Walk, path: str) -> None:
             # With no pipeline and no file of variables, whoever applies it may give any variable a value.
             anything = {} if own else {values.UNKNOWN: values.unknown(site.pipeline.location)}
             readings = [(site, own | variant) for variant in variants or [anything]]
+        if len(readings) > _MOST_VARIANTS:
+            reason = f"only the first {_MOST_VARIANTS} of its {len(readings)} sets of variables are followed"
+            site.not_followed(Location(path), folder or ".", reason)
         for place, given in readings[:_MOST_VARIANTS]:
             module = Module(project, folder, given)
             for start in (workloads.on_ecs, workloads.on_cloud_run, workloads.on_kubernetes):

@@ -12,17 +12,17 @@ from tree_sitter import Node as Syntax
 
 from pathway.formats import syntax
 from pathway.formats.document import Node
-from pathway.model import limits
-from pathway.model.errors import InputError
 from pathway.model.location import Location
 from pathway.model.value import is_known
 from pathway.stages.terraform import values
+from pathway.stages.terraform.budget import Budget
 from pathway.stages.terraform.functions import FUNCTIONS
 from pathway.stages.terraform.values import UNKNOWN, boolean, is_settled, truth, unknown
 
 _WRAPPERS = ("expression", "collection_value", "literal_value", "template_expr", "operation", "for_expr")
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _ORDER = {"<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge}
+_STEPS_A_TURN = 50
 _ESCAPE = re.compile(r"\\(.)")
 
 
@@ -31,7 +31,7 @@ class Evaluator:
     path: str
     resolve: Callable[[Sequence[str], Location], tuple[Node, int]]  # a reference, and how many of its names it took
     read: Callable[[str], tuple[str, str] | None]  # a file's path in the project, and its text
-    budget: list[int]
+    budget: Budget
     bound: Mapping[str, Node] = field(default_factory=dict)
     first_line: int = 1
 
@@ -45,10 +45,11 @@ class Evaluator:
         return Location(self.path, node.start_point[0] + self.first_line + 1)
 
     def value(self, node: Syntax) -> Node:
-        children, at = syntax.operands(node), self.at(node)
-        self.budget[0] -= 1
-        if self.budget[0] < 0:
-            raise InputError(at, f"it expands to more than the limit of {limits.YAML_NODES} values")
+        at = self.at(node)
+        return self.budget.admit(self._value(node, at), at)
+
+    def _value(self, node: Syntax, at: Location) -> Node:
+        children = syntax.operands(node)
         match node.type:
             case kind if kind in _WRAPPERS or kind == "variable_expr":
                 return self._chain(children if kind != "variable_expr" else [node], at)
@@ -88,6 +89,7 @@ class Evaluator:
             found, taken = self.resolve([name, *(syntax.text(step).strip(". ") for step in steps[:count])], at)
             steps = steps[taken - 1 :]
         for step in steps:
+            self.budget.spend(len(found.value or ()), at)
             inner = [node for node in syntax.descendants(step) if node.type == "expression"]
             key = self.value(inner[0]).text if inner else syntax.text(step).strip(". ")
             if step.type == "splat" or not is_known(key) or found.text or (not is_settled(found) and key not in found):
@@ -108,7 +110,9 @@ class Evaluator:
         """One for each turn of a `for`. An unknown collection has one turn, in which all is unknown."""
         parts = [part for part in syntax.operands(intro) if part.type in ("identifier", "expression")]
         names, collection = [syntax.text(part) for part in parts[:-1]], self.value(parts[-1])
-        for pair in [(collection, collection)] if collection.text else values.pairs(collection):
+        turns = [(collection, collection)] if collection.text else values.pairs(collection)
+        self.budget.spend(len(turns) * _STEPS_A_TURN, self.at(intro))
+        for pair in turns:
             yield self.having(**dict(zip(names, pair[-len(names) :], strict=False)))
 
     def _for(self, node: Syntax, children: list[Syntax]) -> Node:
@@ -141,7 +145,10 @@ class Evaluator:
             [c for c in part if c.is_named and c.type != "comment"]
             for part in (node.children[:split], node.children[split:])
         )
-        (left, right), sign = (self._chain(side, at) for side in sides), node.children[split].type
+        (left, right), sign = (
+            (self.budget.admit(self._chain(side, at), at) for side in sides),
+            node.children[split].type,
+        )
         if sign in ("&&", "||"):
             both, decisive = (truth(left), truth(right)), sign == "||"
             return boolean(decisive if decisive in both else None if None in both else not decisive, at)
@@ -195,5 +202,4 @@ class Evaluator:
                     + "\n" * syntax.text(part).count("\n") * (not escapes)
                 )
                 start = part.end_byte
-        joined = "".join(pieces)
-        return values.text(joined, at) if len(joined) < limits.VALUE_CHARACTERS else unknown(at)
+        return values.text("".join(pieces), at)

@@ -11,6 +11,7 @@ from pathway.model.errors import InputError
 from pathway.model.location import Location
 from pathway.model.value import is_known
 from pathway.stages.terraform import values
+from pathway.stages.terraform.budget import check_size
 from pathway.stages.terraform.values import UNKNOWN, is_settled, unknown
 
 
@@ -60,7 +61,12 @@ def _first_given(at: Location, *choices: Node) -> Node:
 
 def _format(at: Location, template: Node, *arguments: Node) -> Node:
     pending = iter(arguments)
-    return values.text(re.sub(r"%[sdv]", lambda _: next(pending, template).text, template.text), at)
+    return values.text(re.sub(r"%[sdv]", lambda _: next(pending, unknown(at)).text, template.text), at)
+
+
+def _join(at: Location, glue: Node, items: Node) -> Node:
+    check_size(at, characters=len(glue.text) * (len(items.texts) - 1))
+    return values.text(glue.text.join(items.texts), at)
 
 
 def _length(at: Location, node: Node) -> Node:
@@ -78,7 +84,7 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "concat": lambda at, *lists: Node([item for node in lists for item in node], at),
     "flatten": _flatten,
     "format": _format,
-    "join": lambda at, glue, items: values.text(glue.text.join(items.texts), at),
+    "join": _join,
     "keys": lambda at, table: Node([key for key, _ in values.pairs(table)] if not table.text else [table], at),
     "length": _length,
     "lookup": _lookup,

@@ -10,16 +10,18 @@ from tree_sitter import Node as Syntax
 
 from pathway.formats import syntax
 from pathway.formats.document import Node
-from pathway.model import limits, paths
+from pathway.model import paths
 from pathway.model.errors import InputError
 from pathway.model.location import Location
 from pathway.model.value import hole, is_known
 from pathway.project.files import Project
 from pathway.stages.terraform import values
+from pathway.stages.terraform.budget import Budget
 from pathway.stages.terraform.expressions import Evaluator
 from pathway.stages.terraform.values import UNKNOWN, unknown
 
 META = ("for_each", "count", "depends_on", "providers", "lifecycle", "source", "version")
+_STEPS_AN_INSTANCE = 500
 
 
 class Block(NamedTuple):
@@ -61,7 +63,7 @@ class Module:
         self.project, self.folder, self.given = project, folder, given
         self.root: str = caller.root if caller else folder
         self.depth: int = caller.depth + 1 if caller else 0
-        self.budget: list[int] = caller.budget if caller else [limits.YAML_NODES]
+        self.budget: Budget = caller.budget if caller else Budget()
         files = (
             paths.child(folder, name)
             for name in sorted(project.folders.get(folder, ()))
@@ -128,7 +130,8 @@ class Module:
         own, count, each = self.evaluator(block.path), self.attribute(block, "count"), self.attribute(block, "for_each")
         at = own.at(block.node)
         if each is not None:
-            for key, value in ([(each, each)] if each.text else values.pairs(each))[: limits.LOOP_ITEMS]:
+            for key, value in [(each, each)] if each.text else values.pairs(each):
+                self.budget.spend(_STEPS_AN_INSTANCE, at)
                 yield own.having(each=Node({"key": key, "value": value}, at))
         elif count is None or count.text != "0":
             yield own.having(count=Node({"index": unknown(at)}, at))
@@ -173,10 +176,11 @@ class Module:
             self._children[name] = []
             block = self.blocks.get(("module", name))
             source = syntax.text(block.attributes.get("source")).strip('"') if block else ""
-            if block and source.startswith(".") and is_known(source) and self.depth < limits.INCLUDE_DEPTH:
+            if block and source.startswith(".") and is_known(source):
                 folder = paths.relative_to(self.folder, source)
-                self._children[name] = [
-                    Module(self.project, folder, self.body(block, each).mapping, self)
-                    for each in self._instances(block)
-                ]
+                children = []
+                for each in self._instances(block):
+                    self.budget.admit_module(self.depth + 1, each.at(block.node))
+                    children.append(Module(self.project, folder, self.body(block, each).mapping, self))
+                self._children[name] = children
         return self._children[name]
