@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from tests.large import compose_services, deployments
 from tests.support import commit, docker_settings, files_of, fixture, git
 
 PATHWAY = [sys.executable, "-m", "pathway"]
@@ -105,6 +106,28 @@ def monorepo(options):
             print(f"{count} files, {services} services: {seconds:.2f} s, {peak:.0f} MB")
 
 
+def growth(options):
+    """Fails if ten times the services cost more than twelve times the time."""
+    ratios = []
+    for make, most in ((compose_services, 300), (deployments, 400)):
+        seconds = []
+        for count in (1, most // 10, most):
+            with tempfile.TemporaryDirectory() as folder:
+                project = commit(Path(folder), make(count))
+                subprocess.run(AUDIT, cwd=project, check=True, capture_output=True)
+                seconds.append(measure([AUDIT], project, options.runs)[0])
+        start, tenth, whole = seconds
+        ratios.append(whole / tenth)
+        # An audit of one service stands for the start: Python, the imports and the rules.
+        each = [(tenth - start) / (most // 10 - 1), (whole - start) / (most - 1)]
+        print(
+            f"{make.__name__}: 1 in {start:.2f} s, {most // 10} in {tenth:.2f} s, {most} in {whole:.2f} s: "
+            f"{ratios[-1]:.1f} times, and {10 * each[1] / each[0]:.1f} times net of the start"
+        )
+    if max(ratios) > 12:
+        sys.exit("Ten times the services cost more than twelve times the time.")
+
+
 def verify(options):
     """Each run gets a changed source file, so that both rebuild from the same layer on."""
     os.environ.update(docker_settings())
@@ -121,7 +144,7 @@ def verify(options):
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--runs", type=int, default=5)
 kinds = parser.add_subparsers(required=True)
-for benchmark in (peers, monorepo, verify):
+for benchmark in (peers, monorepo, growth, verify):
     kinds.add_parser(benchmark.__name__).set_defaults(run=benchmark)
 kinds.choices["peers"].add_argument("repositories", nargs="+", type=Path, help="checkouts to time the tools on")
 arguments = parser.parse_args()

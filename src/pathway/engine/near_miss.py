@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from difflib import SequenceMatcher
 
-from pathway.model.edit import Substitute
+from pathway.formats.spans import Spans
+from pathway.model.edit import Role, Substitute
 from pathway.model.trail import Hop, Loss
 from pathway.model.value import Value
+from pathway.project.files import Project
 
 
 def closest(name: str, candidates: Iterable[str]) -> str | None:
@@ -27,15 +29,31 @@ def _alike(first: str, second: str) -> bool:
     return abbreviated or {word, other} == {"URL", "URI"} or SequenceMatcher(None, word, other).ratio() >= 0.8
 
 
-def with_near_miss(name: str, missing: Value, unread: Mapping[str, Value]) -> Value:
+def renaming(project: Project, hops: list[Hop], old: str, new: str) -> tuple[Substitute, ...]:
+    """From the consumer's end back to the first hop that gives the name a value. What lies before keeps its name."""
+    edits = []
+    for hop in reversed(hops):
+        at = hop.location
+        definition = spans_of(project, at.path).defining(old, at.line) if at.path in project.modes else None
+        if definition is not None:
+            edits.append(Substitute(at, old, new, role=Role.NAME))
+            # A build argument's default gives way to what is passed under its name.
+            if definition.has_value and not hop.is_door:
+                break
+    return tuple(dict.fromkeys(edits))
+
+
+def spans_of(project: Project, path: str) -> Spans:
+    return project.remember(path, Spans, lambda: Spans(project.read(path).decode("utf-8-sig", "replace"), path))
+
+
+def with_near_miss(project: Project, name: str, missing: Value, unread: Mapping[str, Value]) -> Value:
     """The route of an unread variable of a like name, where there is one and nobody supplies `name` itself."""
     other = None if missing.supplied else closest(name, unread)
     hops = [step for step in unread[other].trail if isinstance(step, Hop)] if other else []
     if other is None or not hops:
         return missing
-    # Every hop that spells the name has to change; those that only carry the value are skipped by the edit's check.
-    spelling = [hop for hop in hops if hop is hops[0] or other in hop.note]
-    edits = tuple(Substitute(hop.location, other, name) for hop in spelling)
+    edits = renaming(project, hops, other, name)
     defect = f"{other} is set here, but the code reads {name}"
     return unread[other].dropped(
         Loss("near-miss", hops[0].location, defect, f"rename {other} to {name}", edits, False), meant=False

@@ -52,6 +52,7 @@ class Port(NamedTuple):
     what: str
     alone: bool = False  # it must answer itself; otherwise one of the container's ports is enough
     path: str = ""  # what a probe asks for there, over HTTP
+    column: int | None = None
 
 
 class Confinement(NamedTuple):

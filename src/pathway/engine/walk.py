@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -50,6 +50,14 @@ class Applied(NamedTuple):
     given: dict[str, Node]
 
 
+class Handed(NamedTuple):
+    """The variables that one container is given. It may read any of them."""
+
+    service: Service | None  # None where it is not started
+    at: Location
+    variables: Mapping[str, Value]
+
+
 @dataclass
 class Walk:
     project: Project
@@ -66,6 +74,7 @@ class Walk:
     reached: set[str] = field(default_factory=set)  # descriptors and scripts that some pipeline has run
     applied: dict[str, Place] = field(default_factory=dict)  # manifests, and where a pipeline applies each
     releases: list[Release] = field(default_factory=list)  # the charts that pipelines install
+    handed: list[Handed] = field(default_factory=list)
     kept: list[Kept] = field(default_factory=list)
     destinations: list[Destination] = field(default_factory=list)
     values: set[tuple[str, str]] = field(default_factory=set)  # what Dockerfiles set, by name, to be kept out of logs
@@ -125,6 +134,7 @@ class Walk:
         self.reached |= trial.reached
         self.applied |= trial.applied
         self.releases += trial.releases
+        self.handed += trial.handed
         self.kept += trial.kept
         self.destinations += trial.destinations
         self.values |= trial.values

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pathway.audit import Audit, audit
 from pathway.audit.baseline import identities
+from pathway.fix.readers import Readers
 from pathway.fix.text import Inapplicable, edited
 from pathway.formats import dotenv
 from pathway.model import paths
-from pathway.model.edit import Edit, MakeExecutable
+from pathway.model.edit import Edit, MakeExecutable, Substitute
 from pathway.model.findings import Defect
 from pathway.model.need import Kind
+from pathway.model.trail import losses
 from pathway.project.files import Mode, Project
 from pathway.rules import names
 
@@ -81,13 +83,24 @@ def plan(before: Audit, *, unsafe: bool) -> Batch:
     for _ in range(_ROUNDS):
         current = batch.after
         chosen = [
-            d for d in current.defects if d.loss.edits and (unsafe or d.loss.safe) and not _lets_in_secret(current, d)
+            _in_every_column(current, defect)
+            for defect in current.defects
+            if defect.loss.edits and (unsafe or defect.loss.safe) and not _lets_in_secret(current, defect)
         ]
         if not _adopt(batch, chosen) and len(chosen) > 1:
             _adopt(batch, [defect for defect in chosen if _trial(batch, [defect])])
         if batch.after is current or not batch.after.defects:
             break
     return batch
+
+
+def _in_every_column(current: Audit, defect: Defect) -> Defect:
+    """A fault that stands twice on one line is reported once, and each has an edit of its own."""
+    own = defect.loss
+    placed = {edit._replace(column=None) for edit in own.edits if isinstance(edit, Substitute)}
+    alike = (loss for need in current.walk.needs for loss in losses(need.trail) if loss[:3] == own[:3])
+    twins = (e for loss in alike for e in loss.edits if isinstance(e, Substitute) and e._replace(column=None) in placed)
+    return replace(defect, loss=own._replace(edits=tuple(dict.fromkeys((*own.edits, *twins)))))
 
 
 def _lets_in_secret(current: Audit, defect: Defect) -> bool:
@@ -122,6 +135,10 @@ def _trial(batch: Batch, defects: list[Defect]) -> tuple[Draft, Audit, list[Defe
     # A harmless cast on a pathway that is being repaired goes too, so that nobody suspects it afterwards.
     tidying = [edit for note in current.notes if note.subject in subjects for edit in note.edits]
     while defects:
+        readers = Readers(current, defects)
+        if harmful := [defect for defect in defects if readers.lose_by(defect)]:
+            defects = [defect for defect in defects if defect not in harmful]
+            continue
         try:
             draft = batch.draft.changed_by([*(edit for defect in defects for edit in defect.loss.edits), *tidying])
         except Inapplicable as refusal:

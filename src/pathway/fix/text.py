@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 
+from pathway.fix.places import place_of
 from pathway.fix.yaml_entries import add_entry
+from pathway.formats.spans import Span, Spans
 from pathway.model.edit import AddEntry, DeleteLine, Edit, InsertLine, Substitute, UnixLineEnds
 from pathway.model.errors import InputError
 
@@ -24,16 +25,24 @@ def edited(content: bytes, edits: Iterable[Edit]) -> bytes:
     text = original.removeprefix(_BOM)
     newline = "\r\n" if "\r\n" in text else "\n"
     unique = list(dict.fromkeys(edits))
+    spans = Spans(text, unique[0].at.path if unique else "")
+    pieces = _pieces(spans, [edit for edit in unique if isinstance(edit, Substitute)])
 
-    def bottom_up(edit: Edit) -> tuple[float, bool, int]:
-        """Later lines go first, so that earlier ones keep their numbers."""
+    def bottom_up(edit: Edit) -> tuple[float, int, int]:
+        """Later places go first, so that earlier ones keep their numbers."""
+        if isinstance(edit, Substitute):
+            return spans.line_of(pieces[edit][0]), sum(pieces[edit][0]), -unique.index(edit)
         if isinstance(edit, InsertLine):
-            return edit.at.line or float("inf"), False, unique.index(edit) * (1 if edit.at.line else -1)
-        return edit.at.line, True, -unique.index(edit)
+            return edit.at.line or float("inf"), -2, unique.index(edit) * (1 if edit.at.line else -1)
+        return 0 if isinstance(edit, UnixLineEnds) else edit.at.line, -1, -unique.index(edit)
 
     for edit in sorted(unique, key=bottom_up, reverse=True):
+        if isinstance(edit, Substitute):
+            (start, end), new = pieces[edit]
+            text = text[:start] + new + text[end:]
+            continue
         try:
-            changed = _apply(text, edit, newline, original.removeprefix(_BOM))
+            changed = _apply(text, edit, newline, spans.text)
         except InputError as error:
             raise Inapplicable(edit) from error
         if changed is None:
@@ -57,8 +66,6 @@ def _apply(text: str, edit: Edit, newline: str, original: str) -> str | None:
             return "\n".join([*lines[:index], indent + line + newline[:-1], *lines[index:]])
         case DeleteLine(at):
             return "\n".join([*lines[: at.line - 1], *(lines[at.line :] or [""])])
-        case Substitute():
-            return _substitute(lines, edit)
         case AddEntry():
             return add_entry(text, edit, newline, original)
         case UnixLineEnds():
@@ -66,18 +73,28 @@ def _apply(text: str, edit: Edit, newline: str, original: str) -> str | None:
     return text
 
 
-def _substitute(lines: list[str], edit: Substitute) -> str | None:
-    first = last = edit.at.line - 1
-    if not 0 <= first < len(lines):
-        return None
-    while last + 1 < len(lines) and (lines[last].rstrip().endswith("\\") or last < first + edit.old.count("\n")):
-        last += 1
-    old = re.sub(r"(?<=,)\\ ", r"\\s*", re.escape(edit.old))
-    pattern = re.compile(r"(?<!\w)" * edit.old[0].isalnum() + old + r"(?![\w])" * edit.old[-1].isalnum())
-    region = "\n".join(lines[first : last + 1])
-    matches = [match for match in pattern.finditer(region) if match.start() >= edit.column]
-    if not matches:
-        return None
-    for match in reversed(matches[-1:] if edit.column < 0 else matches[:1] if edit.column else matches):
-        region = region[: match.start()] + edit.new + region[match.end() :]
-    return "\n".join([*lines[:first], *([region] if region.strip() else []), *lines[last + 1 :]])
+def _pieces(spans: Spans, edits: list[Substitute]) -> dict[Substitute, tuple[Span, str]]:
+    """What each edit replaces, and with what. All are placed in the text as it was audited."""
+    pieces: dict[Substitute, tuple[Span, str]] = {}
+    for edit in edits:
+        place = place_of(edit, spans)
+        if place is None:
+            raise Inapplicable(edit)
+        piece = span, _ = _narrowed(edit, place, spans)
+        if piece in pieces.values():
+            piece = Span(span.start, span.start), ""
+        elif any(span.start < other.end and other.start < span.end for other, _ in pieces.values()):
+            raise Inapplicable(edit)
+        pieces[edit] = piece
+    return pieces
+
+
+def _narrowed(edit: Substitute, place: Span, spans: Spans) -> tuple[Span, str]:
+    """An edit that only adds leaves the old text to others. One that empties a line takes the line."""
+    if edit.new.startswith(edit.old):
+        return Span(place.end, place.end), edit.new.removeprefix(edit.old)
+    if edit.new.endswith(edit.old):
+        return Span(place.start, place.start), edit.new.removesuffix(edit.old)
+    start, end = spans.starts[spans.line_of(place) - 1], spans.starts[spans.line_of(Span(place.end, place.end))]
+    is_emptied = not (spans.text[start : place.start] + edit.new + spans.text[place.end : end]).strip()
+    return (Span(start, end), "") if is_emptied else (place, edit.new)

@@ -120,7 +120,7 @@ def _unjoined(text: str, dockerfile: Dockerfile) -> str:
             reason = (
                 f"the {dockerfile.escape} at the end of this line makes the {found[1]} below a part of this instruction"
             )
-            edit = Substitute(at, dockerfile.escape, "", column=-1)
+            edit = Substitute(at, dockerfile.escape, "", found.start() - text.rfind("\n", 0, found.start()) - 1)
             dockerfile.refusals.append(Refused(at, reason, f"take the {dockerfile.escape} out", (edit,)))
             text = f"{text[: found.start()]} {text[found.end() :]}"
         if len(dockerfile.refusals) > 20:

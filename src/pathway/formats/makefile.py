@@ -77,7 +77,7 @@ def parse(text: str, path: str) -> list[Line]:
         elif directive:
             found.append(Directive(directive[1], directive[2], location))
         elif first[:1] == " " and found and isinstance(found[-1], Target | Recipe) and _is_command(line):
-            edit = Substitute(location, first[: len(first) - len(first.lstrip())], prefix)
+            edit = Substitute(location, first[: len(first) - len(first.lstrip())], prefix, column=0)
             reason = "this line of a recipe is indented with spaces, so make does not take it for one"
             found += [
                 Refused(location, reason, "indent it with a tab", (edit,)),

@@ -91,7 +91,7 @@ class Checker:
             elif key in keys or "others" in shape:
                 found += self.refusals(value, keys.get(key) or shape["others"], key, contexts)
             elif near := get_close_matches(key, keys.keys() - node.mapping.keys(), 1, 0.82):
-                edit = Substitute(value.heading, key, near[0])
+                edit = Substitute(value.heading, key, near[0], value.key.column if value.key else None)
                 found.append(Refused(value.heading, f"{label} has no field {key}", f"write {near[0]}", (edit,)))
                 lacking = [name for name in lacking if name != near[0]]
             elif key in self._every_key or not re.fullmatch(r"[A-Za-z$<][\w.<-]*", key):

@@ -159,7 +159,7 @@ def need_reads(call: Call, env: Environment, reads: list[tuple[Read, str]]) -> N
         if read.eager and not skipped:
             value = unless_empty(read, value)
         if required and value.lost:
-            value = with_near_miss(name, value, unread)
+            value = with_near_miss(call.site.project, name, value, unread)
         call.site.need_variable(
             name, value, Location(origin, read.line), demand, "read", fatal=required and not call.site.running
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from enum import Enum, auto
 from typing import NamedTuple
 
 from pathway.model.location import Location
@@ -18,13 +19,24 @@ class DeleteLine(NamedTuple):
     at: Location
 
 
+class Role(Enum):
+    """What the replaced text is. Others may depend on a name, a value or a port."""
+
+    TEXT = auto()
+    PATH = auto()  # a part of a path
+    NAME = auto()  # a variable's name, where it is defined
+    VALUE = auto()
+    PORT = auto()  # a container's port
+
+
 class Substitute(NamedTuple):
-    """Replace the first `old` that starts on or after `at`'s line and `column`."""
+    """Replace one `old` in the statement at `at`. Where several could be meant, the edit is not made."""
 
     at: Location
     old: str
     new: str
-    column: int = 0
+    column: int | None = None  # where the parser found it, or the scalar that holds it
+    role: Role = Role.TEXT
 
 
 class AddEntry(NamedTuple):

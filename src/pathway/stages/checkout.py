@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterable
 
 from pathway.model import paths
-from pathway.model.edit import Substitute
+from pathway.model.edit import Role, Substitute
 from pathway.model.errors import InputError
 from pathway.model.file import FOLDER, File
 from pathway.model.layers import Possible
@@ -75,7 +75,7 @@ class Checkout(Layer):
         defect = f"{inside} is spelt {actual} in the project, and Linux tells the two apart"
         pairs = zip((inside or "").split("/"), (actual or "").split("/"), strict=True)
         stems = [(wrong.partition(".")[0] or wrong, right.partition(".")[0] or right) for wrong, right in pairs]
-        edits = tuple(Substitute(AT_CONSUMER, wrong, right) for wrong, right in stems if wrong != right)
+        edits = tuple(Substitute(AT_CONSUMER, wrong, right, role=Role.PATH) for wrong, right in stems if wrong != right)
         return file.via(Loss("letter-case", AT_CONSUMER, defect, f"write {actual}", edits))
 
     def _is_lost_for_good(self, path: str) -> bool:

@@ -162,7 +162,11 @@ class Properties:
         unread = {name: value for name, value in self.call.env.variables.items() if name not in self.needs}
         unread = {name: value for name, value in unread.items() if value.present}
         for name, (value, at, demand) in self.needs.items():
-            route = with_near_miss(name, value, unread) if value.lost and demand is Demand.REQUIRED else value
+            route = (
+                with_near_miss(self.call.site.project, name, value, unread)
+                if value.lost and demand is Demand.REQUIRED
+                else value
+            )
             self.call.site.need_variable(name, route, at, demand, "read")
 
 

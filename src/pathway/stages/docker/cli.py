@@ -10,9 +10,10 @@ from pathway.engine.call import Call, Options, Status
 from pathway.engine.expansion import assignment
 from pathway.engine.products import BuildCall, Container, Image, Port, Startup
 from pathway.engine.shell import redirects
+from pathway.engine.walk import Handed
 from pathway.formats.dotenv import Dialect
 from pathway.model import paths
-from pathway.model.edit import Edit, Substitute
+from pathway.model.edit import Edit, Role, Substitute
 from pathway.model.need import COMPUTED_FLAGS, UNUSED_VARIANT, Kind
 from pathway.model.trail import Loss
 from pathway.model.value import Value, is_known, unknown
@@ -192,19 +193,12 @@ def _with_quotes(name: str, value: Value) -> Value:
     if value.lost or len(value.text) < 2 or value.text[0] + value.text[-1] not in ('""', "''"):
         return value
     at, defect = value.trail[0].location, f"--env-file takes no quoting, so the quotes become part of {name}"
-    edits = (Substitute(at, value.text, value.text[1:-1]),)
+    edits = (Substitute(at, value.text, value.text[1:-1], role=Role.VALUE),)
     return value.dropped(Loss("quotes-kept", at, defect, "remove the quotes", edits, safe=False))
 
 
 def _run(call: Call, options: Options) -> None:
     images = images_named(call, options.words[0]) if options.words and is_known(options.words[0]) else []
-    # A container that is neither detached nor published is a one-off command, not a deployment.
-    if (
-        not images
-        or not options.has("-d", "--detach", "-p", "--publish", "--env-file")
-        or options.has("-v", "--volume", "--mount")
-    ):
-        return
     files = envfile.load(
         call.site.project, call.tree, map(call.path, options.texts("--env-file")), Dialect.DOCKER, call.env.get
     )
@@ -212,6 +206,14 @@ def _run(call: Call, options: Options) -> None:
     for file in files:
         file.values = {name: _with_quotes(name, value) for name, value in file.values.items()}
     variables, unset = container.variables_from(call.location, files, given, "add -e {name}")
+    # A container that is neither detached nor published is a one-off command, not a deployment.
+    if (
+        not images
+        or not options.has("-d", "--detach", "-p", "--publish", "--env-file")
+        or options.has("-v", "--volume", "--mount")
+    ):
+        call.site.walk.handed.append(Handed(None, call.location, variables))
+        return
     if len(files) < len(options.texts("--env-file")) or not all(map(is_known, given)):
         unset = container.open_to("its variables come from a place that is not followed")
     entrypoint, rest = options.text("--entrypoint"), tuple(options.words[1:])

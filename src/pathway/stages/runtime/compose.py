@@ -8,6 +8,7 @@ from pathway.engine import envfile, programs
 from pathway.engine.call import Call, Options, Status
 from pathway.engine.expansion import assignment
 from pathway.engine.products import BuildCall, Container, Image, Port, Startup
+from pathway.engine.walk import Handed
 from pathway.formats.document import Node
 from pathway.formats.dotenv import Dialect
 from pathway.model import paths
@@ -21,7 +22,7 @@ from pathway.rules import names
 from pathway.stages.docker import arguments
 from pathway.stages.docker.build import build_image, push
 from pathway.stages.runtime import compose_start, compose_wires, container, fitness, service_images
-from pathway.stages.runtime.compose_file import DEFAULT_FILES, ComposeProject
+from pathway.stages.runtime.compose_file import DEFAULT_FILES, ComposeProject, as_key
 
 
 def default_files(call: Call) -> list[str]:
@@ -113,7 +114,11 @@ class ComposeService:
                 else None
             )
         self.project.images |= {self.name: image} if image else {}
-        return self._start(image) if starts and is_deployment else None
+        if starts and is_deployment:
+            return self._start(image)
+        for variables in (self.environment, *(file.values for file in self.env_files)):
+            self.site.walk.handed.append(Handed(image.site.service if image else None, self.node.heading, variables))
+        return None
 
     def _start(self, image: Image | None) -> compose_wires.Running:
         walk, described = self.site.walk, self._container()
@@ -130,7 +135,7 @@ class ComposeService:
         )
         mounts = service_images.Mounts(tuple(target for target, _ in volumes), holds_data)
         reference = "" if self.node["build"] else self.project.text(self.node["image"])
-        is_called = any(self.name in compose_wires.awaited_by(other) for other in self.project.services.values())
+        is_called = self.name in self.project.awaited
         doubt = "other services reach it directly, and nothing may use the published port" * is_called
         started = service_images.start(
             site if image else doubtful, reference, image, described, mounts, ports_doubt=doubt
@@ -151,7 +156,7 @@ class ComposeService:
             self.site.not_followed(build.location, self.name, "an inline Dockerfile is not read")
             return None
         hop = Hop(Stage.BUILD_CALL, build.heading, "passed in build.args")
-        shares_build = sum(other["build"].plain() == build.plain() for other in project.services.values()) > 1
+        shares_build = project.builds[as_key(build)] > 1
         context = self._path(build["context"]) if "://" not in build["context"].text else build["context"].text
         call = BuildCall(
             build.heading,
@@ -169,12 +174,7 @@ class ComposeService:
             names_image=not shares_build,
             platforms=arguments.platforms(map(project.text, build["platforms"] or self.node["platform"])),
         )
-        published = (
-            self.project.text(port["published"] or port)
-            for other in project.services.values()
-            for port in other["ports"]
-        )
-        local = set() if self._is_production() else {part for text in published for part in text.split(":")}
+        local = set() if self._is_production() else project.published
         return build_image(self.site, call, self.call.machine.job, Artifact(local_ports=local))
 
     def _unpassed(self, name: str) -> Value:
@@ -219,6 +219,7 @@ class ComposeService:
                 project.value(port["target"] or port).text.rpartition(":")[2].removesuffix("/tcp"),
                 port.location,
                 "ports",
+                column=port.column,
             )
             for port in node["ports"]
         ]

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import re
 import shlex
+from collections import Counter
+from functools import cached_property
 
 from pathway.engine import envfile, files
 from pathway.engine.call import Call
@@ -51,6 +54,19 @@ def _normalised(service: Node, folder: str) -> Node:
     return service.holding(fields)
 
 
+def names_in(node: Node) -> list[str]:
+    """Compose takes a list, or a mapping with settings."""
+    return list(node.mapping) if isinstance(node.value, dict) else node.texts
+
+
+def awaited_by(service: Node) -> list[str]:
+    return [*names_in(service["depends_on"]), *service["links"].texts]
+
+
+def as_key(node: Node) -> str:
+    return json.dumps(node.plain(), sort_keys=True)
+
+
 def _refusals(documents: list[Node]) -> list[Refused]:
     return [error for root in documents if root for error in compose_refusals.of_file(root)]
 
@@ -83,6 +99,26 @@ class ComposeProject:
             self.site.refused(*compose_refusals.of_project(self.services, self.declared))
         for service in self.services.values() if call.site.pipeline.in_ci else ():
             self._insist(service)
+
+    @cached_property
+    def awaited(self) -> set[str]:
+        return {name for service in self.services.values() for name in awaited_by(service)}
+
+    @cached_property
+    def builds(self) -> Counter[str]:
+        """How many services have each `build`."""
+        return Counter(as_key(service["build"]) for service in self.services.values())
+
+    @cached_property
+    def published(self) -> set[str]:
+        ports = (self.text(port["published"] or port) for each in self.services.values() for port in each["ports"])
+        return {part for text in ports for part in text.split(":")}
+
+    @cached_property
+    def joined(self) -> set[str]:
+        """The services inside whose network another one runs."""
+        modes = (service["network_mode"].text for service in self.services.values())
+        return {mode.removeprefix("service:") for mode in modes if mode.startswith("service:")}
 
     def _insist(self, node: Node) -> None:
         """Compose fills in the whole file before it does anything, and stops at each `${NAME:?}` that is unset."""

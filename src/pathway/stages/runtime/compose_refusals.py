@@ -71,7 +71,7 @@ def of_project(services: Mapping[str, Node], declared: Mapping[str, set[str]]) -
             waits_for.setdefault(name, []).extend([other] * (kind == "services"))
             if other not in known[kind] and "$" not in other:
                 near = get_close_matches(other, known[kind], 1, 0.75)
-                edits = tuple(Substitute(node.location, other, meant) for meant in near)
+                edits = tuple(Substitute(node.location, other, meant, node.column) for meant in near)
                 remedy = f"write {near[0]}" if near else f"declare it under the top-level {kind}"
                 yield Refused(node.location, f"{name} names {other}, which is not among the {kind}", remedy, edits)
     try:

@@ -74,7 +74,7 @@ def _need_mounted_files(site: Site, project: ComposeProject, service: Node) -> N
                 node.location,
                 defect,
                 f"write {right}",
-                (Substitute(node.location, written, right),),
+                (Substitute(node.location, written, right, node.column),),
                 False,
             )
             site.unless(

@@ -14,7 +14,7 @@ from pathway.formats.document import Node
 from pathway.model.need import Artifact
 from pathway.model.value import is_known
 from pathway.stages.runtime import wires
-from pathway.stages.runtime.compose_file import ComposeProject
+from pathway.stages.runtime.compose_file import ComposeProject, awaited_by, names_in
 from pathway.stages.runtime.service_images import Started
 
 _OWN_RESOLUTION = ("network_mode", "external_links", "dns", "dns_search")
@@ -26,24 +26,14 @@ class Running(NamedTuple):
     started: Started
 
 
-def _names(node: Node) -> list[str]:
-    """Compose takes a list, or a mapping with settings."""
-    return list(node.mapping) if isinstance(node.value, dict) else node.texts
-
-
-def awaited_by(service: Node) -> list[str]:
-    return [*_names(service["depends_on"]), *service["links"].texts]
-
-
 def _networks(service: Node) -> set[str]:
-    return set(_names(service["networks"]) or ["default"])
+    return set(names_in(service["networks"]) or ["default"])
 
 
-def _peer(project: ComposeProject, name: str, caller: Node, running: Mapping[str, Running]) -> wires.Peer:
+def _peer(project: ComposeProject, name: str, running: Mapping[str, Running]) -> wires.Peer:
     service = project.services[name]
     aliases = [alias for network in service["networks"].mapping.values() for alias in network["aliases"]]
     hosts = {name, *map(project.text, (service["container_name"], service["hostname"], *aliases))}
-    hosts |= {link.partition(":")[2] for link in caller["links"].texts if link.partition(":")[0] == name}
     pairs = [
         [project.text(port["published"]), project.text(port["target"])]
         if port.mapping
@@ -52,7 +42,7 @@ def _peer(project: ComposeProject, name: str, caller: Node, running: Mapping[str
     ]
     started = running[name].started if name in running else Started()
     # Another service may listen inside this one's network.
-    is_shared = any(other["network_mode"].text == f"service:{name}" for other in project.services.values())
+    is_shared = name in project.joined
     served = None if is_shared or not all(inner.isdecimal() for _, inner in pairs) else started.served
     return wires.Peer(
         name,
@@ -61,13 +51,21 @@ def _peer(project: ComposeProject, name: str, caller: Node, running: Mapping[str
         frozenset(int(inner) for _, inner in pairs if inner.isdecimal()) | (served or started.exposed),
         served is not None,
         {int(outer): int(inner) for outer, inner in pairs if outer.isdecimal() and inner.isdecimal() and not is_shared},
-        bool(_networks(service) & _networks(caller) or service["network_mode"] or caller["network_mode"]),
-        name in awaited_by(caller),
     )
 
 
-def _elsewhere(project: ComposeProject, caller: Node, peers: list[wires.Peer], host: str) -> str:
-    if not project.is_whole or not all(is_known(name) for peer in peers for name in peer.hosts):
+def _seen_by(project: ComposeProject, caller: Node, peer: wires.Peer) -> wires.Peer:
+    service = project.services[peer.name]
+    links = (link.partition(":") for link in caller["links"].texts)
+    return peer._replace(
+        hosts=peer.hosts | {alias.lower() for name, _, alias in links if name == peer.name and alias},
+        is_reachable=bool(_networks(service) & _networks(caller) or service["network_mode"] or caller["network_mode"]),
+        is_awaited=peer.name in awaited_by(caller),
+    )
+
+
+def _elsewhere(project: ComposeProject, caller: Node, peers: Mapping[str, wires.Peer], host: str) -> str:
+    if not project.is_whole or not all(is_known(name) for peer in peers.values() for name in peer.hosts):
         return "not every service's name is known"
     if any(key in caller for key in _OWN_RESOLUTION) or _networks(caller) & project.shared["networks"]:
         return "it is on a network that reaches beyond these files"
@@ -80,6 +78,8 @@ def _elsewhere(project: ComposeProject, caller: Node, peers: list[wires.Peer], h
 
 
 def check(project: ComposeProject, running: Mapping[str, Running]) -> None:
+    peers = {name: _peer(project, name, running) for name in (project.services if running else ())}
+    directory = wires.Directory((peer, peer.hosts | {peer.name}, peer.ports) for peer in peers.values())
     for name, (site, described, started) in running.items():
         caller = project.services[name]
         variables = {
@@ -90,19 +90,17 @@ def check(project: ComposeProject, running: Mapping[str, Running]) -> None:
             *wires.in_variables(variables, set(started.read), site.project.line, shared_too=False),
             *started.upstreams,
         ]
-        fixed = {re.split("[:=]", text)[0] for text in _names(caller["extra_hosts"])}
+        fixed = {re.split("[:=]", text)[0] for text in names_in(caller["extra_hosts"])}
         if not found:
             continue
-        peers = [_peer(project, other, caller, running) for other in project.services]
-        is_shared = caller["network_mode"] or any(
-            other["network_mode"].text == f"service:{name}" for other in project.services.values()
-        )
         network = wires.Network(
             replace(site, artifact=Artifact(shipped=True), running=True),
-            peers,
+            directory,
+            partial(_seen_by, project, caller),
             {wire.address.host for wire in found} | {name},
             partial(_elsewhere, project, caller, peers),
-            None if is_shared else next(peer.ports for peer in peers if peer.name == name),
+            None if caller["network_mode"] or name in project.joined else peers[name].ports,
+            [link.partition(":")[0] for link in awaited_by(caller)],
         )
         for wire in found:
             # A replica is known as project-service-1.

@@ -10,10 +10,10 @@ from pathway.engine.call import Call, Machine
 from pathway.engine.envfile import EnvFile
 from pathway.engine.products import Container, Image, Listener, Port, Startup
 from pathway.engine.trials import tried
-from pathway.engine.walk import Site, Walk
+from pathway.engine.walk import Handed, Site, Walk
 from pathway.formats.source import is_loopback
 from pathway.model import paths
-from pathway.model.edit import Substitute
+from pathway.model.edit import Role, Substitute
 from pathway.model.environment import Environment, Lookup, best
 from pathway.model.location import Location
 from pathway.model.need import FOREIGN_BASE, UNUSED_LINE, Artifact, Kind
@@ -88,6 +88,7 @@ def start(site: Site, image: Image, container: Container) -> frozenset[int] | No
     own = {name: value if value.supplied else unlisted(name) for name, value in image.variables.items()}
     hop = Hop(Stage.RUNTIME, container.location, f"given by {container.platform}")
     given = {name: value.via(hop) for name, value in container.variables.items()}
+    site.walk.handed.append(Handed(site.service, container.location, given))
     machine = Machine(container.mount(image.tree), system=image.system)
     env = Environment(own, unlisted).offer(given).set({name: value for name, value in given.items() if not value.lost})
     call = Call(site, machine, env, paths.resolve(image.workdir, container.workdir), container.location)
@@ -132,7 +133,7 @@ def check_ports(site: Site, machine: Machine, ports: tuple[Port, ...]) -> None:
                 f"{port.what} expects port {port.number}, "
                 f"but the process listens on {actual.port.text} ({actual.location})"
             )
-            edit = Substitute(port.location, port.number, actual.port.text, column=-1)
+            edit = Substitute(port.location, port.number, actual.port.text, port.column, Role.PORT)
             loss = Loss(
                 "port-mismatch",
                 port.location,

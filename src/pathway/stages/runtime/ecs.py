@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pathway.engine.outside import Keeper, Kept
 from pathway.engine.products import Confinement, Container, Port, Startup
-from pathway.engine.walk import Site
+from pathway.engine.walk import Handed, Site
 from pathway.formats.document import Node
 from pathway.model.layers import Unknown
 from pathway.model.tree import Tree
@@ -32,8 +32,6 @@ def start(
         source, user = entry["valueFrom"], replace(site, service=image.site.service) if image else site
         keeper = Keeper.MANAGED_SECRET if ":secretsmanager:" in source.text else Keeper.PARAMETER
         site.walk.kept.append(Kept(keeper, source.text, source.location, user, variables=(entry["name"].text,)))
-    if image is None:
-        return
     given = {}
     for entry in (*spec["environment"], *spec["secrets"]):
         name, text = entry["name"].text, entry["value"].text
@@ -45,6 +43,9 @@ def start(
     variables, unset = container.variables_from(
         spec.location, [], given | dict(extra or {}), "add {name} to environment or secrets"
     )
+    if image is None:
+        site.walk.handed.append(Handed(None, spec.location, variables))
+        return
     is_computed = not all(name and is_known(name) for name in (*given, *spec.mapping))
     if is_open or is_computed or spec["environmentFiles"]:
         unset = container.open_to("the task takes variables from a place that is not in the project")
@@ -58,7 +59,12 @@ def start(
         Startup(tuple(spec[key].texts), spec[key].location) if spec[key] else None for key in ("entryPoint", "command")
     )
     ports = tuple(
-        Port(item["containerPort"].text, item["containerPort"].location, "portMappings")
+        Port(
+            item["containerPort"].text,
+            item["containerPort"].location,
+            "portMappings",
+            column=item["containerPort"].column,
+        )
         for item in spec["portMappings"]
     )
     check = spec["healthCheck"]["command"]

@@ -155,12 +155,7 @@ class Workload:
 
     def _may_be_assigned_a_user(self) -> bool:
         """By a patch, or by OpenShift, which gives every pod a user of its own choosing."""
-        versions = (each["apiVersion"].text for each in (*self.group.resources, *self.group.neighbours))
-        return (
-            OPEN in self.resource
-            or bool(self.group.open_because)
-            or any("openshift" in version for version in versions)
-        )
+        return OPEN in self.resource or bool(self.group.open_because) or self.group.is_for_openshift
 
     def _startup(self, node: Node) -> Startup | None:
         return (
@@ -242,7 +237,7 @@ class Workload:
         if key in keys:
             value = self._stored(kind, key, keys[key])
             self.site.need(f"{kind}/{owner}", Kind.RESOURCE, at, (*value.trail, used))
-            return value
+            return value.via(Hop(Stage.RUNTIME, entry.location, f"set as {name}"))
         if not reference["optional"].true:
             near = closest(key, keys)
             defect = (
@@ -297,15 +292,15 @@ class Workload:
                     if asks and not asks["httpHeaders"] and asks["scheme"].text != "HTTPS"
                     else ""
                 )
-                yield Port(number, port.location, f"the {probe}", True, path)
+                yield Port(number, port.location, f"the {probe}", True, path, port.column)
         for service in self._services() if alone else ():
             ports = [port for port in service["spec"]["ports"] if port["protocol"].text in ("", "TCP")]
             for port in (port["targetPort"] or port["port"] for port in ports):
                 what = f"the Service {service['metadata']['name'].text}"
                 if len(ports) == 1 or port.text.isdecimal():
-                    yield Port(self._number(port, what), port.location, what, alone=len(ports) == 1)
+                    yield Port(self._number(port, what), port.location, what, alone=len(ports) == 1, column=port.column)
 
     def _services(self) -> Iterator[Node]:
-        for service in self.group.of_kind("Service"):
-            if kubernetes_wires.selects(service, self.resource) and service["spec"]["clusterIP"].text != "None":
+        for service in self.group.services_of(self.resource):
+            if service["spec"]["clusterIP"].text != "None":
                 yield service

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from pathway.engine.walk import Site
 from pathway.formats.document import Node
-from pathway.model.edit import Substitute
+from pathway.model.edit import Role, Substitute
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.value import Value
@@ -31,6 +31,12 @@ def in_one_namespace(first: Node, second: Node) -> bool:
     return len({first["metadata"]["namespace"].text, second["metadata"]["namespace"].text} - {""}) < 2
 
 
+def labels_of(resource: Node) -> dict[str, str]:
+    """Of its Pods. An operator's resource with a Pod template counts too."""
+    template = resource if resource["kind"].text == "Pod" else resource["spec"]["template"]
+    return {key: node.text for key, node in template["metadata"]["labels"].mapping.items()}
+
+
 @dataclass
 class Group:
     resources: list[Node]
@@ -49,8 +55,50 @@ class Group:
                     table.setdefault((resource["kind"].text, name), []).append(resource)
         return tables
 
+    @cached_property
+    def _by_kind(self) -> dict[str, list[Node]]:
+        table: dict[str, list[Node]] = {}
+        for resource in self.resources:
+            table.setdefault(resource["kind"].text, []).append(resource)
+        return table
+
+    @cached_property
+    def _by_label(self) -> dict[tuple[str, str], set[Node]]:
+        table: dict[tuple[str, str], set[Node]] = {}
+        for resource in (*self.resources, *self.neighbours):
+            for label in labels_of(resource).items():
+                table.setdefault(label, set()).add(resource)
+        return table
+
+    @cached_property
+    def _by_workload(self) -> dict[Node, list[Node]]:
+        table: dict[Node, list[Node]] = {}
+        for service in self.of_kind("Service"):
+            for workload in self.selected_by(service):
+                table.setdefault(workload, []).append(service)
+        return table
+
+    @cached_property
+    def is_for_openshift(self) -> bool:
+        return any("openshift" in each["apiVersion"].text for each in (*self.resources, *self.neighbours))
+
+    @cached_property
+    def numbers_in_files(self) -> set[str]:
+        """Those in the files that its ConfigMaps hold."""
+        files = (text for each in self.of_kind("ConfigMap") for text in texts_in(each) if "\n" in text)
+        return {number for text in files for number in re.findall(r"\d+", text)}
+
     def of_kind(self, kind: str) -> list[Node]:
-        return [resource for resource in self.resources if resource["kind"].text == kind]
+        return self._by_kind.get(kind, [])
+
+    def selected_by(self, service: Node) -> set[Node]:
+        """The workloads, here or among the neighbours."""
+        selector = service["spec"]["selector"].mapping
+        having = sorted((self._by_label.get((key, node.text), set()) for key, node in selector.items()), key=len)
+        return {each for each in set.intersection(*having) if in_one_namespace(service, each)} if having else set()
+
+    def services_of(self, workload: Node) -> list[Node]:
+        return self._by_workload.get(workload, [])
 
     def named(self, kind: str, name: str, user: Node) -> list[Node]:
         """Those of this group; else those of its neighbours."""
@@ -84,7 +132,7 @@ class Group:
         }
         if near := misspelling_of(name.text, known) or self._unused_namesake(kind, name.text):
             defect = f"there is no {kind} {name.text}; the project defines {near}"
-            edit = Substitute(name.location, name.text, near, column=name.column)
+            edit = Substitute(name.location, name.text, near, name.column, Role.VALUE)
             doubt = self.made_elsewhere(site, name.text) or "a patch may rename it" * (OPEN in user)
             loss = Loss("resource-missing", name.location, defect, f"write {near}", (edit,), False)
             site.unless(doubt, doubt).broken(name.text, Kind.RESOURCE, loss)

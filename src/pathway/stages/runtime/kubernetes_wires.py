@@ -11,11 +11,11 @@ from typing import NamedTuple
 from pathway.engine.products import Container
 from pathway.engine.walk import Site
 from pathway.formats.document import Node
-from pathway.model.edit import Substitute
+from pathway.model.edit import Role, Substitute
 from pathway.model.need import Artifact, Kind
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.stages.runtime import wires
-from pathway.stages.runtime.kubernetes_group import Group, in_one_namespace, texts_in
+from pathway.stages.runtime.kubernetes_group import Group, in_one_namespace, labels_of, texts_in
 from pathway.stages.runtime.kubernetes_refusals import is_placeholder
 from pathway.stages.runtime.kustomize import OPEN, names_of
 from pathway.stages.runtime.resemblance import misspelling_of
@@ -33,27 +33,20 @@ class Running(NamedTuple):
     started: Started
 
 
-def _labels(resource: Node) -> dict[str, str]:
-    """Of its Pods. An operator's resource with a Pod template counts too."""
-    template = resource if resource["kind"].text == "Pod" else resource["spec"]["template"]
-    return {key: node.text for key, node in template["metadata"]["labels"].mapping.items()}
-
-
-def selects(service: Node, workload: Node) -> bool:
-    selector = {key: node.text for key, node in service["spec"]["selector"].mapping.items()}
-    return bool(selector) and selector.items() <= _labels(workload).items() and in_one_namespace(service, workload)
-
-
 def has_injector(template: Node) -> bool:
     return any("inject" in key or "vault" in key for key in template["metadata"]["annotations"].mapping)
 
 
 def check(site: Site, group: Group, running: list[Running]) -> None:
     site = replace(site, artifact=Artifact(shipped=True), running=True)
+    pods: dict[Node, list[Running]] = {}
+    for pod in running:
+        for service in group.services_of(pod.resource):
+            pods.setdefault(service, []).append(pod)
     for service in (each for each in group.of_kind("Service") if each["apiVersion"].text == "v1"):
         own = site.unless(_PATCHED, OPEN in service)
         _check_selector(own, group, service)
-        _check_targets(own, group, service, [each for each in running if selects(service, each.resource)])
+        _check_targets(own, group, service, pods.get(service, []))
     for route in (*group.of_kind("Ingress"), *group.of_kind("HTTPRoute"), *group.of_kind("GRPCRoute")):
         for name, port in _backends(route):
             _check_backend(site.unless(_PATCHED, OPEN in route), group, route, name, port)
@@ -62,10 +55,10 @@ def check(site: Site, group: Group, running: list[Running]) -> None:
 
 def _check_selector(site: Site, group: Group, service: Node) -> None:
     selector, name = service["spec"]["selector"].mapping, service["metadata"]["name"].text
-    if not selector or any(selects(service, each) for each in (*group.resources, *group.neighbours)):
+    if not selector or group.selected_by(service):
         return
-    for workload in (each for each in group.resources if _labels(each) and in_one_namespace(service, each)):
-        labels = _labels(workload)
+    for workload in (each for each in group.resources if labels_of(each) and in_one_namespace(service, each)):
+        labels = labels_of(workload)
         wrong = [key for key in selector if key in labels and labels[key] != selector[key].text]
         # A label that the template lacks may be set on the running Pod, unless no key at all is the same.
         key = next(iter(wrong or ([] if selector.keys() & labels.keys() else selector)), None)
@@ -74,10 +67,10 @@ def _check_selector(site: Site, group: Group, service: Node) -> None:
         node, is_slip = selector[key], len(wrong) == 1 and misspelling_of(selector[key].text, [labels[key]])
         is_named_alike = not {name, wires.stem(name)}.isdisjoint(names_of(workload))
         is_its_own = is_named_alike or (wrong and workload.location.path == service.location.path)
-        if is_slip or (is_its_own and not any(selects(other, workload) for other in group.of_kind("Service"))):
+        if is_slip or (is_its_own and not group.services_of(workload)):
             has = f"has {key}: {labels[key]}" if wrong else "has no such label"
             defect = f"the Service {name} selects {key}: {node.text}, which no Pod has; {workload.location} {has}"
-            edits = (Substitute(node.location, node.text, labels[key], column=node.column),) if wrong else ()
+            edits = (Substitute(node.location, node.text, labels[key], node.column, Role.VALUE),) if wrong else ()
             loss = Loss("selects-nothing", node.location, defect, "make the selector match the labels", edits, False)
             site.unless(_PATCHED, OPEN in workload).broken(node.text, Kind.RESOURCE, loss)
             return
@@ -99,12 +92,11 @@ def _check_targets(site: Site, group: Group, service: Node, pods: list[Running])
     settings = [
         text for pod in pods for text in (*(v.text for v in pod.described.variables.values()), *texts_in(pod.template))
     ]
-    settings += [text for each in group.of_kind("ConfigMap") for text in texts_in(each) if "\n" in text]
     known = {str(port) for pod in pods for port in pod.started.served or pod.started.exposed}
     name = service["metadata"]["name"].text
     # Another Service of this name is a variant of it: the two are never in the cluster together.
-    beside = (each for each in group.of_kind("Service") if each is service or each["metadata"]["name"].text != name)
-    others = (each for each in beside if selects(each, pods[0].resource))
+    beside = group.services_of(pods[0].resource)
+    others = (each for each in beside if each is service or each["metadata"]["name"].text != name)
     taken = {(port["targetPort"] or port["port"]).text for each in others for port in each["spec"]["ports"]}
     left_over = [
         port["containerPort"].text
@@ -118,6 +110,7 @@ def _check_targets(site: Site, group: Group, service: Node, pods: list[Running])
             not target.isdecimal()
             or not left_over
             or target in known
+            or target in group.numbers_in_files
             or any(target in re.findall(r"\d+", text) for text in settings)
         ):
             continue
@@ -125,7 +118,7 @@ def _check_targets(site: Site, group: Group, service: Node, pods: list[Running])
         in_use = [n for n in left_over if n in known or settings.count(n) > len(pods) or n == port["port"].text != "80"]
         node, right = port["targetPort"] or port["port"], (in_use or left_over)[0]
         defect = f"the Service {name} sends to port {target}, but its Pod has port {right}"
-        edits = (Substitute(node.location, target, right, column=node.column),) if port["targetPort"] else ()
+        edits = (Substitute(node.location, target, right, node.column, Role.VALUE),) if port["targetPort"] else ()
         is_unlisted = not in_use or len(targets.keys() - {each["containerPort"].text for each in listed}) > len(
             left_over
         )
@@ -174,7 +167,7 @@ def _check_backend(site: Site, group: Group, route: Node, name: Node, port: Node
     defect = (
         f"the {route['kind'].text} names port {port.text}, which the Service at {services[0].location} does not have"
     )
-    edits = (Substitute(port.location, port.text, right, column=port.column),) if right else ()
+    edits = (Substitute(port.location, port.text, right, port.column, Role.VALUE),) if right else ()
     loss = Loss(
         "port-mismatch", port.location, defect, f"use the Service's port, {right or meant['port'].text}", edits, False
     )
@@ -224,7 +217,10 @@ def _check_addresses(group: Group, running: list[Running]) -> None:
     services = group.of_kind("Service")
     if not services and not group.is_managed:  # some projects keep each kind in a folder of its own
         services = [each for each in group.neighbours if each["kind"].text == "Service"]
-        services = [each for each in services if any(selects(each, pod.resource) for pod in running)] and services
+        workloads = {pod.resource for pod in running}
+        if not any(group.selected_by(each) & workloads for each in services):
+            services = []
+    directory = wires.Directory((each, names_of(each), _peer(each, each).ports) for each in services)
     for pod, own in zip(running, found, strict=True):
         spec = pod.template["spec"]
         is_alone = len(list(spec["containers"])) == 1 and not any(
@@ -236,7 +232,8 @@ def _check_addresses(group: Group, running: list[Running]) -> None:
         )
         network = wires.Network(
             replace(pod.site, artifact=Artifact(shipped=True), running=True),
-            [_peer(service, pod.resource) for service in services] if own else [],
+            directory,
+            partial(_peer, caller=pod.resource),
             named,
             partial(_elsewhere, group, pod),
             ports if is_alone and not spec["hostNetwork"].true and not has_injector(pod.template) else None,

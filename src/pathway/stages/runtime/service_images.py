@@ -8,11 +8,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pathway.engine.call import Call, Machine
-from pathway.engine.near_miss import closest
+from pathway.engine.near_miss import closest, renaming
 from pathway.engine.products import Container, Image
-from pathway.engine.walk import Site
+from pathway.engine.walk import Handed, Site
 from pathway.model import paths
-from pathway.model.edit import Substitute
+from pathway.model.edit import Role, Substitute
 from pathway.model.environment import Environment
 from pathway.model.need import Demand, Kind
 from pathway.model.trail import Hop, Loss, Stage
@@ -45,6 +45,8 @@ def start(
 ) -> Started:
     """`ports_doubt` says why nothing may rely on the ports that a server is expected to have."""
     first = len(site.walk.needs)
+    if image is None:
+        site.walk.handed.append(Handed(site.service, described.location, described.variables))
     served = container.start(site, image, described) if image else None
     read = frozenset(need.subject for need in site.walk.needs[first:] if need.kind is Kind.VARIABLE)
     name = image.base if image else reference
@@ -100,7 +102,9 @@ def _require(
             name, (other for other in variables if other.partition("_")[0][:5] == name[:5] and "PASS" in other)
         )
         at = variables[near].trail[-1].location if near and variables[near].trail else described.location
-        edits = (Substitute(at, near, name),) if near and near in site.project.line(at) else ()
+        edits = (
+            renaming(site.project, [s for s in variables[near].trail if isinstance(s, Hop)], near, name) if near else ()
+        )
         remedy = f"rename {near} to {name}" if near else f"set {' or '.join(group[:3])}"
         value = value._replace(trail=(Loss("runtime-variable-missing", at, defect, remedy, edits, False),))
     site.need_variable(name, value, described.location, Demand.REQUIRED, f"required by the {base.name} image")
@@ -135,7 +139,7 @@ def _check_ports(site: Site, base: BaseImage, service: Service, described: Conta
             site.need(port.number, Kind.PORT, port.location, (origin, arrival))
         elif port.alone or not is_answered:
             defect = f"{port.what} expects port {port.number}, but {server} listens on {main}"
-            edit = Substitute(port.location, port.number, main, column=-1)
+            edit = Substitute(port.location, port.number, main, port.column, Role.PORT)
             site.broken(
                 port.number, Kind.PORT, Loss("port-mismatch", port.location, defect, f"use {main}", (edit,), False)
             )

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from pathway import rules
 from pathway.engine.walk import Site
 from pathway.formats.source import is_loopback
-from pathway.model.edit import Substitute
+from pathway.model.edit import Role, Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.value import Value
 from pathway.stages.runtime import addresses
 from pathway.stages.runtime.addresses import Address
-from pathway.stages.runtime.resemblance import misspelling_of
+from pathway.stages.runtime.resemblance import Lookalikes, misspelling_of
+
+T = TypeVar("T")
 
 
 class Peer(NamedTuple):
@@ -63,29 +65,53 @@ def stem(host: str) -> str:
     return re.sub(r"[-_](service|svc)$", "", host)
 
 
+class Directory(Generic[T]):
+    """A project's services by name and by port, so that no caller has to go through them all."""
+
+    def __init__(self, services: Iterable[tuple[T, Collection[str], Iterable[int]]]) -> None:
+        self._services: list[T] = []
+        self._listed: dict[str | int, list[int]] = {}
+        for service, names, ports in services:
+            keys: list[str | int] = [*names, *map(stem, names), *ports]
+            for key in keys:
+                self._listed.setdefault(key, []).append(len(self._services))
+            self._services.append(service)
+        self.names = Lookalikes([key for key in self._listed if isinstance(key, str)])
+
+    def under(self, *keys: str | int) -> list[T]:
+        found = {index for key in keys for index in self._listed.get(key, ())}
+        return [self._services[index] for index in sorted(found)]
+
+
 @dataclass
-class Network:
+class Network(Generic[T]):
     """What one caller can see."""
 
     site: Site
-    peers: Sequence[Peer]
+    directory: Directory[T]
+    see: Callable[[T], Peer]
     named: set[str]  # the hosts that addresses name; a peer among them is not what a stray address meant
     elsewhere: Callable[[str], str]  # why a name that no peer has may resolve all the same
     own_ports: frozenset[int] | None  # what loopback has; None where it is shared with other containers
+    awaited: Collection[str] = ()  # the peers that it depends on, some of which it may know by an alias
+
+    def _peers(self, *keys: str | int) -> Iterator[Peer]:
+        """Those that may have one of these names or ports."""
+        return map(self.see, self.directory.under(*keys, *self.awaited))
 
     def check(self, wire: Wire) -> None:
         host = wire.address.host
         if is_loopback(host):
             self._check_loopback(wire)
-        elif found := [peer for peer in self.peers if host in peer.hosts]:
+        elif found := [peer for peer in self._peers(host, host.partition(".")[0]) if host in peer.hosts]:
             self._check_peers(wire, found)
         elif "." not in host:
             self._check_stranger(wire)
 
     def _broken(self, wire: Wire, defect: str, remedy: str, right: str = "", doubt: str = "") -> None:
         host, at = wire.address.host, wire.location
-        is_plain = right and self.site.project.line(at).count(host) == 1
-        loss = Loss("host-unreachable", at, defect, remedy, (Substitute(at, host, right),) if is_plain else (), False)
+        edits = (Substitute(at, host, right, role=Role.VALUE),) if right else ()
+        loss = Loss("host-unreachable", at, defect, remedy, edits, False)
         self.site.unless(doubt, doubt).broken(host, Kind.RESOURCE, loss)
 
     def _check_peers(self, wire: Wire, found: list[Peer]) -> None:
@@ -120,7 +146,9 @@ class Network:
         port = self._usual_port(wire)
         if self.own_ports is None or port in self.own_ports or not (wire.stops_start or self._is_for_a_server(wire)):
             return
-        if peer := next((each for each in self.peers if port in each.ports and each.is_reachable), None):
+        if port and (
+            peer := next((each for each in self._peers(port) if port in each.ports and each.is_reachable), None)
+        ):
             defect = (
                 f"{wire.holder} names {wire.address.host}, which is the container itself; {peer.name} has that port"
             )
@@ -129,13 +157,16 @@ class Network:
     def _meant(self, wire: Wire) -> str | None:
         """The peer that an unknown name evidently stands for."""
         host, port = wire.address.host, self._usual_port(wire)
-        if near := misspelling_of(host, (name for peer in self.peers for name in peer.hosts)):
+        alike = list(self._peers(host, stem(host), *self.directory.names.of(host)))
+        if near := misspelling_of(host, (name for peer in alike for name in peer.hosts)):
             return near
-        for peer in self.peers:
+        for peer in alike:
+            if host in peer.former_names or (port in peer.ports and stem(host) == stem(peer.name)):
+                return peer.name
+        is_for_a_server = self._is_for_a_server(wire)
+        for peer in self._peers(port) if port and is_for_a_server else self._peers():
             is_unnamed = peer.is_reachable and not peer.hosts & self.named
-            is_likely = self._is_for_a_server(wire) or (peer.is_awaited and port not in (80, 443))
-            is_namesake = port in peer.ports and stem(host) == stem(peer.name)
-            if host in peer.former_names or is_namesake or (is_unnamed and is_likely and port in peer.ports):
+            if is_unnamed and port in peer.ports and (is_for_a_server or (peer.is_awaited and port not in (80, 443))):
                 return peer.name
         return None
 

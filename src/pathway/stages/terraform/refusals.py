@@ -53,7 +53,7 @@ def _references(block: Block, known: dict[str, set[str]]) -> Iterator[Refused]:
         is_idle = token and any(syntax.text(above).startswith("dynamic") for above in syntax.ancestors(token))
         if token and token.parent and token.parent.type == "variable_expr" and not is_bound and not is_idle:
             at, near = Location(block.path, syntax.line(token)), get_close_matches(name, known[word], 1, 0.8)
-            edits = tuple(Substitute(at, f"{word}.{name}", f"{word}.{meant}") for meant in near)
+            edits = tuple(Substitute(at, f"{word}.{name}", f"{word}.{meant}", token.start_point[1]) for meant in near)
             yield Refused(at, f"{word}.{name} is not declared", f"write {near[0]}" if near else "declare it", edits)
 
 

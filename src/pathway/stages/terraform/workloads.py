@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from pathway.engine.products import Container, Port, Startup
-from pathway.engine.walk import Site
+from pathway.engine.walk import Handed, Site
 from pathway.formats.document import Node
 from pathway.model.errors import Refused
 from pathway.model.value import hole, is_known
@@ -87,9 +87,12 @@ def on_cloud_run(site: Site, module: Module) -> None:
     for kind, _, body in module.resources("google_cloud_run_"):
         template = _one(body["template"])
         specs = list((_one(template["spec"]) or template)["containers"]) if kind.endswith("service") else []
-        for spec in specs[:1] if len(specs) == 1 else ():
-            if image := container.image_for(site.walk, spec["image"].text, site):
-                container.start(site, image, _cloud_run_container(spec))
+        for spec in specs:
+            described = _cloud_run_container(spec)
+            if len(specs) == 1 and (image := container.image_for(site.walk, spec["image"].text, site)):
+                container.start(site, image, described)
+            else:
+                site.walk.handed.append(Handed(None, spec.location, described.variables))
 
 
 def _cloud_run_container(spec: Node) -> Container:

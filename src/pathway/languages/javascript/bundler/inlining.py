@@ -16,7 +16,7 @@ from pathway.languages.javascript.bundler.supply import Supply
 from pathway.languages.javascript.modules import module_of
 from pathway.languages.javascript.syntax import module
 from pathway.model import paths
-from pathway.model.edit import Edit, InsertLine, Substitute
+from pathway.model.edit import Edit, InsertLine, Role, Substitute
 from pathway.model.location import Location
 from pathway.model.need import Demand, Kind
 from pathway.model.trail import Hop, Loss, Stage
@@ -75,7 +75,7 @@ class Inlining:
                 value = unless_empty(other.read, value) if other.proven else value
             if value.lost and demand is Demand.REQUIRED:
                 others = {other: found for other, found in self.supply.available().items() if other not in self.by_name}
-                value = with_near_miss(name, value, others)
+                value = with_near_miss(self.settings.call.site.project, name, value, others)
             if loss is None:
                 self.bundle.inlined[name] = value
                 self._check_contents(found, value)
@@ -127,7 +127,9 @@ class Inlining:
             defect = f"{profile.name} is not told to replace {self._key(found)}"
             return value, Loss("not-defined-for-bundle", at, defect, f"define {self._key(found)} in its configuration")
         if self.settings.prefixes is not None and not self._is_public(read.name):
-            return value, self._without_prefix(found, value)
+            # Once the read has its prefix, it gets what is set under that name.
+            prefixed = self.supply.value(next(iter(self.settings.prefixes), "") + read.name)
+            return prefixed if value.lost and prefixed.present else value, self._without_prefix(found, value)
         return value, self._spelling(found)
 
     def _without_prefix(self, found: FoundRead, value: Value) -> Loss:
@@ -139,10 +141,14 @@ class Inlining:
             )
         origin = value.trail[0].location if value.trail else None
         edits: tuple[Edit, ...] = ()
+        at_read = Substitute(found.location, name, prefix + name)
+        for whole in found.read.rewrite[:1]:
+            if whole.old.count(name) == 1 and "destructured" not in found.read.traits:
+                at_read = whole._replace(at=found.location, new=whole.old.replace(name, prefix + name))
         if self.supply.value(prefix + name).present:
-            edits = (Substitute(found.location, name, prefix + name),)
+            edits = (at_read,)
         elif origin and paths.name(origin.path).startswith(".env"):
-            edits = tuple(Substitute(at, name, prefix + name) for at in (found.location, origin))
+            edits = (at_read, Substitute(origin, name, prefix + name, role=Role.NAME))
         return Loss(
             "missing-prefix",
             found.location,

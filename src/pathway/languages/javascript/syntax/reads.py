@@ -37,7 +37,7 @@ def find(script: Script) -> Iterator[Read]:
 
 
 def _substitute(node: Node, new: str) -> Substitute:
-    return Substitute(Location("", syntax.line(node)), syntax.text(node), new)
+    return Substitute(Location("", syntax.line(node)), syntax.text(node), new, node.start_point[1])
 
 
 def _access(script: Script, node: Node) -> tuple[Node, str, set[str]] | None:

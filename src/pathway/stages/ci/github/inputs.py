@@ -65,7 +65,14 @@ def _unknown_input(scope: Scope, action: Action, name: str, node: Node, given: s
     near = next(iter(get_close_matches(name.lower(), action.inputs - given, 1, 0.8)), None)
     defect, at = f"{action.name} has no input named {name}, and ignores it", node.heading
     if near and action.ships and action.major is not None:
-        loss = Loss("input-unknown", at, defect, f"write {near}", (Substitute(at, name, near),), safe=False)
+        loss = Loss(
+            "input-unknown",
+            at,
+            defect,
+            f"write {near}",
+            (Substitute(at, name, near, node.key.column if node.key else None),),
+            safe=False,
+        )
         scope.wiring.broken(name, Kind.RESOURCE, loss)
     elif action.major is not None:
         scope.wiring.note("input-unknown", at, name, defect, f"did you mean {near}?" if near else "take it out")

@@ -77,7 +77,7 @@ def _check_reads(site: Site, chart: Chart, release: Release) -> dict[str, Value]
             subject, depth = ".".join(key), len(key) - 1
             siblings = {other[depth] for other in read if other[:depth] == key[:depth] and other[depth:]}
             near = misspelling_of(key[-1], siblings - values.at_key(given.node, key[:-1]).mapping.keys())
-            edits = (Substitute(node.heading, key[-1], near),) if near else ()
+            edits = (Substitute(node.heading, key[-1], near, node.key.column if node.key else None),) if near else ()
             remedy = f"write {near}" if near else "use the key that the templates read, or remove it"
             loss = Loss(
                 "value-not-read", node.heading, f"{subject} is set, but no template reads it", remedy, edits, False
