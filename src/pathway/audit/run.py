@@ -19,11 +19,12 @@ from pathway.model import looks
 from pathway.model.errors import PathwayError
 from pathway.model.findings import Defect, Entry, Excuse, Route, Verdict
 from pathway.model.location import Location
-from pathway.model.masking import Scrubber, printable
+from pathway.model.masking import MASK, Scrubber, printable
 from pathway.model.need import UNUSED_LINE, Demand, Kind, Need
 from pathway.model.trail import Hop, Loss, losses
+from pathway.privacy.settings import Setting
 from pathway.privacy.source import source_of
-from pathway.privacy.values import KnownValues, Setting, known_values
+from pathway.privacy.values import KnownValues, known_values
 from pathway.project.files import Project
 from pathway.project.worktree import WorkingTree
 from pathway.rules import names
@@ -88,8 +89,12 @@ class Audit:
     def values(self) -> KnownValues:
         seen = [Setting(need.subject, need.text) for need in self.walk.needs if need.kind is Kind.VARIABLE]
         seen += [Setting(name, text) for name, text in self.walk.values]
-        subjects = (text for need in self.walk.needs for text in (need.subject, need.service.name, need.pipeline))
-        return known_values(self.project, seen, subjects)
+        given = [values.node for release in self.walk.releases for values in release.values]
+        labels = [text for need in self.walk.needs for text in (need.service.name, need.pipeline)]
+        labels += [need.subject for need in self.walk.needs if need.kind is Kind.VARIABLE]
+        labels += [text for destination in self.walk.destinations for text in destination.settings.values()]
+        subjects = (need.subject for need in self.walk.needs if need.kind is not Kind.PROGRAM)
+        return known_values(self.project, seen, given, labels, subjects)
 
     def scrubber(self, live: Iterable[str] = ()) -> Scrubber:
         """A new one, for a tool's output. `live` are a platform's values, any of which may be a secret."""
@@ -128,7 +133,19 @@ def audit(
     )
     _collect_defects(result)
     _collect_entries(result)
+    if complaints:
+        result.complaints = [_without_values(result, complaint) for complaint in complaints]
     return result
+
+
+def _without_values(result: Audit, complaint: Complaint) -> Complaint:
+    """A log may repeat a value, or a piece of one, where a file's or a program's name is expected."""
+    subject = complaint.subject
+    if not looks.is_made_of_words(subject) and any(subject in value for value in result.values.private):
+        return complaint._replace(subject=MASK)
+    if any(map(complaint.is_about, result.routes)):
+        return complaint
+    return complaint._replace(subject=result.scrubber()(subject))
 
 
 def _distinct(routes: list[Route]) -> list[Route]:

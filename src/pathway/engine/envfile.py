@@ -8,6 +8,7 @@ from pathway.engine.expansion import expand
 from pathway.formats import dotenv
 from pathway.model import paths
 from pathway.model.environment import Environment, Lookup, best
+from pathway.model.errors import Refused
 from pathway.model.file import File
 from pathway.model.location import Location
 from pathway.model.trail import Hop, Stage
@@ -29,6 +30,8 @@ class EnvFile:
             if project.text(path).startswith("$ANSIBLE_VAULT;"):
                 self.unknown_names = "the file is encrypted, so its names are unknown"
             for entry in project.remember(path, dialect, lambda: dotenv.parse(project.text(path), dialect)):
+                if entry.is_unclosed and dialect is dotenv.Dialect.COMPOSE and file.present and not file.edited:
+                    raise Refused(Location(path, entry.line), "this quote is never closed")
                 self._take(
                     entry, Value("", (Hop(Stage.ORIGIN, Location(path, entry.line), f"set in {paths.name(path)}"),))
                 )

@@ -20,6 +20,7 @@ class Entry(NamedTuple):
     name: str
     value: Word | None  # None for a bare name, which takes the caller's value
     line: int
+    is_unclosed: bool = False  # its quote never ends
 
 
 _ASSIGNMENT = re.compile(r"\s*(?:export\s+)?([\w.-]+)(?:\s*=\s*|:\s+|\s*$)")
@@ -54,17 +55,18 @@ def parse(text: str, dialect: Dialect) -> list[Entry]:
         else:
             value, index = quoted
         literal = quote == "'" and dialect is Dialect.COMPOSE
-        entries.append(Entry(match[1], (Text(value, True),) if literal else template_word(value), number))
+        word = (Text(value, True),) if literal else template_word(value)
+        entries.append(Entry(match[1], word, number, is_unclosed=quoted is None and quote in ("'", '"')))
     return entries
 
 
 def _quoted(rest: str, lines: list[str], index: int) -> tuple[str, int] | None:
     """The text up to the closing quote, and the index of the line after it."""
-    closing = re.compile(rf"(?<!\\){rest[0]}")
+    closing = re.compile(rf"(?<!\\)(?:\\\\)*+{rest[0]}")
     collected = [rest[1:]]
     while not (end := closing.search(collected[-1])):
         if index == len(lines):
             return None
         collected.append(lines[index])
         index += 1
-    return "\n".join([*collected[:-1], collected[-1][: end.start()]]), index
+    return "\n".join([*collected[:-1], collected[-1][: end.end() - 1]]), index

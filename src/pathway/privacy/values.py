@@ -1,26 +1,18 @@
-"""The values that a project is known to hold, so that they can be taken out of any text."""
+"""The values that a project is known to hold, and from which texts each is taken out."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from pathway.formats import dotenv
-from pathway.model import looks, paths
-from pathway.model.errors import InputError
+from pathway.formats.document import Node
+from pathway.model import looks
 from pathway.model.masking import SHORTEST, private_parts
 from pathway.model.value import HOLE
-from pathway.model.words import Text
-from pathway.privacy import build_files
-from pathway.privacy.source import LARGEST, reader_for
+from pathway.privacy import settings
+from pathway.privacy.settings import Setting
 from pathway.project.files import Project
 from pathway.rules import names
-
-
-class Setting(NamedTuple):
-    name: str  # empty where it is not known
-    text: str
 
 
 class KnownValues(NamedTuple):
@@ -29,40 +21,36 @@ class KnownValues(NamedTuple):
     distinctive: set[str]  # for all text: these cannot be mistaken for a word or a name of our own
 
 
-def known_values(project: Project, seen: Iterable[Setting], subjects: Iterable[str]) -> KnownValues:
-    """Those of the `.env` files and those `seen` on the way, less what is itself being reported on."""
-    reported = "\n".join({*subjects, *project.loaded, project.name})
+def known_values(
+    project: Project, seen: Iterable[Setting], given: list[Node], labels: Iterable[str], subjects: Iterable[str]
+) -> KnownValues:
+    """Those of the files, those `seen` on the way, and those of the `given` documents.
+
+    A report needs its `labels`, such as the names of services. It shows its `subjects` unless one looks like a key.
+    """
+    ours, reported = "\n".join({*labels, *project.loaded, project.name}), "\n".join(set(subjects))
+    variables = {*settings.in_env_files(project), *seen}
+    others = filter(_is_telling, set(settings.in_other_files(project, given)))
     known = KnownValues(set(), set(), set())
-    for name, whole in {*_in_env_files(project), *seen}:
-        is_secret = looks.is_secret_name(name)
+    for name, whole in {*variables, *others}:
         for text in private_parts(name, whole):
-            is_reported = text in reported
-            if is_secret or not is_reported:
+            is_reported = text in ours or (looks.is_made_of_words(text) and text in reported)
+            if looks.is_secret_name(name) or not is_reported:
                 known.private.add(text)
             is_ours = is_reported or names.is_a("ordinary_values", text) or names.is_a("resource_names", name.upper())
             if len(text) >= SHORTEST and not (is_ours or looks.is_word(text)):
                 known.distinctive.add(text)
+    for _, whole in variables:
         for text in (piece.strip() for line in whole.splitlines() for piece in HOLE.split(line)[::2]):
-            if not (names.is_a("ordinary_values", text) or text.startswith(("/", "./")) or text in reported):
+            is_ours = names.is_a("ordinary_values", text) or text in ours or text in reported
+            if not (is_ours or text.startswith(("/", "./"))):
                 known.typed.add(text)
     known.typed.update(known.private)
     return known
 
 
-def _in_env_files(project: Project) -> Iterator[Setting]:
-    folders = {"", *(paths.parent(path) for path in project.loaded if path.count("/") <= 2)}
-    ignored = (paths.child(folder, name) for folder in folders for name in project.ignored_names(folder))
-    listed = (path for name, found in project.by_name.items() if "env" in name for path in found)
-    for path in {*project.loaded, *listed, *ignored}:
-        if "env" in path and reader_for(path) is build_files.env_file and path not in project.links:
-            # `load`, not `read`: what the audit has read counts among a build's inputs.
-            with suppress(InputError):
-                content = project.loaded.get(path) or project.load(path, LARGEST)
-                yield from _entries(content.decode("utf-8-sig", "replace"))
-
-
-def _entries(text: str) -> Iterator[Setting]:
-    """Consumers differ on where a comment starts and on what `$` means, so each one's reading is a value."""
-    for dialect in (dotenv.Dialect.DOTENV, dotenv.Dialect.COMPOSE):
-        for entry in dotenv.parse(text, dialect):
-            yield from (Setting(entry.name, part.text) for part in entry.value or () if isinstance(part, Text))
+def _is_telling(setting: Setting) -> bool:
+    """Descriptors are full of names, modes and commands, which say nothing that is private."""
+    if looks.is_secret_name(setting.name):
+        return not (setting.text.isupper() and "_" in setting.text and looks.is_secret_name(setting.text))
+    return not all(map(looks.is_made_of_words, HOLE.sub(" ", setting.text).split()))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import date
 from enum import StrEnum
@@ -13,8 +13,9 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pathway.formats.document import Node
 from pathway.model import limits, paths
-from pathway.model.errors import InputError
+from pathway.model.errors import InputError, Refused
 from pathway.model.location import Location
 from pathway.project import git, naming
 
@@ -50,6 +51,7 @@ class Project(ABC):
         self.loaded: dict[str, bytes] = {}
         self.seconds_in: dict[str, float] = {}  # the time that the audit has spent in each other program
         self._parsed: dict[tuple[str, object], Any] = {}
+        self._documents: dict[str, list[Node]] = {}
 
     @abstractmethod
     def load(self, path: str, limit: int) -> bytes:
@@ -168,6 +170,15 @@ class Project(ABC):
             raise InputError(Location(path, 1), "its lines end in a bare CR, which reads as one line; save it with LF")
         return text
 
+    def not_utf8(self, path: str) -> list[Refused]:
+        """The refusal, if any, by a tool that takes no other bytes, even in a comment."""
+        try:
+            self.read(path).decode()
+        except UnicodeDecodeError as error:
+            at = Location(path, error.object.count(b"\n", 0, error.start) + 1)
+            return [Refused(at, "this line is not UTF-8 text", "save the file as UTF-8")]
+        return []
+
     def line(self, location: Location) -> str:
         try:
             lines = _lines(self.text(location.path)) if location.line else []
@@ -183,7 +194,18 @@ class Project(ABC):
         return result
 
     def parsed(self, path: str, parser: Callable[[str, str], T]) -> T:
-        return self.remember(path, parser, lambda: parser(self.text(path), path))
+        def parse() -> T:
+            result = parser(self.text(path), path)
+            if nodes := [each for each in (result if isinstance(result, list) else [result]) if isinstance(each, Node)]:
+                self._documents[path] = nodes
+            return result
+
+        return self.remember(path, parser, parse)
+
+    def documents(self, path: str = "") -> Iterator[Node]:
+        """Each document that a reader has made so far, of this file or of any."""
+        for found in [self._documents.get(path, [])] if path else self._documents.values():
+            yield from found
 
     def ignored_by(self, path: str) -> Location | None:
         """The line of a .gitignore that would keep this path out of git."""

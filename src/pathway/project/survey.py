@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -36,9 +36,11 @@ class Survey:
 
     def _head(self, path: str) -> bytes:
         try:
-            head = b"" if path in self.project.links else self.project.load(path, _HEAD).removeprefix(BOM_UTF8)
+            head = b"" if path in self.project.links else self.project.load(path, _HEAD)
         except InputError:
             return b""
+        # Without its zeros, UTF-16 shows the same signs as UTF-8. The file is found, and its reader names the cause.
+        head = head.replace(b"\0", b"").removeprefix(BOM_UTF8).removeprefix(BOM_UTF16_LE).removeprefix(BOM_UTF16_BE)
         return head if b"\n" in head else head.replace(b"\r", b"\n")  # YAML takes a bare CR for a line's end
 
     def named(self, *file_names: str) -> list[str]:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import json
 import re
 from dataclasses import dataclass
 
 from pathway.engine import programs, system
 from pathway.engine.call import Call, Options, Status
 from pathway.engine.products import Listener
+from pathway.formats import jsonc
 from pathway.formats.source import Read
 from pathway.languages import builds, interface
 from pathway.languages.dotnet import syntax
 from pathway.languages.interface import Runtime
+from pathway.model import paths
 from pathway.model.edit import Substitute
+from pathway.model.errors import Refused
 from pathway.model.location import Location
 from pathway.model.trail import Hop, Loss
 from pathway.model.value import Value
@@ -40,8 +44,9 @@ class Application(interface.Binary):
         code = "".join(map(project.text, self.sources))
         beside = (call.tree.find(path) for path in call.tree.glob(call.path("appsettings*.json")))
         own = [file for file in beside if file and not file.lost]
-        settings = "".join(map(project.text, {*self.settings, *(file.origin for file in own if file.origin)}))
         is_open = any(file.edited or not file.origin for file in own) or bool(_OTHER_PROVIDERS.search(code))
+        origins = sorted({*self.settings, *(file.origin for file in own if file.origin)})
+        settings = "".join(self._settings_in(call, origin, is_open=is_open) for origin in origins)
         loaded = builds.modules(call, self.sources, syntax.parse)
         for index, item in enumerate(loaded):
             reads = (_as_variable(call, read, settings, is_open=is_open) for read in item.module.reads)
@@ -55,6 +60,16 @@ class Application(interface.Binary):
         call.machine.listeners += listeners
         call.machine.ran_unknown |= not listeners
         return None
+
+    def _settings_in(self, call: Call, origin: str, *, is_open: bool) -> str:
+        """The file's JSON with no comments, or its text where it is not valid."""
+        try:
+            return json.dumps(call.site.project.parsed(origin, jsonc.parse).plain())
+        except Refused as error:
+            is_always_read = self.is_web and call.site.running and paths.name(origin) == "appsettings.json"
+            site = call.site.unless("the application may not read this file", not is_always_read)
+            site.unless("it may be filled in before it is read", is_open).refused(error)
+            return call.site.project.text(origin)
 
     def _need_framework(self, call: Call, framework: Runtime) -> None:
         """With no leave to roll forward, a newer major version is as absent as an older one."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from pathway.engine.call import Call
 from pathway.engine.near_miss import with_near_miss
 from pathway.engine.products import Listener
 from pathway.formats import document
+from pathway.formats import properties as properties_format
 from pathway.languages import builds
 from pathway.languages.jvm import syntax
 from pathway.model import paths
@@ -20,7 +22,6 @@ from pathway.model.value import Value, hole, unknown
 from pathway.rules.image_names import Version
 
 _PLACEHOLDER = re.compile(r"\$\{([\w.-]+)(?::((?:[^{}]|\{[^{}]*\})*))?\}")
-_ENTRY = re.compile(r"\s*([\w.\[\]-]+)\s*[=:]\s*(.*)")
 _BUILT_IN = ("random.", "user.", "java.", "os.", "file.", "local.", "line.", "path.", "spring.application.", "PID")
 _OTHER_SOURCES = re.compile(
     r"PropertySource|EnvironmentPostProcessor|etDefaultProperties|System\.setProperty|AdditionalProfiles|[dD]otenv|"
@@ -63,20 +64,13 @@ def _flattened(node: document.Node, key: str = "") -> Iterator[tuple[str, Entry]
     for name, child in node.mapping.items():
         yield from _flattened(child, f"{key}.{name}" if key else name)
     if not node.mapping:
-        yield _canonical(key), Entry(",".join(node.texts), node.location)
+        yield _canonical(key), Entry(",".join(node.texts).strip(), node.location)
 
 
 def _documents(text: str, path: str) -> list[dict[str, Entry]]:
     text = re.sub(r"@[\w.-]+@", hole("filtered"), text)  # the build replaces these
-    if not path.endswith(".properties"):
-        return [dict(_flattened(node)) for node in document.parse_all(text, path)]
-    found: list[dict[str, Entry]] = [{}]
-    for number, line in enumerate(text.splitlines(), 1):
-        if line.rstrip() in ("#---", "!---"):
-            found.append({})
-        elif match := _ENTRY.match(line):
-            found[-1][_canonical(match[1])] = Entry(match[2].strip(), Location(path, number))
-    return found
+    parse_all = properties_format.parse_all if path.endswith(".properties") else document.parse_all
+    return [dict(_flattened(node)) for node in parse_all(text, path)]
 
 
 class Properties:
@@ -96,7 +90,7 @@ class Properties:
         conditional = []
         for origin in sorted(app.settings, key=lambda path: ("/config/" in path, path.endswith(".properties"))):
             of_file = paths.name(origin).rpartition(".")[0].partition("-")[2]
-            for entries in self.call.site.project.parsed(origin, _documents):
+            for entries in self._documents_of(origin):
                 condition = entries.get("spring.config.activate.onprofile") or entries.get("spring.profiles")
                 if "spring.config.activate.oncloudplatform" in entries or (of_file and condition):
                     self.undecided |= entries.keys()
@@ -116,6 +110,15 @@ class Properties:
         for key in _OTHER_SETTINGS:
             if self.is_set(key):
                 self.doubt = self.doubt or f"{key} names other settings, which may set it"
+
+    def _documents_of(self, origin: str) -> list[dict[str, Entry]]:
+        site = self.call.site
+        documents = site.project.parsed(origin, _documents)
+        if origin.endswith(".properties") and site.project.read(origin).startswith(BOM_UTF8):
+            for entry in (entry for entry in documents[0].values() if entry.location.line == 1):
+                reason = "Java takes its byte-order mark for part of the first key, which is then not set"
+                site.unverified("unreadable-file", entry.location, origin, reason, "save it as UTF-8 with no mark")
+        return documents
 
     def is_set(self, key: str) -> bool:
         return _canonical(key) in (*self.entries, *self.undecided) or self._given(key).present

@@ -33,6 +33,9 @@ def _is_compose(survey: Survey, path: str) -> bool:
     if _is_named_so(path):
         return True
     root = _services(survey.project, path) if re.search(rb"(?m)^services:", head) else Node(None, Location(path))
+    if not root:  # it may be one that cannot be read, which its walk then says
+        keys = {key.decode() for key in re.findall(rb"(?m)^(?!x-)([\w.-]+):", head)}
+        return "services" in keys and keys <= _TOP_KEYS and bool(re.search(rb"(?m)^[ \t]+(image|build):", head))
     runs = any(service["image"] or service["build"] for service in root["services"].mapping.values())
     return runs and all(key in _TOP_KEYS or key.startswith("x-") for key in root.mapping)
 
@@ -43,7 +46,7 @@ def _is_override(path: str) -> bool:
 
 def _files(survey: Survey) -> list[str]:
     def own() -> list[str]:
-        signs = (b"services", b"include", "services".encode("utf-16-le"))
+        signs = (b"services", b"include")
         candidates = dict.fromkeys([*survey.named(*DEFAULT_FILES), *survey.holding((".yml", ".yaml"), *signs)])
         found = [path for path in candidates if _is_compose(survey, path)]
         parts = {part for path in found for part in _parts_of(survey.project, path) if part != path}

@@ -151,6 +151,7 @@ class ComposeProject:
         site = site.unless("nothing runs this variant, and it may no longer be in use", is_unused)
         site = site.unless("it is an example, which each user fills in", names.is_a("examples", name))
         if not file.edited:
+            site.refused(*site.project.not_utf8(origin))
             site.refused(*site.project.remember(origin, _refusals, lambda: _refusals(found)))
         return found
 

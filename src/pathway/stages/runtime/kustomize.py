@@ -84,6 +84,7 @@ def _transformed(resource: Node, root: Node) -> Node:
 def refusals(project: Project, path: str) -> Iterator[Refused]:
     """What `kustomize build` refuses in this one file."""
     root, folder = project.parsed(path, document.parse), paths.parent(path)
+    yield from project.not_utf8(path)
     yield from Checker(rules.load("shapes/kustomization"), takes_repeats=True).refusals(
         root, "root", "the kustomization"
     )
@@ -103,6 +104,8 @@ def refusals(project: Project, path: str) -> Iterator[Refused]:
             yield Refused(item.location, f"there is no {item.text}", "add it, or correct the path")
         elif real in project.folders and not kustomization_in(project, real):
             yield Refused(item.location, f"{item.text} holds no kustomization", "add one, or list its files")
+        elif real in project.modes:
+            yield from project.not_utf8(real)
 
 
 class Kustomization:

@@ -12,6 +12,7 @@ from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.value import Value, unknown
+from pathway.stages.runtime import proxies
 
 _NGINX_FOLDERS = (
     "/etc/nginx",
@@ -27,6 +28,8 @@ def nginx(call: Call) -> Status:
     own = [(path, file) for path, file in configs if file and file.present and not file.folder]
     if "-c" in call.words or any(file.origin is None or file.edited for _, file in own):
         return programs.unknown_program(call)
+    site = call.site.unless("an earlier command may change the file", call.machine.ran_unknown)
+    proxies.check_syntax(site, proxies.configs_in(site.project, call.tree))
     for path, file in own:
         text = call.site.project.text(file.origin or "")
         if path.endswith(".conf") and "/templates/" not in path and not call.machine.ran_unknown:
@@ -46,9 +49,12 @@ def nginx(call: Call) -> Status:
 
 def _need_no_environment(call: Call, text: str, origin: str) -> None:
     """nginx reads no variables of the environment, and stops at one that it does not know."""
-    for found in re.finditer(r"(?m)^[ \t]*(?:proxy_pass|listen|server|resolver) [^#\n;]*?\$\{?([A-Z][A-Z0-9_]+)", text):
-        name, at = found[1], Location(origin, text.count("\n", 0, found.start(1)) + 1)
-        if not re.search(rf"(?im)^\s*(set|map \S+) \${name}\b", text):
+    configuration = nginx_format.parse(text)
+    own = {word.upper() for each in configuration.named("set", "map") for word in each.arguments[:2]}
+    for directive in configuration.named("proxy_pass", "listen", "server", "resolver"):
+        found = re.search(r"\$([A-Z][A-Z0-9_]+)", " ".join(directive.arguments))
+        if found and found[0] not in own:
+            name, at = found[1], Location(origin, directive.line)
             defect = f"nothing fills in {name} before nginx reads this file"
             remedy = "copy it to /etc/nginx/templates/, with .template at the end of its name"
             call.site.broken(name, Kind.RESOURCE, Loss("shell-syntax-not-expanded", at, defect, remedy))

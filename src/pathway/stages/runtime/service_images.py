@@ -64,9 +64,11 @@ def start(
     if served is None and not described.host_network and not _moves_ports(site, base, image, described, mounts):
         served = frozenset(base.service.ports)
         _check_ports(site.unless(ports_doubt, ports_doubt), base, base.service, described)
-    upstreams = tuple(proxies.wires({**proxies.configs_in(site.project, tree), **mounts.configs}))
+    configs = {**proxies.configs_in(site.project, tree), **mounts.configs}
+    upstreams = tuple(proxies.wires(configs))
     has_hooks = bool(base.hooks) and (tree.names(base.hooks) or any(base.hooks in path for path in mounts.targets))
     is_configured_so = not has_hooks and not any(map(base.service.argument_moves_ports, _command(image, described)))
+    proxies.check_syntax(site.unless("its start may change or replace the file", not is_configured_so), configs)
     return Started(served, exposed | set(base.service.ports), read, upstreams if is_configured_so else (), True)
 
 

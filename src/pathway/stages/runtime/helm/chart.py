@@ -18,6 +18,7 @@ from pathway.project.files import Mode, Project
 
 # A schema can make helm read any file or address. JSON can spell a key in many ways, so it is looked at parsed.
 _OUTWARD = re.compile(r'"\$(\w*[rR]ef": "(?!#)|schema": "(?!https?://json-schema\.org/(draft[-/][\d-]+/)?schema#?"))')
+_OWN_YAML = ("Chart.yaml", "values.yaml", "requirements.yaml")
 
 
 def chart_at(project: Project, folder: str) -> Chart:
@@ -39,6 +40,7 @@ class Chart:
         self.location = Location(paths.child(folder, "Chart.yaml"))
         self.files: dict[str, bytes] = {}
         self.origins: dict[str, str] = {}
+        self.yaml_files: list[str] = []  # the project's files that helm loads before it renders
         self.missing: list[Node] = []  # dependencies that would have to be downloaded
         self.is_whole = True  # False when a file lies in a submodule, or behind a link that is not followed
         self._size = 0
@@ -91,6 +93,10 @@ class Chart:
                 # `load`, not `read`: what the audit has read counts among a build's inputs.
                 self._count(len(content := project.load(real, limits.CHART_BYTES)))
                 self.origins[own] = real
+                if name in _OWN_YAML and paths.child(folder, "Chart.yaml") in project.modes:
+                    # Bytes that helm refuses are reported by themselves, and the rest is rendered all the same.
+                    self.yaml_files.append(real)
+                    content = content.decode(errors="replace").encode()
                 self._put(own, content, depth)
 
     def _add_chart(self, folder: str, inside: str, depth: int) -> None:

@@ -30,6 +30,9 @@ def follow(walk: Walk, release: Release, neighbours: list[Node]) -> None:
         chart = chart_at(walk.project, release.chart)
         if chart.description["type"].text == "library":
             return
+        files = [given.node.location.path for given in release.values if given.flag == "--values"]
+        for path in (*chart.yaml_files, *(path for path in files if path in walk.project.modes)):
+            site.refused(*walk.project.not_utf8(path))
         release = _without_unknown_switches(chart, release)
         lost = _check_reads(site, chart, release)
         _check_braces(site, chart)
@@ -46,7 +49,6 @@ def follow(walk: Walk, release: Release, neighbours: list[Node]) -> None:
         is_sample = release.purpose is Purpose.CHECK and any(given.flag != "--values" for given in release.values)
         site = site.unless("it is only rendered, with values for a check", is_sample)
         kubernetes.walk(site, Group(resources, neighbours, open_because, lost, release.namespace, is_managed=True))
-        files = [given.node.location.path for given in release.values if given.flag == "--values"]
         if release.purpose is Purpose.DEPLOY or (release.purpose is Purpose.GUESS and not files):
             name = release.name or chart.description["name"].text
             site.deploys_to(
