@@ -112,34 +112,117 @@ def test_the_github_target_s_gate_asks_too(tmp_path, github):
 
 
 class GitLab(platforms.Server):
-    """Source: Project.ciVariables and Project.inheritedCiVariables in https://docs.gitlab.com/api/graphql/reference/"""
+    """Source: Query.ciVariables, and Project's ciVariables, inheritedCiVariables and branchRules, in
+    https://docs.gitlab.com/api/graphql/reference/"""
 
-    is_maintainer = True
+    is_maintainer = is_administrator = True
 
     def answer(self, request, body):
+        def variable(key, scope="*", protected=False):
+            return {"key": key, "environmentScope": scope, "protected": protected}
+
         asked = json.loads(body)
-        assert "value" not in asked["query"]
-        pages = (
-            [[("HOST", "*")], [("TOKEN", "staging")]]
-            if "list: ciVariables" in asked["query"]
-            else [[("USER_NAME", "*")]]
-        )
-        index = int(asked["variables"]["after"] or 0)
-        nodes = [{"key": key, "environmentScope": scope} for key, scope in pages[index]]
-        page = {"nodes": nodes, "pageInfo": {"hasNextPage": index + 1 < len(pages), "endCursor": str(index + 1)}}
-        return 200, {"data": {"project": {"list": page if self.is_maintainer else None}}}
+        query, index = asked["query"], int(asked["variables"]["after"] or 0)
+        assert "value" not in query
+        if "project(" not in query:
+            pages = [[{"key": "MIRROR", "protected": False}]]
+        elif "branchRules" in query:
+            pages = [[{"name": name, "isProtected": True} for name in ("main", "release/*")]]
+        elif "list: ciVariables" in query:
+            pages = [[variable("HOST"), variable("GUARDED", protected=True)], [variable("TOKEN", "staging")]]
+        else:
+            pages = [[variable("USER_NAME")]]
+        page = {"nodes": pages[index], "pageInfo": {"hasNextPage": index + 1 < len(pages), "endCursor": str(index + 1)}}
+        if "project(" not in query:
+            return 200, {"data": {"list": page if self.is_administrator else None}}
+        return 200, {
+            "data": {"project": {"repository": {"rootRef": "main"}, "list": page if self.is_maintainer else None}}
+        }
 
 
-def test_gitlab_s_variables_by_environment(tmp_path, monkeypatch):
-    script = "aws s3 sync . s3://$HOST/$USER_NAME/$TOKEN/${FOLDER:-a}/$CI_COMMIT_SHA"
-    commit(tmp_path, {".gitlab-ci.yml": f"ship:\n  environment: production\n  script: ['{script}']\n"})
+@pytest.fixture
+def gitlab(monkeypatch):
     with GitLab() as server:
         for name, value in {"GITLAB_HOST": server.url, "GITLAB_TOKEN": "testing", "CI_PROJECT_PATH": "o/r"}.items():
             monkeypatch.setenv(name, value)
-        assert breaks(tmp_path, "--online") == {("not-kept", ".gitlab-ci.yml", "TOKEN")}
-        server.is_maintainer = False
+        yield server
+
+
+def test_gitlab_s_variables_by_environment(tmp_path, gitlab):
+    script = "aws s3 sync . s3://$HOST/$USER_NAME/$TOKEN/$MIRROR/${FOLDER:-a}/$CI_COMMIT_SHA"
+    commit(tmp_path, {".gitlab-ci.yml": f"ship:\n  environment: production\n  script: ['{script}']\n"})
+    assert breaks(tmp_path, "--online") == {("not-kept", ".gitlab-ci.yml", "TOKEN")}
+    for role, named in (("is_administrator", "administrator"), ("is_maintainer", "Maintainer")):
+        setattr(gitlab, role, False)
         record = audited(tmp_path, "--online")
-        assert (record["defects_found"], "Maintainer" in record["unverified"][0]["reason"]) == ([], True)
+        assert (record["defects_found"], named in record["unverified"][0]["reason"]) == ([], True)
+
+
+@pytest.mark.parametrize(("limit", "broken", "unverified"), [
+    ("only: [main, release/1]", 0, 0),
+    ("rules: [{if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH}, {when: never}]", 0, 0),
+    ("only: {refs: [develop]}", 1, 0),
+    ("""rules: [{if: '$CI_COMMIT_BRANCH == "main" || $CI_COMMIT_BRANCH == "develop"'}]""", 1, 0),
+    ("only: [tags]", 0, 1),
+    ("stage: deploy", 0, 1),
+])  # fmt: skip
+def test_a_protected_variable_reaches_only_protected_branches(tmp_path, gitlab, limit, broken, unverified):
+    commit(tmp_path, {".gitlab-ci.yml": f"ship:\n  {limit}\n  script: ['aws s3 sync . s3://$GUARDED']\n"})
+    record = audited(tmp_path, "--online")
+    assert (len(record["defects_found"]), len(record["unverified"])) == (broken, unverified)
+    assert all("unprotected branch develop" in defect for defect in record["defects_found"])
+
+
+@pytest.mark.parametrize(("logs", "variables", "broken", "unverified"), [
+    ("eu-west-1", {}, 0, 0),
+    ("", {"AWS_REGION": "eu-west-1", "AWS_DEFAULT_REGION": "us-east-1"}, 0, 0),
+    ("", {}, 0, 1),
+    ("us-west-2", {}, 1, 0),
+    ("us-west-2", {"AWS_REGION": "eu-west-1"}, 0, 1),
+])  # fmt: skip
+def test_a_bare_parameter_is_looked_for_in_the_task_s_region(
+    tmp_path, monkeypatch, logs, variables, broken, unverified
+):
+    name = f"/web/{os.urandom(3).hex()}"
+    container = {"name": "web", "image": "x", "memory": 64, "secrets": [{"name": "S", "valueFrom": name}]}
+    if logs:
+        options = {"awslogs-region": logs, "awslogs-group": "web", "awslogs-stream-prefix": "web"}
+        container["logConfiguration"] = {"logDriver": "awslogs", "options": options}
+    task = {"family": "web", "executionRoleArn": "r", "containerDefinitions": [container]}
+    (tmp_path / "profile").write_text("[default]\nregion = us-east-1\n")
+    with platforms.Ecs() as aws:
+        aws.create()
+        for key, value in {
+            "AWS_ENDPOINT_URL": aws.url,
+            "AWS_CONFIG_FILE": str(tmp_path / "profile"),
+            **variables,
+        }.items():
+            monkeypatch.setenv(key, value)
+        boto3.Session().client("ssm", "eu-west-1").put_parameter(Name=name, Value=VALUE, Type="String")
+        record = audited(commit(tmp_path / "p", {"task.json": json.dumps(task, indent=1)}), "--online")
+    doubts = [entry for entry in record["unverified"] if entry["subject"] == name]
+    assert (len(record["defects_found"]), len(doubts)) == (broken, unverified)
+
+
+@pytest.mark.parametrize(("remote", "runner", "action", "is_retired"), [
+    ("git@github.com:o/r.git", "ubuntu-latest", "upload-artifact@v3", True),
+    ("work:o/r.git", "ubuntu-latest", "upload-artifact@v3", True),
+    ("https://shop.ghe.com/o/r", "ubuntu-latest", "upload-artifact@v3", True),
+    ("git@github.example.com:o/r.git", "ubuntu-20.04", "upload-artifact@v3", False),
+    ("https://github.com/o/r", "ubuntu-latest", "cache@v4.1.2", True),
+    ("https://github.com/o/r", "ubuntu-latest", "cache@0c45773b623bea8c8e75f6c82b208c3cf94ea4f9", True),
+    ("https://github.com/o/r", "ubuntu-latest", "cache@v3.4.0", False),
+    ("https://github.com/o/r", "windows-2019", "cache@v4", True),
+    ("https://github.com/o/r", "macos-13", "cache@v4", True),
+])  # fmt: skip
+def test_what_github_has_retired_is_retired_only_on_its_own_hosts(tmp_path, remote, runner, action, is_retired):
+    steps = [
+        {"uses": f"actions/{action}", "with": {"path": "/tmp"}},
+        {"run": "aws ecs update-service --service web", "shell": "bash"},
+    ]
+    workflow = {"on": "push", "jobs": {"ship": {"runs-on": runner, "steps": steps}}}
+    git(commit(tmp_path, {".github/workflows/ship.yml": json.dumps(workflow)}), "remote", "add", "origin", remote)
+    assert ("retired" in {rule for rule, _, _ in breaks(tmp_path)}) == is_retired
 
 
 def test_parameters_and_managed_secrets(tmp_path, monkeypatch):

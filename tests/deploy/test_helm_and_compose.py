@@ -71,6 +71,101 @@ def test_the_dry_run_refuses_what_would_fail(arrange, old, new, gate):
     assert (run.status, f"✗ {gate}" in run.out, platform.rollouts) == (3, True, 1), run.out
 
 
+def test_the_way_back_after_a_failed_rollback_is_no_uninstall(arrange):
+    platform, fresh = arrange("helm")
+    settings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {a: {{ .Values.word }} }, "
+    project = fresh({"chart/templates/settings.yaml": settings + 'immutable: {{ eq .Values.word "second" }} }'})
+    platform.helm("install", platform.name, "./chart", cwd=project)
+    platform.helm("upgrade", platform.name, "./chart", "--set=word=second", cwd=project)
+    with pytest.raises(subprocess.CalledProcessError):
+        platform.helm("rollback", platform.name, "1")
+    assert "deployed" not in {each["status"] for each in json.loads(platform.helm("history", platform.name, "-ojson"))}
+    run = deployed(project, platform, "--url", "http://127.0.0.1:1")
+    assert (run.status, f"helm rollback {platform.name} 2" in run.out, "uninstall" in run.out) == (1, True, False), (
+        run.out
+    )
+
+
+@pytest.mark.parametrize(("server_side", "status"), [("true", 3), ("false", 0)])
+def test_a_field_that_somebody_else_set_stops_only_a_server_side_apply(arrange, server_side, status):
+    platform, fresh = arrange("helm")
+    project, where = fresh(), (platform.name, platform.cluster.namespace)
+    platform.helm("install", platform.name, "./chart", f"--server-side={server_side}", cwd=project)
+    patch = [{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "by-hand"}]
+    platform.cluster.apps.patch_namespaced_deployment(
+        *where, patch, field_manager="somebody", _content_type="application/json-patch+json"
+    )
+    run = deployed(project, platform)
+    assert (run.status, 'conflict with "somebody"' in run.out) == (status, status == 3), run.out
+
+
+def test_a_client_side_release_may_change_its_strategy(arrange):
+    """A server-side apply would keep the defaults of the earlier strategy, and be refused."""
+    platform, fresh = arrange("helm")
+    project = fresh()
+    platform.helm("install", platform.name, "./chart", "--server-side=false", cwd=project)
+    commit(project, {TEMPLATE: CHART[TEMPLATE].replace("selector:", "strategy: {type: Recreate}\n          selector:")})
+    run = deployed(project, platform)
+    assert (run.status, platform.rollouts) == (0, 2), run.out
+
+
+def test_a_first_install_may_take_its_secret_from_a_hook(arrange):
+    platform, fresh = arrange("helm")
+    secret = "{apiVersion: v1, kind: Secret, metadata: {name: hooked, annotations: {helm.sh/hook: pre-install}}}"
+    using = CHART[TEMPLATE].replace("env:", "envFrom: [{secretRef: {name: hooked}}]\n                  env:")
+    run = deployed(fresh({TEMPLATE: using, "chart/templates/secret.yaml": secret}), platform)
+    assert (run.status, platform.rollouts) == (0, 1), run.out
+
+
+@pytest.mark.parametrize(("kind", "status"), [("Widget", 0), ("Gadget", 3)])
+def test_a_first_install_may_use_its_own_definitions(arrange, kind, status):
+    platform, fresh = arrange("helm")
+    group = f"{platform.cluster.namespace}.example.com"
+    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
+    definition = {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"widgets.{group}"},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": "Widget", "plural": "widgets"},
+            "versions": [version],
+        },
+    }
+    used = f"apiVersion: {group}/v1\nkind: {kind}\nmetadata:\n  name: one\n"
+    project = fresh({"chart/crds/widgets.yaml": json.dumps(definition), "chart/templates/used.yaml": used})
+    run = deployed(project, platform)
+    assert run.status == status, run.out
+
+
+@pytest.mark.parametrize("interval", ["100ms", "1h"])
+def test_a_job_that_ends_well_is_not_unhealthy(arrange, interval):
+    """With the long interval, it ends before any probe has left a log."""
+    platform, fresh = arrange("compose")
+    project = fresh()
+    described = json.loads(platform.files["compose.yaml"])
+    check = {"test": "false", "interval": interval, "retries": 9999}
+    job = {"image": "busybox:1.36", "command": ["sleep", "0.3"], "healthcheck": check, "network_mode": "none"}
+    described["services"]["job"] = job
+    run = deployed(commit(project, {"compose.yaml": json.dumps(described)}), platform)
+    assert (run.status, platform.rollouts) == (0, 1), run.out
+
+
+@pytest.mark.parametrize("files", [
+    {"docker-compose.override.yml": "services:\n  web: {labels: {chosen: 'yes'}}\n"},
+    {
+        ".env": "COMPOSE_FILE=compose.yaml:compose.live.yaml\nCHOSEN=yes\n",
+        "compose.live.yaml": "services:\n  web: {labels: {chosen: '${CHOSEN}'}}\n",
+    },
+])  # fmt: skip
+def test_compose_s_own_choice_of_files_is_deployed(arrange, files):
+    platform, fresh = arrange("compose")
+    run = deployed(fresh(files), platform)
+    labels = [f"--filter=label=com.docker.compose.project={platform.name}", "--filter=label=chosen=yes"]
+    assert (run.status, len(subprocess.check_output(["docker", "ps", "--quiet", *labels]).split())) == (0, 1), run.out
+
+
 @pytest.mark.parametrize(("outcome", "quoted"), [("crash loop", "no ***"), ("health check", "is unhealthy")])
 def test_a_failed_container_is_named_and_quoted(arrange, outcome, quoted):
     platform, fresh = arrange("compose")
@@ -107,7 +202,7 @@ def test_a_docker_context_chooses_the_engine(arrange, monkeypatch):
 
 def test_the_target_is_proposed_and_not_contacted(tmp_path):
     found = pathway(fixture("shop", tmp_path), "deploy", "--format", "json").json["deploy"]
-    assert (found["target"], found["proposals"]) == ("", [{"target": "compose", "file": "compose.yaml"}])
+    assert (found["target"], found["proposals"]) == ("", [{"target": "compose"}])
 
 
 def test_several_proposals_are_listed_and_none_is_chosen(tmp_path):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pathway.deploy.target import is_network_trouble
@@ -12,13 +13,16 @@ from pathway.remote.errors import Rejected, Transient
 _SECONDS = 120
 
 
-def ask(command: Sequence[str], cwd: Path) -> subprocess.CompletedProcess[str]:
+def ask(
+    command: Sequence[str], cwd: Path, variables: Mapping[str, str] = os.environ, stdin: str = ""
+) -> subprocess.CompletedProcess[str]:
     """For commands that change nothing."""
     try:
         done = subprocess.run(
             command,
             cwd=cwd,
-            stdin=subprocess.DEVNULL,
+            env=variables,
+            input=stdin,
             capture_output=True,
             text=True,
             errors="replace",

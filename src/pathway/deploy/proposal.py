@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Mapping
 from dataclasses import fields
@@ -21,6 +22,8 @@ def proposals(audit: Audit, service: str) -> list[Proposal]:
         if settings["target"] == "github":
             repository = git.repository_on(audit.project.root, "github.com")
             settings["name"] = repository and f"{repository}/{settings['name']}"
+        if os.environ.get("COMPOSE_FILE"):
+            settings.pop("file", None)  # --file would override the user's own choice
         is_whole = all(
             settings.get(each.name) for each in fields(TARGETS[settings["target"]]) if each.metadata["example"]
         )
@@ -43,6 +46,7 @@ def completed(given: Mapping[str, str], found: list[Proposal]) -> dict[str, str]
         for each in found
         if all(each.get(key, given[key]) == given[key] for key in ("target", "chart", "file") if key in given)
     ]
+    fitting = [each for each in fitting if each.keys() >= given.keys() & {"chart", "file"}] or fitting
     if len(fitting) == 1:
         return {**fitting[0], **given}
     if "target" not in given:

@@ -9,6 +9,9 @@ from typing import NamedTuple
 from pathway.engine.place import Place
 from pathway.model.location import Location
 
+DEFAULT_BRANCH = "HEAD"
+OTHER_REFS = "*"  # branches or tags that the files do not name
+
 
 class Keeper(StrEnum):
     GITHUB_SECRET = "GitHub secret"
@@ -27,10 +30,11 @@ class Kept(NamedTuple):
     name: str
     location: Location
     place: Place
-    scope: str = ""  # the environment or the namespace
+    scope: str = ""  # the environment, the namespace or the region
     key: str = ""  # the part of it that is taken
     variables: tuple[str, ...] = ()  # what it is given as, where the files say
     is_optional: bool = False
+    branches: tuple[str, ...] = ()  # those on which its job runs
 
 
 class Destination(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from datetime import date
 from fnmatch import fnmatchcase
 
@@ -10,7 +11,11 @@ from pathway.engine.walk import Site
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
+from pathway.project import git
 from pathway.rules import names
+
+# An Enterprise Server keeps the old actions, and its runners are its owner's.
+_OF_GITHUB_COM = ("action", "runner", "runner_program")
 
 
 def report(site: Site, since: date, subject: str, loss: Loss) -> None:
@@ -22,10 +27,18 @@ def report(site: Site, since: date, subject: str, loss: Loss) -> None:
         site.note(loss.rule, loss.location, subject, f"{loss.defect} (since {since})", loss.remedy)
 
 
+def _is_on_own_server(site: Site) -> bool:
+    """Whether its remotes are all outside GitHub's own hosts. An SSH alias, which has no dot, tells nothing."""
+    project = site.project
+    remotes = project.remember("", "remotes", lambda: git.text(project.root, "remote", "-v").lower())
+    hosts = re.findall(r"\t(?:\w+://)?(?:[^@/\s]+@)?([\w-]+(?:\.[\w-]+)+)[:/]", remotes)
+    return bool(hosts) and not any("github.com" in host or host.endswith(".ghe.com") for host in hosts)
+
+
 def check(site: Site, kind: str, name: str, at: Location, shown: str = "") -> None:
     """`kind` is a table of rules/retired.toml."""
     for entry in rules.load("retired")[kind]:
         matches = [any(fnmatchcase(name, pattern) for pattern in entry.get(key, ())) for key in ("names", "except")]
-        if matches == [True, False]:
+        if matches == [True, False] and not (kind in _OF_GITHUB_COM and _is_on_own_server(site)):
             loss = Loss("retired", at, f"{shown or name}: {entry['why']}", entry["remedy"])
             report(site, entry["since"], shown or name, loss)

@@ -59,4 +59,4 @@ def worth_asking(uses: Iterable[Kept]) -> list[Kept]:
     uses = [kept for kept in uses if kept.name and is_known(kept.name) and not set(kept.name) & set("${<")]
     optional = {(kept.keeper, kept.name, kept.place.pipeline) for kept in uses if kept.is_optional}
     needed = (k for k in uses if k.place.artifact.shipped and (k.keeper, k.name, k.place.pipeline) not in optional)
-    return list({(*kept[:3], kept.scope, kept.place.service): kept for kept in needed}.values())
+    return list({(*kept[:3], kept.scope, kept.branches, kept.place.service): kept for kept in needed}.values())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from botocore import exceptions
 from botocore.config import Config
 from botocore.parsers import ResponseParserError
 
+from pathway.engine.outside import Kept
 from pathway.model.errors import PathwayError
 from pathway.remote.answers import INTERVAL, MOST_PAGES, Answer
 from pathway.remote.errors import Rejected, Transient, patiently
@@ -19,8 +21,10 @@ Json = dict[str, Any]
 
 class Account:
     def __init__(self, region: str = "") -> None:
+        # The `aws` command takes AWS_REGION first, and boto3 does not read it.
+        self._named_region = region or os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
         try:
-            self.session = boto3.Session(region_name=region or None)
+            self.session = boto3.Session(region_name=self._named_region or None)
         except exceptions.BotoCoreError as error:
             raise PathwayError(f"{error}. Check AWS_PROFILE.") from error
         self.region: str = self.session.region_name or ""
@@ -52,10 +56,21 @@ class Account:
             raise Rejected(str(error)) from error
         return answer
 
-    def has(self, source: str) -> Answer:
+    def has_for_task(self, kept: Kept) -> Answer:
+        """ECS looks for a bare name in the task's own region, which need not be this profile's."""
+        answer = self.has(kept.name, kept.scope)
+        if answer.exists is not False or kept.name.startswith("arn:"):
+            return answer
+        if not kept.scope and not self._named_region:
+            return Answer(None, f"it is not in {answer.detail}, but the task may run elsewhere; set AWS_REGION")
+        if kept.scope and self._named_region not in (None, "", kept.scope) and self.has(kept.name).exists:
+            return Answer(None, f"it is in {self.region}, but not in {kept.scope}, which the task definition names")
+        return answer
+
+    def has(self, source: str, region: str = "") -> Answer:
         """Whether what a task definition's `valueFrom` names exists. Neither call can return a value."""
         _, _, api, region, owner, *rest = (
-            source.split(":") if source.count(":") >= 5 else ("", "", "ssm", "", "", source)
+            source.split(":") if source.count(":") >= 5 else ("", "", "ssm", region, "", source)
         )
         place = f"{'Secrets Manager' if api == 'secretsmanager' else 'Parameter Store'} in {region or self.region}"
         try:

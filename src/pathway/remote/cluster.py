@@ -17,44 +17,53 @@ from urllib3.exceptions import HTTPError
 from pathway.engine.outside import Keeper, Kept
 from pathway.model.errors import PathwayError
 from pathway.model.value import is_known
+from pathway.remote import kubeconfig
 from pathway.remote.answers import INTERVAL, MOST_PAGES, Answer, Listing, listing, looked_up
 from pathway.remote.errors import Rejected, Transient, patiently
 
 Json = dict[str, Any]
 WORKLOADS = {"deployment": "deployment", "statefulset": "stateful_set", "daemonset": "daemon_set"}
-_OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+_OWN_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 # A table's rows hold no data, and no annotation either: `kubectl apply` copies a Secret's values into one.
 _AS_TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 _AS_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
-class Cluster:
-    def __init__(self, context: str = "") -> None:
-        self.context, self.namespace = self._connect(context or None)
-        self.apps, self.core = client.AppsV1Api(self.api), client.CoreV1Api(self.api)
-        self.host: str = self.api.configuration.host
+def _own_namespace() -> str:
+    """In a Pod, kubectl takes the Pod's namespace for a context that names none."""
+    if "KUBERNETES_SERVICE_HOST" not in os.environ or not (_OWN_ACCOUNT / "token").exists():
+        return ""
+    file = _OWN_ACCOUNT / "namespace"
+    return os.environ.get("POD_NAMESPACE") or (file.read_text().strip() if file.exists() else "")
 
-    def _connect(self, context: str | None) -> tuple[str, str]:
-        chosen: Json
-        configuration, named = client.Configuration(), os.environ.get("KUBECONFIG")
-        file = named or os.path.expanduser("~/.kube/config")
+
+class Cluster:
+    def __init__(self, context: str = "", cluster: Json | None = None, user: Json | None = None) -> None:
+        """`cluster` and `user` hold settings that replace the kubeconfig's."""
+        configuration, cluster = client.Configuration(), cluster or {}
+        is_named = context or cluster or os.environ.get("KUBECONFIG") or kubeconfig.files()[0].exists()
         try:
             # As with kubectl, a Pod's own cluster is the last resort.
-            if "KUBERNETES_SERVICE_HOST" in os.environ and not (context or named or os.path.exists(file)):
+            if "KUBERNETES_SERVICE_HOST" in os.environ and not is_named:
                 config.load_incluster_config(client_configuration=configuration)
-                own = {"namespace": _OWN_NAMESPACE.read_text().strip()} if _OWN_NAMESPACE.exists() else {}
-                chosen = {"name": "", "context": own}
+                chosen = kubeconfig.Choice("", "", {}, {})
             else:
-                config.load_kube_config(file, context, configuration, persist_config=False)
-                contexts, current = config.list_kube_config_contexts(file)
-                chosen = next((item for item in contexts if item["name"] == context), current)
+                chosen = kubeconfig.choose(context, needs_context="server" not in cluster)
+                settings = {key: value for key, value in (chosen.cluster | cluster).items() if value is not None}
+                chosen = chosen._replace(cluster=settings, user=user or chosen.user)
+                config.load_kube_config_from_dict(chosen.as_config(), None, configuration, persist_config=False)
         except config.ConfigException as error:
             raise PathwayError(
                 f"No Kubernetes cluster is configured ({error}). Set KUBECONFIG, or --context."
             ) from error
         configuration.retries = 0  # what is retried, and when, is decided in one place
         self.api = client.ApiClient(configuration)
-        return chosen["name"], chosen["context"].get("namespace", "default")
+        self.context, self.namespace = chosen.context, chosen.namespace or _own_namespace() or "default"
+        self.apps, self.core = client.AppsV1Api(self.api), client.CoreV1Api(self.api)
+        self.host: str = configuration.host
+
+    def version(self) -> str:
+        return str(self.ask(client.VersionApi(self.api).get_code)["gitVersion"])
 
     def ask(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         try:
@@ -62,7 +71,9 @@ class Cluster:
         except HTTPError as error:
             raise Transient(f"the API server does not answer ({type(error).__name__})") from error
         except client.ApiException as error:
-            if not error.status or error.status in (409, 429) or error.status >= 500:
+            # A field that somebody else manages stays theirs, however often we ask.
+            is_race = error.status == 409 and "FieldManagerConflict" not in str(error.body)
+            if not error.status or is_race or error.status == 429 or error.status >= 500:
                 raise Transient(
                     f"the API server answered {error.status}", float((error.headers or {}).get("Retry-After", 0))
                 ) from error

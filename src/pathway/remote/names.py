@@ -42,8 +42,7 @@ def _connected(keeper: Keeper, root: Path) -> Names:
             return cluster.Names(cluster.Cluster())
         from pathway.remote import aws
 
-        account = aws.Account()
-        return lambda kept: account.has(kept.name)
+        return aws.Account().has_for_task
     except PathwayError as error:
         answer = Answer(None, str(error))
         return lambda _: answer

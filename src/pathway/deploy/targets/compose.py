@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from pathway.audit import Audit
 from pathway.deploy import programs, target
@@ -28,15 +29,30 @@ from pathway.deploy.target import (
     failed,
 )
 from pathway.ledger.store import Store
-from pathway.model import paths
 from pathway.model.errors import PathwayError
 from pathway.model.masking import Scrubber
 from pathway.remote.errors import Rejected, Transient
-from pathway.stages.runtime.compose_file import DEFAULT_FILES
+from pathway.stages.runtime import compose_choice
 
 TAG = "pathway.cycle"
 _SERVICE = "com.docker.compose.service"
 _SETTLING = 3.0  # how long one with no health check has to stay up
+
+
+def chosen_files(compose: list[str], root: Path) -> list[Path]:
+    """Those that Compose takes by itself. It is asked for its two variables, which any of its env files may set."""
+    asked = {"image": "none", "environment": ["COMPOSE_FILE", "COMPOSE_PATH_SEPARATOR"]}
+    question = json.dumps({"name": "asked", "services": {"asked": asked}})
+    answer = programs.ask([*compose, "--file=-", "config", "--format", "json"], root, stdin=question)
+    found = json.loads(answer.stdout)["services"]["asked"].get("environment", {})
+    if found.get("COMPOSE_FILE") is not None:
+        return [root / name for name in found["COMPOSE_FILE"].split(found.get("COMPOSE_PATH_SEPARATOR") or os.pathsep)]
+    return compose_choice.nearest((root, *root.parents), Path.joinpath, Path.exists)
+
+
+def naming(files: list[Path]) -> dict[str, str]:
+    """An environment that names these files. Unlike `--file`, it leaves Compose reading the same `.env` files."""
+    return {**os.environ, "COMPOSE_FILE": "\n".join(map(str, files)), "COMPOSE_PATH_SEPARATOR": "\n"}
 
 
 class Platform(Target[Compose]):
@@ -46,18 +62,26 @@ class Platform(Target[Compose]):
     def __init__(self, settings: Compose, audit: Audit, store: Store) -> None:
         super().__init__(settings, audit, store)
         self.docker = ["docker", *(["--context", settings.context] if settings.context else [])]
-        self.own_files = [
-            paths.relative_to("", name) for name in settings.file.split(",") if name
-        ] or self._default_files()
-        named = ["--project-name", settings.name] if settings.name else []
-        self.compose = [*self.docker, "compose", *named, *(f"--file={path}" for path in self.own_files)]
+        given = [Path(os.path.normpath(store.root / name)) for name in settings.file.split(",") if name]
+        self.compose = [*self.docker, "compose", *(["--project-name", settings.name] if settings.name else [])]
         try:
-            answer = programs.ask([*self.compose, "config", "--format", "json"], store.root)
+            self.files = given or chosen_files(self.compose, store.root)
+            if not self.files:
+                raise PathwayError("The compose target needs --file, such as --file deploy/compose.yaml.")
+            self.compose += [f"--file={file}" for file in given]
+            config = [*self.compose, "config", "--format", "json"]
+            answer = programs.ask(config, store.root)
+            if not given and answer.stdout != programs.ask(config, store.root, naming(self.files)).stdout:
+                raise PathwayError(
+                    "This Compose chooses its files in a way that is not known here. Name them with --file."
+                )
             self.host = self._ask(
                 "context", "inspect", *filter(None, [settings.context]), "--format", "{{.Endpoints.docker.Host}}"
             ).strip()
         except (Rejected, Transient) as error:
             raise PathwayError(f"Compose cannot read the project: {audit.scrubber()(str(error))}") from error
+        self._relative = [Path(os.path.relpath(file, store.root)).as_posix() for file in self.files]
+        self.own_files = [path for path in self._relative if not path.startswith("../")]
         self.project: Json = json.loads(answer.stdout)
         self.unset = list(dict.fromkeys(re.findall(r'The \\?"(\w+)\\?" variable is not set', answer.stderr)))
         self.values_seen |= {
@@ -65,14 +89,6 @@ class Platform(Target[Compose]):
         }
         self.name = f"the Compose project {self.project['name']} on {Scrubber()(self.host)}"
         self._up_since: dict[str, float] = {}
-
-    def _default_files(self) -> list[str]:
-        if named := os.environ.get("COMPOSE_FILE"):
-            return named.split(os.pathsep)
-        for base in (name for name in DEFAULT_FILES if (self.store.root / name).exists()):
-            overrides = (f"{base.rpartition('.')[0]}.override{ending}" for ending in (".yaml", ".yml"))
-            return [base, *(name for name in overrides if (self.store.root / name).exists())]
-        raise PathwayError("The compose target needs --file, such as --file deploy/compose.yaml.")
 
     def _ask(self, *words: str) -> str:
         return programs.ask([*self.docker, *words], self.store.root).stdout
@@ -94,6 +110,9 @@ class Platform(Target[Compose]):
             *self._borrowed(),
             *target.architecture_check(image, architectures),
         ]
+        if outside := [path for path in self._relative if path not in self.own_files]:
+            detail = f"Compose takes {', '.join(outside)}, which the audit did not read; after a change, pass --force"
+            checks.append(Check("Compose's files are in the project", None, detail))
         new = f"new containers for {', '.join(changed)}" if changed else "whatever differs from the files"
         baseline = {
             "changed": changed,
@@ -126,8 +145,13 @@ class Platform(Target[Compose]):
             for name in rollout.baseline["changed"]
         ]
         command.file("yaml").write_text("services:\n" + "".join(rows) if rows else "services: {}\n", encoding="utf-8")
-        words = [*self.compose, f"--file={command.file('yaml')}", "up", "--detach", "--build"]
-        command.start(shlex.join(words), self.audit.scrubber(self.values_seen).values)
+        words, variables = [*self.compose], dict(os.environ)
+        if self.settings.file:
+            words.append(f"--file={command.file('yaml')}")
+        else:
+            variables = naming([*self.files, command.file("yaml")])
+        hidden = self.audit.scrubber(self.values_seen).values
+        command.start(shlex.join([*words, "up", "--detach", "--build"]), hidden, variables)
         return {
             "sent": {"project": self.project["name"], "services": rollout.baseline["changed"], "image": rollout.image}
         }
@@ -166,7 +190,11 @@ class Platform(Target[Compose]):
     def _progress(self, container: Json) -> Progress:
         name, state = container["Config"]["Labels"][_SERVICE], container["State"]
         health, raw = state.get("Health") or {}, {key: state[key] for key in ("Status", "ExitCode", "OOMKilled")}
-        if state["Status"] == "restarting" or (state["Status"] != "running" and state["ExitCode"]):
+        has_ended = state["Status"] == "exited"
+        # Docker calls every stopped container unhealthy, so the exit status alone judges a job.
+        if has_ended and not state["ExitCode"] and not (health and self._is_server(name)):
+            return Progress(State.SUCCEEDED)
+        if has_ended or state["Status"] == "restarting" or (state["Status"] != "running" and state["ExitCode"]):
             # Under a restart policy, one that starts before its database may well fall over once or twice.
             if state["Status"] == "restarting" and container["RestartCount"] < 5:
                 return Progress(State.ROLLING, f"{name} is restarting")
@@ -178,16 +206,18 @@ class Platform(Target[Compose]):
                 self._logs(container),
             )
         if health.get("Status") == "unhealthy":
-            return failed(
-                Category.HEALTH_CHECK, f"{name} is unhealthy", raw, health["Log"][-1]["Output"].splitlines()[-15:]
-            )
+            lines = health["Log"][-1]["Output"].splitlines()[-15:] if health.get("Log") else []
+            return failed(Category.HEALTH_CHECK, f"{name} is unhealthy", raw, lines)
         since = self._up_since.setdefault(container["Id"] + state["StartedAt"], time.monotonic())
         is_ready = health["Status"] == "healthy" if health else time.monotonic() - since >= _SETTLING
-        return (
-            Progress(State.SUCCEEDED)
-            if is_ready or state["Status"] == "exited"
-            else Progress(State.ROLLING, f"{name} is starting")
-        )
+        return Progress(State.SUCCEEDED) if is_ready else Progress(State.ROLLING, f"{name} is starting")
+
+    def _is_server(self, name: str) -> bool:
+        """Whether it is meant to stay up: it publishes a port or is awaited healthy, and nothing awaits its end."""
+        services = self.project["services"]
+        awaited = {each.get("depends_on", {}).get(name, {}).get("condition") for each in services.values()}
+        is_used = bool(services[name].get("ports")) or "service_healthy" in awaited
+        return is_used and "service_completed_successfully" not in awaited
 
     def _logs(self, container: Json) -> list[str]:
         with suppress(Rejected, Transient):

@@ -25,13 +25,16 @@ from pathway.deploy.target import (
     Target,
     failed,
 )
+from pathway.deploy.targets import helm_release, strategic_patch
 from pathway.deploy.targets import kubernetes_status as status
+from pathway.deploy.targets.helm_release import Rendering
 from pathway.engine.outside import Keeper, Kept
 from pathway.formats import document
 from pathway.formats.document import Node
 from pathway.ledger.store import Store
 from pathway.model import paths
 from pathway.model.errors import PathwayError
+from pathway.remote import kubeconfig
 from pathway.remote.cluster import WORKLOADS, Cluster, Names
 from pathway.remote.errors import Rejected
 from pathway.stages.runtime.helm.values import at_key
@@ -44,6 +47,11 @@ _STORES = {
     "secrets": "secrets",
     "configmap": "configmaps",
     "configmaps": "configmaps",
+}
+_CLUSTER_VARIABLES = {
+    "HELM_KUBEAPISERVER": "server",
+    "HELM_KUBECAFILE": "certificate-authority",
+    "HELM_KUBETLS_SERVER_NAME": "tls-server-name",
 }
 _PROBE_IMAGE = "registry.example.com/pathway@sha256:" + "0" * 64
 
@@ -58,7 +66,8 @@ class Platform(Target[Helm]):
             raise PathwayError(
                 "The helm target reads releases from the cluster, so HELM_DRIVER is secret or configmap."
             )
-        self.cluster = Cluster(settings.context or os.environ.get("HELM_KUBECONTEXT", ""))
+        self.variables = _variables()
+        self.cluster = _cluster(settings.context, self.variables)
         self.namespace = settings.namespace or os.environ.get("HELM_NAMESPACE") or self.cluster.namespace
         self.name = f"the Helm release {settings.name} in {self.namespace} on {self.cluster.host}"
         self.chart = paths.relative_to("", settings.chart)
@@ -71,15 +80,20 @@ class Platform(Target[Helm]):
         context = ["--kube-context", self.cluster.context] if self.cluster.context else []
         return ["helm", *words, "--namespace", self.namespace, *context]
 
-    def _upgrade(self, image: str, *flags: str) -> list[str]:
-        """Values that an earlier upgrade was given, such as a password, stay unless these replace them."""
-        given = [
+    def _ask(self, command: list[str]) -> str:
+        return programs.ask(command, self.store.root, self.variables).stdout
+
+    def _release(self, image: str) -> list[str]:
+        return [
+            self.settings.name,
+            f"./{self.chart}",
             *(f"--values={name}" for name in self.values),
             *(f"--set-string={each}" for each in self._image(image)),
         ]
-        return self._helm(
-            "upgrade", "--install", "--reset-then-reuse-values", self.settings.name, f"./{self.chart}", *given, *flags
-        )
+
+    def _upgrade(self, image: str, *flags: str) -> list[str]:
+        """Values that an earlier upgrade was given, such as a password, stay unless these replace them."""
+        return self._helm("upgrade", "--install", "--reset-then-reuse-values", *self._release(image), *flags)
 
     def _image(self, reference: str) -> list[str]:
         """The settings that name the image by digest, in whichever of the usual shapes the chart's values have."""
@@ -111,31 +125,37 @@ class Platform(Target[Helm]):
         )
 
     def _undo(self, revisions: list[Json]) -> str:
-        good = [_number(each) for each in revisions if each["labels"]["status"] == "deployed"]
-        return shlex.join(
-            self._helm("rollback", self.settings.name, str(good[-1]))
-            if good
-            else self._helm("uninstall", self.settings.name)
+        """Only a release that is not there yet is undone by uninstalling it."""
+        name = self.settings.name
+        if _is_first(revisions):
+            return shlex.join(self._helm("uninstall", name, *(["--keep-history"] if revisions else [])))
+        good = _deployed(revisions) or helm_release.last_good(
+            json.loads(self._ask(self._helm("history", name, "--output=json")))
         )
+        return shlex.join(self._helm("rollback", name, str(good)))
 
     def inspect(self, image: ImageFacts) -> Inspection:
         revisions = self._revisions()
         last, stuck = _number(revisions[-1]) if revisions else 0, self._stuck(revisions)
-        reference = image.reference or _PROBE_IMAGE * bool(self.settings.repository)
-        checks, resources = [Check("the release is free", not stuck, stuck)], list[Node]()
+        reference = image.reference or (_PROBE_IMAGE if self.settings.repository else "")
+        checks, rendering = [Check("the release is free", not stuck, stuck)], Rendering([], [])
         if not stuck:
-            checks.append(
-                target.attempt("helm accepts the release", lambda: resources.extend(self._rendered(reference)))
-            )
+            try:
+                rendering = self._rendered(reference, "install" if _is_first(revisions) else "upgrade")
+                checks.append(Check("helm accepts the release", None if rendering.doubt else True, rendering.doubt))
+            except Rejected as error:
+                checks.append(Check("helm accepts the release", False, str(error)))
+        resources = rendering.resources
         workloads = [each for each in resources if each["kind"].text.lower() in WORKLOADS]
         if reference and resources:
             takes = reference.partition("@")[2] in json.dumps([each.plain() for each in resources])
             advice = f"no template puts {self.settings.image_key} into a container; name the value with --image-key"
             checks.append(Check("the chart takes the image", takes, "" if takes else advice))
-        checks += [
-            target.attempt(f"the cluster accepts {_title(each)}", partial(self._try, each)) for each in workloads
-        ]
-        checks += target.kept_checks(self._kept(resources), Names(self.cluster, self.namespace))
+        earlier = self._applied(revisions) if workloads and not rendering.is_server_side else {}
+        for each in workloads:
+            old = None if rendering.is_server_side else earlier.get((self._namespace_of(each), _title(each)), {})
+            checks.append(target.attempt(f"the cluster accepts {_title(each)}", partial(self._try, each, old)))
+        checks += target.kept_checks(self._kept(rendering), Names(self.cluster, self.namespace))
         architectures = frozenset(self.cluster.architectures())
         watched = [
             [each["kind"].text.lower(), each["metadata"]["name"].text, self._namespace_of(each)] for each in workloads
@@ -150,39 +170,65 @@ class Platform(Target[Helm]):
             architectures,
         )
 
-    def _rendered(self, image: str) -> list[Node]:
-        answer = programs.ask(self._upgrade(image, "--dry-run=server", "--output=json"), self.store.root)
-        release = json.loads(answer.stdout)
+    def _rendered(self, image: str, action: str) -> Rendering:
+        try:
+            release = json.loads(self._ask(self._upgrade(image, "--dry-run=server", "--output=json")))
+        except Rejected as error:
+            # A first install makes what is in crds/ before the rest, and its dry run does not.
+            if action != "install" or not helm_release.lacks_only(
+                str(error), self._shown("show", "crds", f"./{self.chart}")
+            ):
+                raise
+            documents = self._shown("template", *self._release(image), f"--kube-version={self.cluster.version()}")
+            return Rendering.of(
+                documents, action, doubt="it uses kinds from its own crds/, which a dry run does not install"
+            )
         self.values_seen |= set(_texts(release.get("config")))
-        return [each for each in document.parse_all(release["manifest"], self.chart) if each]
+        texts = [release.get("manifest", ""), *(hook["manifest"] for hook in release.get("hooks") or ())]
+        documents = [each for text in texts for each in document.parse_all(text, self.chart)]
+        # Helm 4 says how it would apply this revision. Helm 3 says nothing, and applies on the client's side.
+        return Rendering.of(documents, action, is_server_side=release.get("apply_method") == "ssa")
+
+    def _shown(self, *words: str) -> list[Node]:
+        return document.parse_all(self._ask(self._helm(*words)), self.chart)
+
+    def _applied(self, revisions: list[Json]) -> dict[tuple[str, str], Json]:
+        """The resources of the revision from which Helm works out its patches."""
+        if _is_first(revisions):
+            return {}
+        number = _deployed(revisions) or _number(revisions[-1])
+        resources = self._shown("get", "manifest", self.settings.name, f"--revision={number}")
+        return {(self._namespace_of(each), _title(each)): each.plain() for each in resources if each}
 
     def _namespace_of(self, resource: Node) -> str:
         return resource["metadata"]["namespace"].text or self.namespace
 
-    def _try(self, workload: Node) -> None:
-        """Helm's own dry run does not put the resources to the API server."""
-        self.cluster.ask(
-            getattr(self.cluster.apps, f"patch_namespaced_{WORKLOADS[workload['kind'].text.lower()]}"),
-            workload["metadata"]["name"].text,
-            self._namespace_of(workload),
-            workload.plain(),
-            dry_run="All",
-            field_manager="helm",
-            force=True,
-            _content_type="application/apply-patch+yaml",
+    def _try(self, workload: Node, old: Json | None) -> None:
+        """Helm's own dry run does not put the resources to the API server. With no `old`, the server does the merge."""
+        kind, namespace, new = WORKLOADS[workload["kind"].text.lower()], self._namespace_of(workload), workload.plain()
+        ask = partial(self.cluster.ask, dry_run="All", field_manager="helm")
+        patch = partial(
+            ask, getattr(self.cluster.apps, f"patch_namespaced_{kind}"), workload["metadata"]["name"].text, namespace
         )
+        if old is None:
+            patch(new, field_validation="Strict", _content_type="application/apply-patch+yaml")
+            return
+        try:
+            patch(strategic_patch.between(old, new), _content_type="application/strategic-merge-patch+json")
+        except Rejected as error:
+            if error.status != 404:
+                raise
+            ask(getattr(self.cluster.apps, f"create_namespaced_{kind}"), namespace, new)
 
-    def _kept(self, resources: list[Node]) -> Iterator[Kept]:
-        made = {(each["kind"].text, each["metadata"]["name"].text) for each in resources}
-        # An operator's resource may make a Secret, which then exists only after the release.
-        operated = json.dumps([each.plain() for each in resources if "." in each["apiVersion"].text])
+    def _kept(self, rendering: Rendering) -> Iterator[Kept]:
+        resources, made = rendering.resources, rendering.made()
         site = self.audit.walk.aside(self.name, resources[0].location) if resources else None
         for resource in resources:
             for kind, name, key, variables in (
                 references(template["spec"]) if (template := pod_template(resource)) else ()
             ):
                 if site and kind in ("Secret", "ConfigMap") and (kind, name.text) not in made:
-                    place = site.unless("the release may make it", f'"{name.text}"' in operated)
+                    place = site.unless("the release may make it", rendering.may_make(name.text))
                     yield Kept(
                         Keeper(kind), name.text, name.location, place, self._namespace_of(resource), key, variables
                     )
@@ -196,7 +242,7 @@ class Platform(Target[Helm]):
         )
         # Helm prints the chart's notes, which often hold a password.
         Supervised(self.store, rollout).start(
-            f"{shlex.join(command)} > {os.devnull}", self.audit.scrubber(self.values_seen).values
+            f"{shlex.join(command)} > {os.devnull}", self.audit.scrubber(self.values_seen).values, self.variables
         )
         return {"sent": {"release": self.settings.name, "chart": self.chart, "image": rollout.image}}
 
@@ -260,6 +306,35 @@ class Platform(Target[Helm]):
         timed_out = status.timed_out_at(live)
         progress = status.progress(kind, live, timed_out if timed_out[:19] < since[:19] else "")
         return progress._replace(detail=f"{kind}/{name}: {progress.detail}")
+
+
+def _variables() -> dict[str, str]:
+    """Helm runs in the project's folder, where a relative path would name another file."""
+    found = dict(os.environ)
+    if found.get("KUBECONFIG"):
+        found["KUBECONFIG"] = os.pathsep.join(map(str, kubeconfig.files()))
+    if found.get("HELM_KUBECAFILE"):
+        found["HELM_KUBECAFILE"] = os.path.abspath(found["HELM_KUBECAFILE"])
+    return found
+
+
+def _cluster(context: str, variables: dict[str, str]) -> Cluster:
+    """The one that Helm talks to. Its own variables beat the kubeconfig."""
+    cluster: Json = {key: variables[name] for name, key in _CLUSTER_VARIABLES.items() if variables.get(name)}
+    if "certificate-authority" in cluster:
+        cluster["certificate-authority-data"] = None
+    if variables.get("HELM_KUBEINSECURE_SKIP_TLS_VERIFY", "").lower() in ("1", "t", "true"):
+        cluster["insecure-skip-tls-verify"] = True
+    token = variables.get("HELM_KUBETOKEN")
+    return Cluster(context or variables.get("HELM_KUBECONTEXT", ""), cluster, {"token": token} if token else None)
+
+
+def _is_first(revisions: list[Json]) -> bool:
+    return not revisions or revisions[-1]["labels"]["status"] == "uninstalled"
+
+
+def _deployed(revisions: list[Json]) -> int:
+    return max((_number(each) for each in revisions if each["labels"]["status"] == "deployed"), default=0)
 
 
 def _number(revision: Json) -> int:

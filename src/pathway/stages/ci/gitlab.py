@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathway.engine import envfile, programs
 from pathway.engine.call import Call, Machine
 from pathway.engine.expansion import expand
-from pathway.engine.outside import Keeper, Kept
+from pathway.engine.outside import DEFAULT_BRANCH, OTHER_REFS, Keeper, Kept
 from pathway.engine.shell.interpreter import Shell
 from pathway.engine.walk import Site, Walk
 from pathway.formats import document
@@ -40,6 +40,11 @@ _NOT_JOBS = (
     "before_script",
     "after_script",
     "spec",
+)
+_ON_BRANCH = re.compile(r"""\$CI_COMMIT_(?:BRANCH|REF_NAME)\s*==\s*(?:["']([^"']+)["']|\$CI_DEFAULT_BRANCH\b)""")
+# In `only`, these stand for a kind of pipeline, and not for a branch.
+_SOURCES = (
+    "api branches chat external external_pull_requests merge_requests pipelines pushes schedules tags triggers web"
 )
 
 
@@ -202,7 +207,22 @@ class GitLab:
         for name, at in uses:
             if env.get(name).text == hole(name) and env.get(name).doubt:
                 is_guarded = bool(re.search(rf"\b{name}(=|:?-)|(\[ .*|for |read .*){name}\b", script))
-                site.walk.kept.append(Kept(Keeper.GITLAB_VARIABLE, name, at, user, scope, "", (name,), is_guarded))
+                kept = Kept(Keeper.GITLAB_VARIABLE, name, at, user, scope, "", (name,), is_guarded, self._branches(job))
+                site.walk.kept.append(kept)
+
+    def _branches(self, job: Node) -> tuple[str, ...]:
+        """Those to which the job, or else the whole pipeline, is limited."""
+        if only := (job["only"]["refs"] or job["only"]).texts:
+            names = (ref.partition("@")[0] for ref in only)
+            own = [OTHER_REFS if name in _SOURCES.split() or name[:1] in ("/", "") else name for name in names]
+        else:
+            own = self._ruled(job["rules"])
+        return tuple(dict.fromkeys(self._ruled(self.root["workflow"]["rules"]) if set(own) == {OTHER_REFS} else own))
+
+    def _ruled(self, rules: Node) -> list[str]:
+        running = (rule for rule in self._lines(rules, [10_000]) if rule["when"].text != "never")
+        found = (_ON_BRANCH.search(part) for rule in running for part in rule["if"].text.split("||"))
+        return [match[1] or DEFAULT_BRANCH if match else OTHER_REFS for match in found] or [OTHER_REFS]
 
     def _receive(self, machine: Machine, env: Environment, name: str) -> Environment:
         job, theirs, their_env = self.finished[name]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from pathway.engine import programs
+from pathway.engine.call import Call
 from pathway.engine.trials import breaks, kindest, tried
 from pathway.engine.walk import Walk
 from pathway.formats import document
@@ -15,6 +16,7 @@ from pathway.model.location import Location
 from pathway.model.paths import in_checkout
 from pathway.project.files import Project
 from pathway.project.survey import Survey
+from pathway.stages.runtime.compose_choice import OVERRIDE_FILES
 from pathway.stages.runtime.compose_file import DEFAULT_FILES
 from pathway.stages.workstation import call_on_workstation
 
@@ -41,7 +43,7 @@ def _is_compose(survey: Survey, path: str) -> bool:
 
 
 def _is_override(path: str) -> bool:
-    return paths.name(path).rpartition(".")[0].endswith("compose.override")
+    return paths.name(path) in OVERRIDE_FILES
 
 
 def _files(survey: Survey) -> list[str]:
@@ -76,7 +78,15 @@ def find(survey: Survey) -> list[str]:
 
 
 def walk(walk: Walk, path: str) -> None:
-    """Whether a file stands alone or goes on top of the base is not written down, so the kinder reading is taken."""
+    """Unless COMPOSE_FILE says whether a file stands alone or goes on the base, the kinder reading is taken."""
+    from pathway.stages.runtime import compose
+
+    for folder in paths.ancestors(paths.parent(path)):
+        named = [paths.shown(file) for file in compose.named_files(_call(walk, path, folder))]
+        if path in named:
+            if path == next(file for file in named if file in find(walk.survey)):
+                _up(walk, named, folder)
+            return
     base = _base_of(walk.survey, path) or _base_above(walk.survey, path)
     if path != base:
         readings = [[path]] if not base or _stands_alone(walk.project, path) else []
@@ -84,7 +94,8 @@ def walk(walk: Walk, path: str) -> None:
         walk.merge(kindest(walk, readings + ([[base, path]] if base and not is_apart else []), _up))
         return
     others = [other for other in _files(walk.survey) if paths.parent(other) == paths.parent(path) and other != path]
-    override = [other for other in others if _is_override(other)][:1]
+    beside = (paths.child(paths.parent(path), name) for name in OVERRIDE_FILES)
+    override = [other for other in beside if walk.workstation.has(in_checkout(other))][:1]
     alone = tried(walk, [path, *override], _up)
     # A base that is broken alone, and whole under another file, is not meant to be run alone.
     under_others = [
@@ -94,11 +105,22 @@ def walk(walk: Walk, path: str) -> None:
         walk.merge(alone)
 
 
-def _up(walk: Walk, files: list[str]) -> None:
-    site = walk.begin(" + ".join(files), Location(files[-1]))
-    site.pipeline.is_guessed = True
-    flags = [word for path in files for word in ("-f", in_checkout(path))]
-    programs.run(call_on_workstation(site, paths.parent(files[0])).running(["docker-compose", *flags, "up"]))
+def _call(walk: Walk, path: str, folder: str) -> Call:
+    return call_on_workstation(walk.aside(path, Location(path)), folder)
+
+
+def _up(walk: Walk, files: list[str], folder: str | None = None) -> None:
+    """Files that Compose takes by itself are not named to it. `folder` is the one whose COMPOSE_FILE names them."""
+    from pathway.stages.runtime import compose
+
+    site = walk.begin(" + ".join(files), Location(next(file for file in files[::-1] if file in walk.survey.files)))
+    site.pipeline.is_guessed = folder is None
+    call, wanted = (
+        call_on_workstation(site, paths.parent(files[0]) if folder is None else folder),
+        list(map(in_checkout, files)),
+    )
+    flags = [] if wanted == compose.default_files(call) else [word for path in wanted for word in ("-f", path)]
+    programs.run(call.running(["docker-compose", *flags, "up"]))
 
 
 def _services(project: Project, path: str) -> Node:

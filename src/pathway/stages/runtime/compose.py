@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pathway.engine import envfile, programs
@@ -17,23 +18,36 @@ from pathway.model.layers import Copied, Unknown
 from pathway.model.need import Artifact
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.tree import Tree
-from pathway.model.value import Value, is_known, unknown
+from pathway.model.value import Value, absent, is_known, unknown
 from pathway.rules import names
 from pathway.stages.docker import arguments
 from pathway.stages.docker.build import build_image, push
-from pathway.stages.runtime import compose_start, compose_wires, container, fitness, service_images
-from pathway.stages.runtime.compose_file import DEFAULT_FILES, ComposeProject, as_key
+from pathway.stages.runtime import compose_choice, compose_start, compose_wires, container, fitness, service_images
+from pathway.stages.runtime.compose_file import ComposeProject, as_key
 
 
-def default_files(call: Call) -> list[str]:
-    given = call.env.get("COMPOSE_FILE")
-    if given.present:
-        return [call.path(name) for name in given.text.split(":")]
-    for base in (paths.child(folder, name) for folder in paths.ancestors(call.cwd) for name in DEFAULT_FILES):
-        if call.tree.has(base):
-            overrides = (base.rpartition(".")[0] + f".override{ending}" for ending in (".yaml", ".yml"))
-            return [base, *(path for path in overrides if call.tree.has(path))]
-    return []
+def _env_files(call: Call) -> list[str]:
+    named = call.env.get("COMPOSE_ENV_FILES")
+    return [call.path(name) for name in named.text.split(",") if name] if named.present else []
+
+
+def named_files(call: Call, env_files: Sequence[str] = (), directory: str = "") -> list[str]:
+    """Those of COMPOSE_FILE, from the environment or else from the env files."""
+    wanted = (env_files or _env_files(call))[::-1] or [paths.child(directory or call.cwd, ".env")]
+    loaded = envfile.load(call.site.project, call.tree, wanted, Dialect.COMPOSE, call.env.get)
+
+    def setting(name: str) -> str:
+        own = call.env.get(name)
+        value = envfile.first_of(absent() if own.doubt else own, loaded, name)
+        return value.text if value.present else ""
+
+    named = setting("COMPOSE_FILE")
+    return [call.path(name) for name in named.split(setting("COMPOSE_PATH_SEPARATOR") or ":")] if named else []
+
+
+def default_files(call: Call, env_files: Sequence[str] = (), directory: str = "") -> list[str]:
+    folders = paths.ancestors(directory or call.cwd)
+    return named_files(call, env_files, directory) or compose_choice.nearest(folders, paths.child, call.tree.has)
 
 
 def compose(call: Call) -> Status:
@@ -46,7 +60,10 @@ def compose(call: Call) -> Status:
             options.operands[1:], "--build-arg --exit-code-from --scale -t --wait-timeout --pull --builder --ssh -m"
         ),
     )
-    files = [call.path(name) for name in options.texts("-f", "--file")] or default_files(call)
+    given = [call.path(name) for name in options.texts("-f", "--file")]
+    env_files = [call.path(name) for name in options.texts("--env-file")] or _env_files(call)
+    directory = options.text("--project-directory") and call.path(options.text("--project-directory"))
+    files = given or default_files(call, env_files, directory)
     call.machine.reached_outside |= verb not in ("build", "config")
     if verb == "push":
         for image in call.site.walk.images:
@@ -58,10 +75,14 @@ def compose(call: Call) -> Status:
                 push(image)
     if verb not in ("build", "up") or not files or not all(map(is_known, files)):
         return programs.unknown_program(call) if verb in ("run", "exec", "cp") else programs.prints_only(call)
-    directory = options.text("--project-directory")
-    project = ComposeProject(
-        call, files, [call.path(name) for name in options.texts("--env-file")], directory and call.path(directory)
-    )
+    # Only a bare `docker compose` in the project's root chooses as it will for `deploy`.
+    is_bare = not (given or env_files or directory) and call.cwd == paths.CHECKOUT
+    is_own_choice = is_bare and not call.env.get("COMPOSE_FILE").present
+    first, second = paths.child(call.cwd, ".env"), paths.child(paths.parent(files[0]), ".env")
+    if not (given or env_files or directory) and first != second and call.tree.has(first):
+        # Compose has read the first to find its files, and it beats the one beside them.
+        env_files = [path for path in (second, first) if call.tree.has(path)]
+    project = ComposeProject(call, files, env_files, directory)
     call.machine.built_image = True
     extra = {name: value or call.env.get(name) for name, value in map(assignment, own.values("--build-arg"))}
     running = {}
@@ -74,9 +95,8 @@ def compose(call: Call) -> Status:
     compose_wires.check(project, running)
     compose_start.check(project, running)
     if running and project.images and not any(map(_is_for_development, project.origins)):
-        call.site.deploys_to(
-            target="compose", file=",".join(map(paths.shown, files)), name=options.text("-p", "--project-name")
-        )
+        file = "" if is_own_choice else ",".join(map(paths.shown, files))
+        call.site.deploys_to(target="compose", file=file, name=options.text("-p", "--project-name"))
     return None
 
 

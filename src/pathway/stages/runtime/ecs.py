@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -19,6 +20,13 @@ def containers_of(root: Node) -> list[Node]:
     return list((root["taskDefinition"] or root)["containerDefinitions"])
 
 
+def _region(spec: Node, reference: str) -> str:
+    """Where the task evidently runs: with its logs, or else with its registry."""
+    logs = re.fullmatch(r"[a-z-]+-\d", spec["logConfiguration"]["options"]["awslogs-region"].text)
+    registry = re.search(r"(?<=\.dkr\.ecr\.)[a-z-]+-\d", reference or spec["image"].text)
+    return found[0] if (found := logs or registry) else ""
+
+
 def start(
     site: Site,
     spec: Node,
@@ -31,7 +39,8 @@ def start(
     for entry in spec["secrets"]:
         source, user = entry["valueFrom"], replace(site, service=image.site.service) if image else site
         keeper = Keeper.MANAGED_SECRET if ":secretsmanager:" in source.text else Keeper.PARAMETER
-        site.walk.kept.append(Kept(keeper, source.text, source.location, user, variables=(entry["name"].text,)))
+        region, name = _region(spec, reference), entry["name"].text
+        site.walk.kept.append(Kept(keeper, source.text, source.location, user, region, variables=(name,)))
     given = {}
     for entry in (*spec["environment"], *spec["secrets"]):
         name, text = entry["name"].text, entry["value"].text
