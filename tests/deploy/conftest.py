@@ -7,6 +7,19 @@ from tests.deploy import platforms, real_platforms
 from tests.support import commit, git
 
 
+class NoCluster(platforms.Server):
+    def answer(self, request, body):
+        return 404, {}
+
+
+@pytest.fixture
+def no_cluster(monkeypatch):
+    """An address of our own for kubectl, some builds of which ask for the server's version before any command."""
+    with NoCluster() as server:
+        monkeypatch.setenv("KUBERNETES_MASTER", server.url)
+        yield server.url
+
+
 @pytest.fixture
 def arrange(request, tmp_path, monkeypatch):
     """Starts a platform, and gives a function that makes a fresh project and a fresh workload on it."""

@@ -80,10 +80,13 @@ def test_the_way_back_after_a_failed_rollback_is_no_uninstall(arrange):
     with pytest.raises(subprocess.CalledProcessError):
         platform.helm("rollback", platform.name, "1")
     assert "deployed" not in {each["status"] for each in json.loads(platform.helm("history", platform.name, "-ojson"))}
-    run = deployed(project, platform, "--url", "http://127.0.0.1:1")
-    assert (run.status, f"helm rollback {platform.name} 2" in run.out, "uninstall" in run.out) == (1, True, False), (
-        run.out
-    )
+    platform.outcome = "crash loop"
+    run = deployed(project, platform)
+    assert (run.status, f"helm rollback {platform.name} 2" in run.out, "helm uninstall" in run.out) == (
+        1,
+        True,
+        False,
+    ), run.out
 
 
 @pytest.mark.parametrize(("server_side", "status"), [("true", 3), ("false", 0)])

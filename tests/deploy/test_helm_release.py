@@ -33,7 +33,7 @@ ROLLING = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "25%"}}
     ({"ports": DNS}, None, {"ports": DNS, "image": "y"}, None),
     ({"ports": [{"name": "a", "containerPort": 1}]}, None, {"ports": [{"name": "a", "containerPort": 2}]}, None),
 ])  # fmt: skip
-def test_a_client_side_patch_leads_to_the_new_manifest(program, old, live, new, after):
+def test_a_client_side_patch_leads_to_the_new_manifest(program, no_cluster, old, live, new, after):
     patch = json.dumps(strategic_patch.between(deployment(**old), deployment(**new)))
     command = [program("kubectl"), "patch", "--local", "--filename=-", "--output=json", f"--patch={patch}"]
     patched = subprocess.check_output(command, input=json.dumps(deployment(**live or old)), text=True)

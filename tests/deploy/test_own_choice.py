@@ -33,9 +33,9 @@ def answer_of(*command, **options):
     return None if done.returncode else json.loads(done.stdout)
 
 
-def kubeconfig(rng, number):
+def kubeconfig(rng, number, url):
     def some():
-        return rng.sample("abc", rng.choice([0, 2, 3, 3]))
+        return rng.sample("abc", rng.choice([0, 2, 3, 3, 3]))
 
     def context():
         namespace = rng.choice([{}, {"namespace": ""}, {"namespace": f"space-{rng.randrange(99)}"}])
@@ -43,7 +43,7 @@ def kubeconfig(rng, number):
 
     config = {
         "contexts": [{"name": name, "context": context()} for name in some()] or None,
-        "clusters": [{"name": name, "cluster": {"server": f"http://127.0.0.1:1/{number}/{name}"}} for name in some()],
+        "clusters": [{"name": name, "cluster": {"server": f"{url}/{number}/{name}"}} for name in some()],
         "users": [
             {"name": name, "user": rng.choice([{"token": f"{number}-{name}"}, {"tokenFile": "token"}])}
             for name in some()
@@ -54,16 +54,19 @@ def kubeconfig(rng, number):
     return rng.choice([json.dumps(config), as_yaml, f"\ufeff{as_yaml}"])
 
 
-def test_the_context_is_kubectl_s(tmp_path, monkeypatch, program):
+def test_the_context_is_kubectl_s(tmp_path, monkeypatch, program, no_cluster):
     kubectl, usable = program("kubectl"), 0
     for seed in range(SET_UPS):
         rng, home = random.Random(seed), tmp_path / str(seed)
-        files = {f"{folder}/config": kubeconfig(rng, number) for number, folder in enumerate([".kube", "one", "t wo"])}
+        files = {
+            f"{folder}/config": kubeconfig(rng, number, no_cluster)
+            for number, folder in enumerate([".kube", "one", "t wo"])
+        }
         write(home, files | {name.replace("config", "token"): name for name in files} | {"empty": ""})
         names = [*files, str(home / "one/config"), "empty", "missing", "", "~/.kube/config"]
         monkeypatch.chdir(home)
         monkeypatch.setenv("HOME", str(home))
-        monkeypatch.setenv("KUBECONFIG", os.pathsep.join(rng.sample(names, rng.choice([0, 2, 3, 4, 5, 6]))))
+        monkeypatch.setenv("KUBECONFIG", os.pathsep.join(rng.sample(names, rng.choice([0, 3, 4, 5, 6, 7]))))
         context = rng.choice(["", "", "a", "b"])
         shown = answer_of(kubectl, "config", "view", "--minify", "--raw", "--output=json", f"--context={context}")
         if shown is None:
