@@ -205,7 +205,7 @@ def test_a_docker_context_chooses_the_engine(arrange, monkeypatch):
 
 def test_the_target_is_proposed_and_not_contacted(tmp_path):
     found = pathway(fixture("shop", tmp_path), "deploy", "--format", "json").json["deploy"]
-    assert (found["target"], found["proposals"]) == ("", [{"target": "compose"}])
+    assert (found["target"], found["proposals"]) == ("", [{"target": "compose", "file": "compose.yaml"}])
 
 
 def test_several_proposals_are_listed_and_none_is_chosen(tmp_path):

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import subprocess
 from urllib.parse import urlsplit
 
@@ -194,7 +195,9 @@ MISSPELT = "services:\n  web: {depends_on: [databse]}\n"
 
 
 def proposed(project):
-    return pathway(project, "deploy", "--format", "json").json["deploy"]["proposals"]
+    """The flags that are offered, and the files that the JSON names."""
+    (found,) = pathway(project, "deploy", "--format", "json").json["deploy"]["proposals"]
+    return re.findall(r"Found +(.*)", pathway(project, "deploy").out), found["file"]
 
 
 @pytest.mark.parametrize(("files", "at"), [
@@ -211,8 +214,9 @@ def test_a_proposal_leaves_compose_its_own_choice(tmp_path, monkeypatch):
         ".env": "COMPOSE_FILE=compose.yaml:compose.live.yaml\n",
         "compose.live.yaml": "services:\n  web: {init: true}\n",
     }
-    assert proposed(commit(tmp_path / "own", BUILT | live)) == [{"target": "compose"}]
+    assert proposed(commit(tmp_path / "own", BUILT | live)) == (["--target compose"], "compose.yaml,compose.live.yaml")
     below = commit(tmp_path / "below", {f"ops/{name}": text for name, text in (BUILT | live).items()})
-    assert proposed(below) == [{"target": "compose", "file": "ops/compose.yaml,ops/compose.live.yaml"}]
+    files = "ops/compose.yaml,ops/compose.live.yaml"
+    assert proposed(below) == ([f"--target compose --file {files}"], files)
     monkeypatch.setenv("COMPOSE_FILE", "ops/compose.yaml")
-    assert proposed(below) == [{"target": "compose"}]
+    assert proposed(below) == (["--target compose"], files)

@@ -43,7 +43,7 @@ def deploy(options: Namespace) -> Exit:
     audit.unverified = gates.open_questions(audit, workspace.store, result.gates)
     summary = {
         "target": result.target,
-        "proposals": [dict(each) for each in result.proposals],
+        "proposals": [dict(each.described) for each in result.proposals],
         "gates": [{"name": g.name, "passed": g.passed, "detail": g.detail} for g in result.gates],
         "change": result.inspection.change if result.inspection else "",
         "refused": result.refused,

@@ -42,3 +42,4 @@ class Destination(NamedTuple):
 
     place: Place
     settings: Mapping[str, str]
+    implied: tuple[str, ...] = ()  # the settings that the tool works out by itself

@@ -225,10 +225,10 @@ class Site(Place):
     def unverified(self, rule: str, at: Location, subject: str, reason: str, settle: str) -> None:
         self.walk.remarks.append(Remark(rule, at, subject, reason, settle, True, self))
 
-    def deploys_to(self, **settings: str) -> None:
+    def deploys_to(self, implied: tuple[str, ...] = (), /, **settings: str) -> None:
         """Settings that only the real pipeline knows are left for the user to give."""
         known = {key: text for key, text in settings.items() if text and is_known(text) and "$" not in text}
-        self.walk.destinations.append(Destination(self, known))
+        self.walk.destinations.append(Destination(self, known, implied))
 
     def step(self, at: Location, name: str, gap: str = "") -> Step:
         self.walk.steps.append(Step(self, at, name, gap))

@@ -95,8 +95,8 @@ def compose(call: Call) -> Status:
     compose_wires.check(project, running)
     compose_start.check(project, running)
     if running and project.images and not any(map(_is_for_development, project.origins)):
-        file = "" if is_own_choice else ",".join(map(paths.shown, files))
-        call.site.deploys_to(target="compose", file=file, name=options.text("-p", "--project-name"))
+        file, name = ",".join(map(paths.shown, files)), options.text("-p", "--project-name")
+        call.site.deploys_to(("file",) if is_own_choice else (), target="compose", file=file, name=name)
     return None
 
 
