@@ -24,10 +24,11 @@ SAVED_AS = {
 
 @pytest.mark.parametrize("way", SAVED_AS)
 def test_the_way_a_file_is_saved_changes_nothing(tmp_path, way):
+    # The kernel and the shell forgive none of this in what they read, and nginx no byte-order mark.
+    strict = (".sh", "app.env", *[".conf"] * (way == "bom"))
     for index, (files, *_) in enumerate(BROKEN.values()):
-        # The kernel and the shell forgive none of this in what they read.
         saved = {
-            path: text if text is None or path.endswith((".sh", "app.env")) else SAVED_AS[way](text).encode()
+            path: text if text is None or path.endswith(strict) else SAVED_AS[way](text).encode()
             for path, text in files.items()
         }
         assert breaks(commit(tmp_path / f"b{index}", saved)) == breaks(commit(tmp_path / f"a{index}", files)), list(
