@@ -51,3 +51,12 @@ def test_the_names_and_modes_of_a_descriptor_are_no_values(tmp_path):
     values = "existingSecret: app-keys\nimage: {pullPolicy: IfNotPresent}\nrun: npm run build\npassword: hunter\n"
     scrubber = audit(commit(tmp_path, chart() | {"chart/values.yaml": values})).scrubber()
     assert scrubber("app-keys IfNotPresent npm run build hunter") == "app-keys IfNotPresent npm run build ***"
+
+
+@pytest.mark.parametrize(
+    ("setting", "private"),
+    [("password: 'moonlight${A}'", "moonlight"), ("a: xKqZmPwRt", "xKqZmPwRt"), ("a: '482930175612'", "482930175612")],
+)
+def test_a_value_that_only_looks_like_words_is_withheld(tmp_path, setting, private):
+    scrubber = audit(commit(tmp_path, chart() | {"chart/values.yaml": f"{setting}\n"})).scrubber()
+    assert scrubber(f"it fell over on {private}") == "it fell over on ***"

@@ -14,7 +14,8 @@ _SECRET_NAME = re.compile(
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
 _WORD = re.compile(r"[A-Za-z][a-z]{0,13}|[A-Z]{1,14}")
 # A piece of a path or a host name: words and then a number, or something as short as `k8s`.
-_PIECE = re.compile(r"(?:[a-z]{0,20}+(?:[A-Z][a-z]{1,20}+){0,5}|[A-Z]{1,14})\d{0,12}|\w{1,5}")
+# Few words of two letters count, as in `IfNotPresent`, since a random key is full of such pairs.
+_PIECE = re.compile(r"(?:[a-z]{0,20}+(?:[A-Z][a-z]{2,20}+|If|No|On){0,5}|[A-Z]{1,14})\d{0,8}|\w{1,5}")
 _LOCATOR = re.compile(r"(?:[\w.*/~^@:,+-]|[=<>!~]=(?=\d)|[<>](?=\d))+")
 _EMAIL = re.compile(r"[^/@]+@[A-Za-z][\w-]*\.")
 _LOCAL_URL = re.compile(r"https?://(?:localhost|127\.0\.0\.1|0\.0\.0\.0)(?::\d+)?/?")

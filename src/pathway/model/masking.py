@@ -90,7 +90,7 @@ def private_parts(name: str, text: str) -> Iterator[str]:
             if is_secret and len(pieces) == 1:
                 if piece.lower() not in _SWITCHES:
                     yield piece
-            elif len(piece) >= SHORTEST and not _is_ordinary(name, piece):
+            elif len(piece) >= SHORTEST and (is_secret or not _is_ordinary(name, piece)):
                 yield piece
             yield from _PASSWORD_IN_URL.findall(piece)
 
