@@ -13,6 +13,9 @@ inputs:
   strict:
     description: Fail on notes and unverified entries too.
     default: "false"
+  verify:
+    description: Also build and start the services that the change touches. This runs the pull request's code.
+    default: "false"
 runs:
   using: composite
   steps:
@@ -27,12 +30,18 @@ runs:
         PROJECT: ${{ inputs.path }}
         BASE: ${{ inputs.base }}
         STRICT: ${{ inputs.strict }}
+        VERIFY: ${{ inputs.verify }}
       run: |
         "$PYTHON" -I -m venv "$RUNNER_TEMP/pathway"
         python="$RUNNER_TEMP/pathway/bin/python"
         if [ "${RUNNER_OS:-}" = Windows ]; then python="$RUNNER_TEMP/pathway/Scripts/python.exe"; fi
         "$python" -I -m pip install --quiet "$GITHUB_ACTION_PATH"
-        flags=(--format github --no-record)
+        flags=(--format github)
         if [ -n "$BASE" ]; then flags+=("--base=$BASE"); fi
         if [ "$STRICT" = true ]; then flags+=(--strict); fi
-        "$python" -I -X utf8 -m pathway audit "${flags[@]}" -- "$PROJECT"
+        status=0
+        "$python" -I -X utf8 -m pathway audit --no-record "${flags[@]}" -- "$PROJECT" || status=$?
+        if [ "${VERIFY:-}" = true ]; then
+          "$python" -I -X utf8 -m pathway verify "${flags[@]}" "-C$PROJECT" || status=$?
+        fi
+        exit "$status"

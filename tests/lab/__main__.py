@@ -24,7 +24,9 @@ def _base_system(home):
         part, flags = home / "root.part", ["--variant=minbase", "--include=ca-certificates,netbase,tzdata"]
         subprocess.run(["debootstrap", *flags, "bookworm", part, mirror], check=True, stdout=subprocess.DEVNULL)
         # Builds trust what this machine trusts, so that a package mirror works for them too.
-        shutil.copytree("/usr/local/share/ca-certificates", part / "usr/local/share/ca-certificates", dirs_exist_ok=True)
+        shutil.copytree(
+            "/usr/local/share/ca-certificates", part / "usr/local/share/ca-certificates", dirs_exist_ok=True
+        )
         shutil.copy("/etc/ssl/certs/ca-certificates.crt", part / "etc/ssl/certs")
         shutil.copy("/etc/ssl/certs/ca-certificates.crt", part / "etc/ssl/lab.crt")
         part.rename(root)

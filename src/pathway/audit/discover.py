@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from pathway.audit import by_hand
 from pathway.audit.config import Config
 from pathway.engine.products import Image
@@ -79,6 +81,7 @@ def walk_project(project: Project, config: Config) -> Walk:
     _walk_each(walk, RUNNING)
     _start_as_shipped(walk)
     _share_start_scripts(walk)
+    _shorten_names(walk)
     for path, system_name in _UNREAD_SYSTEMS.items():
         if path in files:
             walk.begin(path, Location(path)).not_followed(
@@ -98,6 +101,19 @@ def _start_as_shipped(walk: Walk) -> None:
             container.check_what_descriptors_replace(walk, shipped, containers)
         elif shipped:
             container.start_without_descriptor(walk, shipped)
+
+
+def _shorten_names(walk: Walk) -> None:
+    """Nobody calls their one image `shop:prod` or `shop-shop`. A name that is in use stays as it is."""
+    taken = {service.name for service in walk.services.values()}
+    for service in dict.fromkeys(image.site.service for image in walk.images):
+        if service.rank or service.name in walk.project.names_in_use:
+            continue
+        short = re.sub(r"(?i)[-:.](prod|production|release|final|runner|runtime)$", "", service.name)
+        short = re.sub(r"(?i)^(.+)-\1$", r"\1", short)
+        if short not in taken:
+            service.name = short
+            taken.add(short)
 
 
 def _share_start_scripts(walk: Walk) -> None:

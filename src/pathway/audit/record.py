@@ -109,7 +109,7 @@ def record(audit: Audit, history: History) -> dict[str, Any]:
     distinct = list({tuple(row.values()): row for row in shown}.values())
     applied = [f"{event.path}: {event.remedy}" for event in history.of(Fixed, symptom)]
     verifications = history.of(Verified, symptom)
-    failed = [event for event in verifications if not event.passed]
+    failed = [event for event in verifications if event.has_failed]
     return {
         "schema_version": SCHEMA_VERSION,
         "symptom": symptom,
@@ -127,7 +127,7 @@ def record(audit: Audit, history: History) -> dict[str, Any]:
         "cheap_verification": verifications[-1].summary if verifications else "",
         "observations": {
             "before": failed[-1].observations if failed else [],
-            "after": verifications[-1].observations if verifications and verifications[-1].passed else [],
+            "after": verifications[-1].observations if verifications and not verifications[-1].has_failed else [],
         },
         "expensive_cycles_spent": len(hunt.cycles),
         "escalated": bool(hunt.escalations),

@@ -8,6 +8,7 @@ import re
 from pathway import __version__
 from pathway.deploy import settings
 
+_FOR_REVIEW = ("sarif", "github", "gitlab", "markdown")
 _ONLINE = "ask CI, the cluster and AWS whether the secrets and variables that are named exist"
 
 
@@ -61,7 +62,7 @@ def build_parser() -> argparse.ArgumentParser:
         "audit",
         "walk every pathway and report every break",
         'audit --symptom "VITE_API_URL is undefined"',
-        formats=("sarif", "github", "gitlab", "markdown"),
+        formats=_FOR_REVIEW,
     )
     audit.add_argument("path", nargs="?", metavar="PATH", help="the project's root (default: here)")
     audit.add_argument("--base", metavar="REF", help="fail only on breaks that are not in the merge base with REF")
@@ -82,19 +83,40 @@ def build_parser() -> argparse.ArgumentParser:
     fix.add_argument("--diff", action="store_true", help="print the patch and change nothing")
     fix.add_argument("--output", metavar="FILE", help="write the patch, values and all, to FILE, and change nothing")
     fix.add_argument("--unsafe", action="store_true", help="also make edits that might change behaviour")
+    fix.add_argument("--verify", action="store_true", help="keep the batch only if the real build gets no worse")
+    fix.set_defaults(rung=None, repeat=1)
 
     verify = add(
-        "verify", "repair", "build the cheapest faithful artifact and observe it", "verify --rung container --repeat 5"
+        "verify",
+        "verify",
+        "build and start what ships, and report every failure",
+        "verify --base origin/main",
+        formats=_FOR_REVIEW,
     )
+    verify.add_argument(
+        "--base", metavar="REF", help="only the services whose inputs changed since the merge base with REF"
+    )
+    verify.add_argument("--all", action="store_true", help="also the images for development")
+    verify.add_argument("--strict", action="store_true", help="fail on what is not proven too")
     verify.add_argument(
         "--rung", choices=("bundle", "job", "image", "container"), help="use this rung, not the cheapest faithful one"
     )
     verify.add_argument(
         "--repeat", type=_positive, default=1, metavar="N", help="observe N times, and give the pass rate"
     )
-    verify.add_argument(
-        "--timeout", type=_duration, default="20m", metavar="TIME", help="time limit for each service (default: 20m)"
-    )
+    for building in (verify, fix):
+        building.add_argument(
+            "--timeout",
+            type=_duration,
+            default="20m",
+            metavar="TIME",
+            help="time limit for each service (default: 20m)",
+        )
+        building.add_argument("--builder", metavar="NAME", help="the buildx builder (default: the selected one)")
+        for flag in ("--cache-from", "--cache-to"):
+            building.add_argument(
+                flag, action="append", default=[], metavar="SPEC", help="as for buildx; {service} stands for each name"
+            )
 
     deploy = add(
         "deploy",

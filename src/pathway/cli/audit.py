@@ -33,13 +33,13 @@ def audit(options: Namespace) -> Exit:
     if options.format == "json":
         terminal.show_json(written or record.record(result, workspace.history()))
     elif options.format != "text":
-        _show_for_review(result, options.format)
+        show_for_review(result, options.format)
     if options.format in ("text", "github"):
         terminal.show(audit_text.audit_lines(result, workspace.history(), verbose=options.verbose))
     return Exit.FAILED if result.fails(strict=options.strict) else Exit.OK
 
 
-def _show_for_review(result: Audit, output_format: str) -> None:
+def show_for_review(result: Audit, output_format: str) -> None:
     from pathway.output import ci_formats, markdown
 
     if output_format in ("sarif", "gitlab"):

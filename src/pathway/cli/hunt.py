@@ -18,7 +18,7 @@ from pathway.ledger.events import Audited, Ending
 from pathway.ledger.history import DEFAULT_SYMPTOM
 from pathway.output import hunt_text, terminal
 from pathway.output.report_markdown import report_markdown
-from pathway.verify import inputs, run
+from pathway.verify import inputs, run, selection
 
 
 def _show(options: Namespace, facts: Any, lines: Iterable[terminal.Line]) -> None:
@@ -77,8 +77,8 @@ def bisect(options: Namespace) -> Exit:
 
         def observed(audit: Audit) -> dict[tuple[str, str], str]:
             done = (
-                run.verify(audit, workspace.history(), workspace.store, service, progress)
-                for service in run.shipped_services(audit)
+                run.verify(audit, run.Plan(workspace.history(), workspace.store, goes_on=False), service, progress)
+                for service in selection.shipped_services(audit)
             )
             failing = (o for verification in done for o in verification.observations if o.passed is False)
             return {(o.check, o.subject): f"{o.subject} {o.check}: no" for o in failing}

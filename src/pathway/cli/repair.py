@@ -1,4 +1,4 @@
-"""`fix` and `verify`."""
+"""`fix`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import sys
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
-from pathway.audit import config, price, record
+from pathway.audit import record
 from pathway.cli import Exit
 from pathway.cli.workspace import Workspace
 from pathway.output import repair_text, terminal
@@ -32,6 +32,11 @@ def fix(options: Namespace) -> Exit:
     if only_shows:
         _show_patch(patch.Patch(batch), list(changes), options)
         return Exit.FAILED if batch.after.defects else Exit.OK
+    if options.verify and changes:
+        from pathway.cli.verify import is_no_worse
+
+        if not is_no_worse(workspace, options, before, batch.after):
+            return Exit.FAILED
     if len(changes) > _LARGE_BATCH:
         terminal.say(f"This batch changes {len(changes)} files, which is a lot. Read the diff before you commit it.")
         terminal.say("\n".join(patch.Patch(batch).preview()))
@@ -70,23 +75,3 @@ def _write_patch(text: str) -> None:
         sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
     else:
         sys.stdout.write(text)
-
-
-def verify(options: Namespace) -> Exit:
-    from pathway.verify import run
-
-    workspace = Workspace(options)
-    result, history = workspace.audit(), workspace.history()
-    rung, seconds = price.Rung[options.rung.upper()] if options.rung else None, config.seconds(options.timeout)
-    with terminal.progress() as progress:
-        verifications = run.verify_and_record(
-            result, workspace.ledger, workspace.symptom, progress, rung=rung, repeat=options.repeat, seconds=seconds
-        )
-    settled = {(done.service, subject) for done in verifications for subject in done.settled}
-    result.unverified = [entry for entry in result.unverified if (entry.service, entry.subject) not in settled]
-    written = workspace.write_record(result, verifications=[done.as_json() for done in verifications])
-    if options.format == "json":
-        terminal.show_json(written)
-    else:
-        terminal.show(repair_text.verify_lines(verifications, price.price(result, history), price.remote_only(result)))
-    return Exit.OK if all(done.passed for done in verifications) else Exit.FAILED

@@ -30,12 +30,16 @@ def local_gates(audit: Audit, history: History, store: Store, services: list[str
     )
     stale = "; ".join(filter(None, (_receipt_problem(audit, history, store, service) for service in services)))
     fresh = "the receipt is fresh"
+    receipts = filter(None, (receipt.read(store, service) for service in services))
+    unproven = [each.service for each in receipts if not each.passed and not stale]
+    caveat = Check("every service is proven", None, f"{', '.join(unproven)} was built, but is not proven")
     return [
         _gate("the audit is clean", broken, "the audit is not clean"),
         _gate(fresh, stale, "there is no fresh receipt")
         if services
         else Check(fresh, None, "no build was found here, so nothing was verified"),
         _gate("no proven fix was reverted", "; ".join(reverted), "a proven fix was reverted"),
+        *([caveat] if unproven else []),
     ]
 
 
@@ -56,8 +60,10 @@ def _receipt_problem(audit: Audit, history: History, store: Store, service: str)
     command = f"pathway verify --service {shlex.quote(service)}"
     if found is None or not receipt.is_fresh(audit, found):
         return f"{service} has {'changed since it was verified' if found else 'none'}; run `{command}`"
-    if not found.passed:
+    if found.has_failed:
         return f"{service} failed its verification"
+    if not found.passed and not any(row["passed"] for row in found.observations):
+        return f"nothing of {service} is proven; see to what `{command}` asks for"
     if Rung[found.rung.upper()] < required[0]:
         return f"{service} was verified only as a {found.rung}; run `{command} --rung {required[0]}`"
     return ""

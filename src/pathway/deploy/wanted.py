@@ -6,7 +6,7 @@ from pathway.audit import Audit
 from pathway.deploy.decision import Wanted
 from pathway.deploy.target import AnyTarget
 from pathway.verify import inputs
-from pathway.verify.run import shipped_services
+from pathway.verify.selection import shipped_services
 
 
 def chosen_service(audit: Audit) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -44,6 +44,7 @@ class Startup(NamedTuple):
     words: tuple[str, ...]
     location: Location
     in_shell: bool = False
+    written: tuple[str, ...] = ()  # the words before the platform substitutes its variables
 
 
 class Port(NamedTuple):
@@ -63,6 +64,12 @@ class Confinement(NamedTuple):
     volumes: tuple[str, ...] = ()  # where something is mounted that starts out empty
     files: Mapping[str, str] = {}  # those that are mounted with a content that the project has
     lacking: tuple[str, ...] = ()  # where something is mounted whose content the project does not have
+    shared: Mapping[str, str] = {}  # by place, the volumes that an init container may fill
+    group: str = ""
+    groups: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()  # capabilities
+    added: tuple[str, ...] = ()
+    keeps_privileges_down: bool = False
 
 
 class Composed(NamedTuple):
@@ -96,6 +103,18 @@ class Container(NamedTuple):
     confinement: Confinement = Confinement()
     composed: Composed | None = None
     is_assumed: bool = False  # nothing in the project describes it
+    name: str = ""
+    pipeline: str = ""
+    patience: float = 0  # the seconds that its probes allow for the start
+    is_job: bool = False  # it runs to its end
+    is_aside: bool = False  # it runs on a schedule, or only before another container
+    first: Sequence[InitContainer] = ()
+
+
+class InitContainer(NamedTuple):
+    reference: str
+    image: Image | None  # where the project builds it
+    container: Container
 
 
 @dataclass(eq=False)

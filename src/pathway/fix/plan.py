@@ -28,7 +28,7 @@ class Draft(Project):
         super().__init__(base.root)
         self.base, self.contents, self.executable = base, contents, executable
         self.modes = base.modes | dict.fromkeys(executable, Mode.EXECUTABLE)
-        self.untracked = base.untracked
+        self.untracked, self.name, self.names_in_use = base.untracked, base.name, base.names_in_use
 
     def load(self, path: str, limit: int) -> bytes:
         return (

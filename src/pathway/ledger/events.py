@@ -17,7 +17,7 @@ Json = dict[str, Any]
 # What a later run finds a hunt, a rollout, a fix or a receipt by. Masking a word in one of these would lose it.
 READ_BACK = (
     "id", "at", "kind", "cycle", "symptom", "target", "service", "services", "inputs", "own_inputs", "settings",
-    "machine", "image", "baseline", "answer", "commit", "path", "result", "category", "rung",
+    "machine", "image", "baseline", "answer", "commit", "path", "result", "category", "rung", "outcome",
 )  # fmt: skip
 
 
@@ -147,6 +147,7 @@ class Verified(Event):
     service: str
     rung: str
     why: str = ""
+    outcome: str = ""  # proven, failed or not proven; where it is empty, `passed` decides
     passed: bool
     passes: int = 0
     runs: int = 0
@@ -154,11 +155,17 @@ class Verified(Event):
     seconds: float = 0
     log: str = ""
     observations: list[Json]
+    with_batch: list[Json] = field(default_factory=list)
+    supplied: list[str] = field(default_factory=list)
     settled: list[str] = field(default_factory=list)
     disagreements: list[str] = field(default_factory=list)
     summary: str
     inputs: str  # a hash of the whole project
     own_inputs: str = ""  # a hash of the service's own files; where there is one, it decides
+
+    @property
+    def has_failed(self) -> bool:
+        return any(row["passed"] is False for row in self.observations)
 
     def __post_init__(self) -> None:
         if self.rung not in ("bundle", "job", "image", "container"):

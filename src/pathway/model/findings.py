@@ -45,6 +45,10 @@ class Route:
         return self.need.service.name
 
     @property
+    def is_lost(self) -> bool:
+        return self.verdict is Verdict.BROKEN
+
+    @property
     def trail(self) -> Trail:
         return self.need.trail
 

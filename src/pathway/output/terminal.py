@@ -10,6 +10,7 @@ import textwrap
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from pathway.model.masking import printable, storable
@@ -97,22 +98,31 @@ def say(text: str) -> None:
 
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
-    """One live line on a terminal; elsewhere a plain line for each change."""
-    started, last = time.monotonic(), ""
+    with progress_of_each() as report:
+        yield lambda text: report("", text)
+
+
+@contextmanager
+def progress_of_each() -> Iterator[Callable[[str, str], None]]:
+    """One live line for each name on a terminal; elsewhere a plain line for each change."""
+    started, last = time.monotonic(), dict[str, str]()
+
+    def line(name: str, text: str) -> str:
+        return printable(f"{name}: {text}" if name else text)[:200]
+
     if sys.stderr.isatty():
         from rich.console import Console
         from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
         columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
         with Progress(*columns, console=Console(stderr=True), transient=True) as live:
-            task = live.add_task("")
-            yield lambda text: live.update(task, description=printable(text)[:200])
+            task_of = cache(lambda _: live.add_task(""))
+            yield lambda name, text: live.update(task_of(name), description=line(name, text))
         return
 
-    def report(text: str) -> None:
-        nonlocal last
-        if text != last:
-            say(f"[{time.monotonic() - started:4.0f} s] {printable(text)[:200]}")
-        last = text
+    def report(name: str, text: str) -> None:
+        if text != last.get(name):
+            say(f"[{time.monotonic() - started:4.0f} s] {line(name, text)}")
+        last[name] = text
 
     yield report

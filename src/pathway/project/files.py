@@ -46,6 +46,7 @@ class Project(ABC):
     def __init__(self, root: Path) -> None:
         self.root, self.commit = root, "HEAD"
         self.modes: dict[str, Mode] = {}  # every file that git has or would add
+        self.names_in_use: set[str] = set()  # of services, in flags, settings and the ledger
         self.untracked: set[str] = set()
         self.emptied: set[str] = set()  # the folders from which a file that git has is gone
         self.loaded: dict[str, bytes] = {}
@@ -84,7 +85,8 @@ class Project(ABC):
 
     def keep_folder_name(self, used: Iterable[str]) -> None:
         """Flags, settings and ledgers that call a service after the folder go on working."""
-        if any(re.fullmatch(rf"{re.escape(self.root.name)}([-:].+)?", name) for name in used):
+        self.names_in_use.update(used)
+        if any(re.fullmatch(rf"{re.escape(self.root.name)}([-:].+)?", name) for name in self.names_in_use):
             self.name = self.root.name
 
     @cached_property

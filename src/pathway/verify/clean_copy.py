@@ -9,7 +9,8 @@ from pathway.engine.files import below
 from pathway.model import paths
 from pathway.model.tree import Tree
 from pathway.model.value import HOLE
-from pathway.project.files import Project
+from pathway.project import git
+from pathway.project.files import Mode, Project
 from pathway.project.worktree import WorkingTree
 from pathway.verify.markers import Markers
 
@@ -37,7 +38,25 @@ def materialise(project: Project, tree: Tree, top: str, scratch: Path, markers: 
             file.origin is not None and path.endswith(".sh") and project.will_be_executable(file.origin)
         )
         target.chmod(0o755 if executable else 0o644)
+    for path, mode in project.modes.items():
+        is_wanted = mode is Mode.SUBMODULE and paths.below(top, paths.in_checkout(path)) is not None
+        if is_wanted and (project.root / path).is_dir() and not place(scratch, paths.in_checkout(path)).exists():
+            without_git = shutil.ignore_patterns(".git")
+            shutil.copytree(
+                project.root / path, place(scratch, paths.in_checkout(path)), symlinks=True, ignore=without_git
+            )
     place(scratch, top if not single or single.folder else paths.parent(top)).mkdir(parents=True, exist_ok=True)
+
+
+def copy_history(project: Project, to: Path) -> None:
+    """A clone has no credentials and no hooks. This one has no times either, so that the builder's cache holds."""
+    if (project.root / ".git").exists() and not (to / ".git").exists():
+        clone = to.with_name("history")
+        flags = ("--quiet", "--no-checkout", "--template=", "--config=core.logAllRefUpdates=false")
+        if git.run(project.root, "clone", *flags, ".", str(clone)) is not None:
+            git.run(clone, "read-tree", "HEAD")
+            git.run(clone, "config", "remote.origin.url", ".")
+            (clone / ".git").rename(to / ".git")
 
 
 def _filled(line: str, file_name: str, markers: Markers) -> str:

@@ -29,11 +29,18 @@ def is_on_this_machine(client: DockerClient) -> bool:
     return str(client.api.base_url).partition("://")[2].startswith(("localhost", "localnpipe", "127.0.0.1"))
 
 
+def _has_plugin(name: str) -> bool:
+    program = shutil.which("docker")
+    return bool(program and not subprocess.run([program, name, "version"], capture_output=True, check=False).returncode)
+
+
+def build_command() -> list[str]:
+    """Only `docker buildx build` uses the builder that the user has selected."""
+    return ["docker", "buildx", "build"] if _has_plugin("buildx") else ["docker", "build"]
+
+
 def compose_command() -> list[str]:
     """Empty where Compose is not installed."""
-    if (
-        shutil.which("docker")
-        and not subprocess.run(["docker", "compose", "version"], capture_output=True, check=False).returncode
-    ):
+    if _has_plugin("compose"):
         return ["docker", "compose"]
     return ["docker-compose"] if shutil.which("docker-compose") else []

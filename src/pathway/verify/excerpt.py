@@ -4,66 +4,83 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict, deque
+from collections.abc import Iterable
 
 from pathway import rules
+from pathway.rules import failures
 
-_SHOWN = 12
+COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_KEPT = 400
+_RECENT = 60
+_SHOWN = 10
 _BUILDKIT_LINE = re.compile(
-    r"#(?P<step>\d+) (?:\d+\.\d+(?: |$)(?P<output>.*)|\[.*?\] (?P<instruction>.+)|(?P<error>ERROR))"
+    r"#(?P<step>\d+) (?:\d+\.\d+(?: |$)(?P<output>.*)|\[.*?\] (?P<instruction>.+)|(?P<error>ERROR.*))"
 )
 
 
-class _Output:
-    """Most programs end with their cause. Some begin their errors with it, and end with pages of help."""
+def is_a(kind: str, line: str) -> bool:
+    return bool(re.search(rules.load("verify")["lines"][kind], line))
 
-    def __init__(self) -> None:
-        self._last: deque[str] = deque(maxlen=_SHOWN)
-        self._misuse: list[str] | None = None
-        self._is_help = False
 
-    def add(self, line: str) -> None:
-        misuse = rules.load("verify")["misuse"]
+def recent(lines: Iterable[str]) -> list[str]:
+    """The last lines that say something: no stack frames, warnings or pages of help."""
+    misuse, kept = rules.load("verify")["misuse"], list[str]()
+    is_help, after_frame = False, False
+    for line in lines:
         error = re.match(misuse["line"], line)
-        if error and error[1] == misuse["begins"]:
-            self._misuse, self._is_help = [], False
-        if error and self._misuse is not None:
-            self._is_help |= error[1] == misuse["help_begins"]
-            if error[1].strip() and not self._is_help and len(self._misuse) < _SHOWN:
-                self._misuse.append(line)
-        elif line.strip():
-            self._last.append(line)
+        is_help = error is not None and (is_help or error[1] == misuse["help_begins"])
+        is_source_of_frame = after_frame and line.startswith("    ")
+        after_frame = line.lstrip().startswith('File "')
+        if line.strip() and not (is_help or is_source_of_frame or is_a("noise", line)):
+            kept.append(line)
+    return kept[-_RECENT:]
 
-    @property
-    def lines(self) -> list[str]:
-        return [*self._misuse, *list(self._last)[-3:]] if self._misuse else list(self._last)
+
+def cause(lines: Iterable[str]) -> list[str]:
+    """The known error, the first and the last complaints, and the line after each, which often explains it."""
+    said = recent(lines)
+    complaining = [index for index, line in enumerate(said) if is_a("complaint", line)]
+    known = failures.recognise(said)
+    if not (known or complaining):
+        return said[-6:]
+    chosen = [*([known.position] if known else []), *complaining[:3], *complaining[-2:], len(said) - 1]
+    chosen += [index + 1 for index in chosen if index + 1 < len(said)]
+    return list(dict.fromkeys(said[index][:300] for index in sorted(list(dict.fromkeys(chosen))[:_SHOWN])))
 
 
 class Excerpt:
     """BuildKit interleaves its steps, each line under its step's number, so each step's output is kept apart."""
 
     def __init__(self) -> None:
-        self._whole = _Output()
-        self._steps: defaultdict[str, _Output] = defaultdict(_Output)
+        self._whole: deque[str] = deque(maxlen=_KEPT)
+        self._steps: defaultdict[str, deque[str]] = defaultdict(lambda: deque(maxlen=_KEPT))
         self._instructions: dict[str, str] = {}
-        self._failed = ""
+        self._failed = self._builders_word = ""
         self.line = 0  # of the Dockerfile, where BuildKit points at one
 
     def add(self, line: str) -> None:
-        self._whole.add(line)
+        self._whole.append(line)
         if not self.line and (pointed := re.match(r" *(\d+) \| >>> ", line)):
             self.line = int(pointed[1])
+        if line.startswith("ERROR: "):
+            self._builders_word = line
         if not (found := _BUILDKIT_LINE.match(line)):
             return
         if found["output"] is not None:
-            self._steps[found["step"]].add(found["output"])
+            self._steps[found["step"]].append(found["output"])
         elif found["instruction"]:
             self._instructions[found["step"]] = line.partition(" ")[2]
         else:
             self._failed = self._failed or found["step"]
 
-    def explain(self, status: int | None) -> str:
-        if self._failed in self._instructions:
-            lines = self._steps[self._failed].lines or self._whole.lines[-1:]
-            return "\n".join([f"it failed at {self._instructions[self._failed]}", *lines])
-        ending = "it passed the time limit" if status is None else f"it exited with status {status}"
-        return "\n".join([ending, *self._whole.lines])
+    @property
+    def lines(self) -> list[str]:
+        """What the failed step wrote. BuildKit's own last word repeats the command, so only its end is kept."""
+        if not (self._failed or self.line):
+            return list(self._whole)
+        ending = re.sub(r'^ERROR: .*?process ".*" did not complete successfully: ', "", self._builders_word)
+        return [*self._steps[self._failed], re.sub(r" of ref \S+:", ":", ending.removeprefix("ERROR: "))]
+
+    def explain(self, status: int) -> str:
+        at = self._instructions.get(self._failed)
+        return "\n".join([f"it failed at {at[:200]}" if at else f"it exited with status {status}", *cause(self.lines)])

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import re
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from enum import Enum, auto
 from typing import Any
 
 from docker.errors import APIError
 
+from pathway.verify import excerpt
 from pathway.verify.session import Session
 
 PATIENCE = 30.0
+_WHILE_BUSY = 180.0  # a program that still computes is still starting
+_QUIET_FOR = 1.5
 _CANNOT_RUN = (126, 127)
 
 
@@ -28,27 +33,58 @@ def while_running(session: Session, container: Any, seconds: float) -> Iterator[
         time.sleep(0.1)
 
 
+def while_starting(session: Session, container: Any, at_least: float) -> Iterator[None]:
+    """Like `while_running`, but past `at_least` for as long as it keeps a processor busy."""
+    began = last_busy = measured_at = time.monotonic()
+    used = 0
+    for _ in while_running(session, container, max(at_least, _WHILE_BUSY)):
+        yield
+        if (now := time.monotonic()) - measured_at > 0.4:
+            before, used = used, _processor_time(container)
+            if (used - before) / 1e9 > 0.05 * (now - measured_at):
+                last_busy = now
+            measured_at = now
+        if now - began > at_least and now - last_busy > _QUIET_FOR:
+            return
+
+
+def _processor_time(container: Any) -> int:
+    with suppress(APIError, KeyError, ValueError):
+        return int(container.stats(stream=False, one_shot=True)["cpu_stats"]["cpu_usage"]["total_usage"])
+    return 0
+
+
+def _setting(container: Any, name: str, default: float) -> float:
+    return float((container.attrs["Config"].get("Healthcheck") or {}).get(name) or 0) / 1e9 or default
+
+
 def patience_with(container: Any) -> float:
-    """Longer where the health check itself allows for a slow start."""
-    return PATIENCE + float((container.attrs["Config"].get("Healthcheck") or {}).get("StartPeriod", 0)) / 1e9
+    """How long the engine would wait before it called the container unhealthy."""
+    if not own_check(container):
+        return PATIENCE
+    retries = container.attrs["Config"]["Healthcheck"].get("Retries") or 3
+    each = _setting(container, "Interval", 30) + _setting(container, "Timeout", 30)
+    return float(_setting(container, "StartPeriod", 0) + retries * each)
 
 
 def log_of(container: Any) -> list[str]:
-    return [line for line in container.logs(tail=500).decode(errors="replace").splitlines() if line.strip()]
+    text = excerpt.COLOUR.sub("", container.logs(tail=500).decode(errors="replace"))
+    return [line for line in text.splitlines() if line.strip()]
 
 
 def own_check(container: Any) -> list[str]:
-    kind, *words = (container.attrs["Config"].get("Healthcheck") or {}).get("Test") or ["NONE"]
-    return {"CMD": words, "CMD-SHELL": ["sh", "-c", *words]}.get(kind, [])
+    config = container.attrs["Config"]
+    kind, *words = (config.get("Healthcheck") or {}).get("Test") or ["NONE"]
+    return {"CMD": words, "CMD-SHELL": [*(config.get("Shell") or ["/bin/sh", "-c"]), *words]}.get(kind, [])
 
 
-def failure(session: Session, container: Any, command: list[str]) -> str:
+def failure(session: Session, container: Any, command: list[str], seconds: float) -> str:
     """Why the command never passes. It is run at once, where the engine would wait out its interval."""
     problem, runner = "the container has stopped", ThreadPoolExecutor(1)
-    for _ in while_running(session, container, patience_with(container)):
+    for _ in while_running(session, container, seconds):
         try:
             status, output = runner.submit(container.exec_run, command).result(
-                min(PATIENCE, session.runner.seconds_left)
+                min(max(PATIENCE, _setting(container, "Timeout", 0)), session.runner.seconds_left)
             )
         except APIError:
             continue
@@ -56,7 +92,7 @@ def failure(session: Session, container: Any, command: list[str]) -> str:
             return "it does not end"
         if not status:
             return ""
-        lines = output.decode(errors="replace").strip().splitlines()[-4:]
+        lines = excerpt.cause(output.decode(errors="replace").splitlines())
         problem = "\n".join([f"it exits with status {status}", *map(session.runner.record, lines)])
         if status in _CANNOT_RUN:
             break
@@ -64,30 +100,50 @@ def failure(session: Session, container: Any, command: list[str]) -> str:
     return problem
 
 
-def silence(session: Session, container: Any) -> str:
-    """For one with no health check: waits until it has opened one of the ports that its image exposes."""
-    exposed = {int(port.partition("/")[0]) for port in container.attrs["Config"].get("ExposedPorts") or ()}
-    for _ in while_running(session, container, PATIENCE if exposed else 0):
-        with suppress(APIError):
-            status, table = container.exec_run(["cat", "/proc/net/tcp", "/proc/net/tcp6"])
-            # Each row has the local address and port in hexadecimal, and 0A for "listening".
-            rows = [row.split() for row in table.decode(errors="replace").splitlines()]
-            listening = {int(row[1][-4:], 16) for row in rows if row[3:4] == ["0A"] and "0100007F" not in row[1]}
-            if status in _CANNOT_RUN or listening & exposed:
-                break
-    status = container.attrs["State"]["ExitCode"]
-    return "\n".join([f"it exited with status {status}", *map(session.runner.record, log_of(container)[-6:])]) * bool(
-        status
-    )
+def listening(container: Any) -> dict[int, bool] | None:
+    """Each open port, and whether it is open beyond loopback. None where the image cannot tell."""
+    try:
+        status, table = container.exec_run(["cat", "/proc/net/tcp", "/proc/net/tcp6"])
+    except APIError:
+        return None
+    ports: dict[int, bool] = {}
+    # Each row has the local address and port in hexadecimal, and 0A for "listening".
+    for address, port in re.findall(r"(?m)^ *\d+: (\w+):(\w+) \S+ 0A ", table.decode(errors="replace")):
+        is_loopback = address.endswith("7F") or address == "0" * 24 + "01000000"
+        ports[int(port, 16)] = ports.get(int(port, 16), False) or not is_loopback
+    return None if status in _CANNOT_RUN else ports
 
 
-def answers(port: int) -> bool:
+def silence(session: Session, container: Any, ports: Collection[int] = ()) -> str:
+    """For one with no health check: waits until it has opened one of the ports, or of those that it exposes."""
+    ports = ports or {int(port.partition("/")[0]) for port in container.attrs["Config"].get("ExposedPorts") or ()}
+    for _ in while_starting(session, container, PATIENCE) if ports else while_running(session, container, 0):
+        opened = listening(container)
+        if opened is None or any(map(opened.get, ports)):
+            break
+    container.reload()
+    if not (status := container.attrs["State"]["ExitCode"]):
+        return ""
+    return "\n".join([f"it exited with status {status}", *map(session.runner.record, excerpt.cause(log_of(container)))])
+
+
+class Answer(Enum):
+    NONE = auto()
+    ACCEPTS = auto()  # as a server's parent does before its workers have loaded the code
+    GATEWAY = auto()  # a proxy, with nothing behind it
+    SERVES = auto()
+
+
+def ask(port: int) -> Answer:
     """Docker's proxy accepts every connection, and closes it at once when nothing listens behind it."""
     try:
         with socket.create_connection(("127.0.0.1", port), timeout=1) as connection:
-            connection.sendall(b"HEAD / HTTP/1.0\r\n\r\n")
-            return bool(connection.recv(1))
+            connection.sendall(b"HEAD / HTTP/1.0\r\nHost: localhost\r\n\r\n")
+            reply = connection.recv(64)
     except TimeoutError:
-        return True
+        return Answer.ACCEPTS
     except OSError:
-        return False
+        return Answer.NONE
+    if re.match(rb"HTTP/\S+ 50[24]", reply):
+        return Answer.GATEWAY
+    return Answer.SERVES if reply else Answer.NONE

@@ -14,13 +14,17 @@ from typing import IO, TYPE_CHECKING, Any
 from docker.errors import NotFound
 
 from pathway.engine.products import Bundle, Image
+from pathway.formats import dockerfile
 from pathway.model import paths
 from pathway.model.layers import Copied, Output
 from pathway.model.location import Location
 from pathway.model.tree import Tree
 from pathway.model.value import HOLE, Value, hole
+from pathway.rules import failures, names
 from pathway.verify import local
-from pathway.verify.clean_copy import materialise, place
+from pathway.verify.clean_copy import copy_history, materialise, place
+from pathway.verify.engine import build_command
+from pathway.verify.inputs import context_of
 from pathway.verify.observation import BuildFailed, Expectations, Observation, is_shipped_file, search
 from pathway.verify.recipe import needs_earlier_steps, platform_for
 from pathway.verify.session import Session
@@ -48,11 +52,16 @@ def prepare(session: Session, image: Image) -> tuple[list[str], dict[str, str], 
     for top in (call.context, call.dockerfile, f"{call.dockerfile}.dockerignore", *call.named_contexts.values()):
         if call.tree.has(top):
             materialise(project, call.tree, top, scratch, markers)
+    if _takes_history(session, image):
+        copy_history(project, place(scratch, call.context))
     arguments = dict(call.arguments)
     if call.by_hand:
         arguments = {name: Value(hole(name)) for name in _open_doors(session, image)}
     flags, env = ["--file", str(place(scratch, call.dockerfile))], dict[str, str]()
+    defaulted = _with_defaults(session, image)
     for name, text in markers.variables(arguments).items():
+        if name in defaulted and markers.is_made_up(text):
+            continue
         # Through the environment, a value stays out of the process list. But it must not steer the client itself.
         steers_client = name in ("PATH", "HOME") or name.startswith(("DOCKER", "BUILDX", "LD_"))
         flags += ["--build-arg", f"{name}={text}" if steers_client else name]
@@ -72,6 +81,24 @@ def prepare(session: Session, image: Image) -> tuple[list[str], dict[str, str], 
     )
 
 
+def _takes_history(session: Session, image: Image) -> bool:
+    """Builds ask git for their version."""
+    if image.call.context != paths.CHECKOUT:
+        return False
+    folder = context_of(session.audit.project, image.call, image.call.context).find("/.git")
+    return folder is not None and not folder.lost
+
+
+def _with_defaults(session: Session, image: Image) -> set[str]:
+    """The build arguments whose default is better than a marker, which nothing will look for."""
+    parsed = session.audit.project.parsed(image.dockerfile, dockerfile.parse)
+    instructions = (*parsed.global_args, *(each for stage in parsed.stages for each in stage.instructions))
+    words = (word for each in instructions if each.keyword == "ARG" for word in dockerfile.split_words(each.text))
+    given = {name for name, _, default in (word.partition("=") for word in words) if default.strip("\"'")}
+    inlined = {label for bundle in bundles_in(session, image) for label in bundle.inlined}
+    return {name for name in given - inlined if not (names.is_a("browser", name) or names.is_secret(name))}
+
+
 def _open_doors(session: Session, image: Image) -> set[str]:
     """The build arguments through which whoever builds it by hand gives the bundle its values."""
     values = (value for bundle in bundles_in(session, image) for value in bundle.inlined.values() if value.present)
@@ -87,12 +114,29 @@ def build(session: Session, image: Image, flags: list[str], env: dict[str, str],
     tag = tag or f"pathway-verify:{os.urandom(6).hex()}"
     session.runner.sweeper.add(Leftover.IMAGE, tag)
     label = [f"--label={MARKED}=true"] if session.markers.missing else []
-    command = ["docker", "build", "--progress=plain", "--load", "--tag", tag, *label, *flags]
+    command = [*build_command(), "--progress=plain", "--load", "--tag", tag, *label, *session.builder_flags, *flags]
     try:
         session.runner.run("docker build", command, session.scratch, {**os.environ, **env, "DOCKER_BUILDKIT": "1"})
     except BuildFailed as failure:
-        raise BuildFailed(failure.observation._replace(location=Location(image.dockerfile, failure.line))) from None
+        observation = failure.observation._replace(location=Location(image.dockerfile, failure.line))
+        if why := _made_before_the_build(session, image, observation):
+            first, newline, rest = observation.detail.partition("\n")
+            observation = observation._replace(passed=None, detail=f"{first}; {why}{newline}{rest}")
+        raise BuildFailed(observation, failure.line) from None
     return tag
+
+
+def _made_before_the_build(session: Session, image: Image, failure: Observation) -> str:
+    """Why a source that the copy lacks may be in the real context."""
+    known = failures.recognise(failure.detail.split("\n"))
+    if not known or known.name != "not-in-context" or "--from=" in failure.detail.partition("\n")[0]:
+        return ""
+    path = paths.resolve(image.call.context, known.subject.lstrip("/"))
+    file = image.call.tree.expect(path)
+    if file is None or file.lost or place(session.scratch, path).exists():
+        return ""
+    how = file.doubt or "by a step that is not run here"
+    return f"{known.subject[1:]} is made before the build ({how}); make it first"
 
 
 class _Chunks(io.RawIOBase):

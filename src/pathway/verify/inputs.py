@@ -9,7 +9,7 @@ from hashlib import file_digest, sha256
 
 from pathway.audit import Audit, config
 from pathway.engine.files import below
-from pathway.engine.products import Image
+from pathway.engine.products import BuildCall, Image
 from pathway.formats import dockerfile
 from pathway.formats.dockerignore import DockerIgnore
 from pathway.model import paths
@@ -34,7 +34,7 @@ def project_hash(audit: Audit) -> str:
 
 def own_hash(audit: Audit, services: list[str], also: Iterable[str] = ()) -> str:
     """Of what these services are built and started from. With none, any file may matter."""
-    files = {path for service in services for path in _own_files(audit, service)}
+    files = {path for service in services for path in own_files(audit, service)}
     files = (files or _without_prose(_all_files(audit.project))) - {config.NAME}
     # Where a service is deployed says nothing of how it is built.
     declared = [
@@ -52,7 +52,7 @@ def _without_prose(files: Iterable[str]) -> set[str]:
     return {path for path in files if not _PROSE.fullmatch(paths.name(path))}
 
 
-def _own_files(audit: Audit, service: str) -> set[str]:
+def own_files(audit: Audit, service: str) -> set[str]:
     walk = audit.walk
     images = [image for image in walk.images if image.site.service.name == service]
     bundles = [bundle for bundle in walk.bundles if bundle.site.service.name == service]
@@ -71,14 +71,17 @@ def _own_files(audit: Audit, service: str) -> set[str]:
     return _without_prose(seen) | (named & _all_files(audit.project))
 
 
+def context_of(project: Project, call: BuildCall, folder: str) -> Tree:
+    rules = ignore_file(call, folder)
+    ignore = project.parsed(rules.origin, DockerIgnore) if rules and rules.origin and not rules.written else None
+    return Tree(Context(call.tree, folder, ignore, None))
+
+
 def _copied_in(project: Project, image: Image) -> Iterator[str]:
     """The files of its contexts that the Dockerfile can take."""
     call = image.call
     for folder in (call.context, *call.named_contexts.values()):
-        rules = ignore_file(call, folder)
-        ignore = project.parsed(rules.origin, DockerIgnore) if rules and rules.origin and not rules.written else None
-        context = Tree(Context(call.tree, folder, ignore, None))
-        files = [rules]
+        context, files = context_of(project, call, folder), [ignore_file(call, folder)]
         for top in _sources(project, image) if folder == call.context else ["/"]:
             files += [context.find(top), *(file for _, file in below(context, top))]
         yield from (file.origin for file in files if file and file.origin and not file.folder)

@@ -17,7 +17,7 @@ from pathway.model.tree import Tree
 from pathway.rules import names
 from pathway.stages.checkout import Checkout, workstation
 from pathway.verify.clean_copy import materialise, place
-from pathway.verify.observation import Expectations, Observation, is_shipped_file, of_step, search
+from pathway.verify.observation import BuildFailed, Expectations, Observation, is_shipped_file, of_step, search
 from pathway.verify.session import Session
 
 
@@ -72,9 +72,11 @@ def run_job(session: Session, job: Job, steps: list[Step], clone: Tree | None = 
     materialise(project, clone or Tree(Checkout(project, clone=job.location)), paths.CHECKOUT, scratch, session.markers)
     runnable = [step for step in steps if not step.is_remote and not step.builds_image]
     for step in (step for step in steps if step not in runnable):
-        yield of_step(f"the step at {step.location}", None, "it reaches outside this machine, so it is never run")
+        yield Observation(
+            f"the step at {step.location}", "succeeds", None, "it reaches outside this machine, so it is never run"
+        )
     for action in dict.fromkeys(job.unfollowed_actions):
-        yield of_step(action, None, "actions are not run")
+        yield Observation(action, "succeeds", None, "actions are not run")
     handed_on: dict[str, str] = {}
     for group in [runnable] if job.shares_shell and runnable else [[step] for step in runnable]:
         first, file = group[0], scratch / "GITHUB_ENV"
@@ -87,9 +89,11 @@ def run_job(session: Session, job: Job, steps: list[Step], clone: Tree | None = 
         }
         script = _localised("\n".join(session.markers.fill("", step.script.text) for step in group), scratch)
         cwd = place(scratch, first.cwd)
-        session.runner.run(
-            f"the step at {first.location}", ["bash", "-e", "-c", script], cwd if cwd.is_dir() else scratch, env
-        )
+        try:
+            command = ["bash", "-e", "-c", script]
+            session.runner.run(f"the step at {first.location}", command, cwd if cwd.is_dir() else scratch, env)
+        except BuildFailed as failure:
+            raise BuildFailed(failure.observation._replace(location=first.location)) from None
         handed_on |= {
             row[0]: row[2]
             for row in (line.partition("=") for line in file.read_text().splitlines())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Mapping
 from hashlib import sha256
@@ -10,7 +9,7 @@ from hashlib import sha256
 from pathway.model.environment import Environment
 from pathway.model.masking import Scrubber
 from pathway.model.value import DERIVED, HOLE, SECRET, Value, secrets_in
-from pathway.rules import names
+from pathway.rules import names, stand_ins
 
 PREFIX = "pathwaymark"
 
@@ -18,7 +17,7 @@ PREFIX = "pathwaymark"
 class Markers:
     def __init__(self, scrubber: Scrubber, at_hand: Mapping[str, str], commit: str = "") -> None:
         self.scrubber, self.at_hand, self.commit = scrubber, at_hand, commit
-        self._salt = os.urandom(8)
+        self.made_up: dict[str, str] = {}  # by name, the values that stood in for real ones
         self.missing: dict[str, None] = {}  # what a marker had to stand in for, by the variable that would supply it
         self.secrets: dict[str, None] = {}
         self.never_in_browser: set[str] = set()
@@ -34,7 +33,18 @@ class Markers:
         return self._real(label) or self._marker(SECRET + label)
 
     def _marker(self, label: str) -> str:
-        return PREFIX + sha256(self._salt + label.removeprefix(DERIVED).encode()).hexdigest()[:12]
+        """The same in every run, so that the builder's cache holds."""
+        return PREFIX + sha256(label.removeprefix(DERIVED).encode(errors="replace")).hexdigest()[:12]
+
+    def stand_in(self, name: str, example: str = "", complaint: str = "") -> str:
+        """A value for a start. `complaint` is what the program said of the last one."""
+        self.made_up[name] = example or stand_ins.shaped(name, self._marker(name), complaint)
+        self.hide(self.made_up[name], name=name)
+        return self.made_up[name]
+
+    def is_made_up(self, text: str) -> bool:
+        own = self.made_up.values()
+        return PREFIX in text or any(each and (each == text or (len(each) > 8 and each in text)) for each in own)
 
     def fill(self, name: str, text: str) -> str:
         alone = bool(HOLE.fullmatch(text))
@@ -49,6 +59,12 @@ class Markers:
                 if label.startswith((SECRET, "vars."))
                 else name or label
             ] = None
+            # A browser's value has to stay recognisable, so it keeps its marker.
+            if alone and name and not names.is_a("browser", name):
+                self.made_up[name] = stand_ins.shaped(name, self._marker(label))
+                return self.made_up[name]
+            if re.search(r"://[^/]*:$", text[: match.start()]) and label.upper().endswith("PORT"):
+                return stand_ins.shaped(label, "")
             # Code often checks that an address is one.
             is_address = any(
                 word.endswith(("URL", "URI", "ENDPOINT", "ORIGIN", "DSN")) for word in (label.upper(), name * alone)
@@ -71,6 +87,10 @@ class Markers:
     def hide(self, *texts: str, name: str = "") -> None:
         for text in texts:
             self.scrubber.add(name, text)
+
+    def hide_all(self, settings: Mapping[str, str | None]) -> None:
+        for name, text in settings.items():
+            self.scrubber.add(name, text or "")
 
     def variables(self, values: Mapping[str, Value] | Environment) -> dict[str, str]:
         """What a real process would get: lost values are left out, or empty."""

@@ -22,6 +22,7 @@ class About(Enum):
     SUBJECT = auto()  # a variable, a port or a probe
     STEP = auto()  # a command of the build
     START = auto()  # the container's start
+    CHECK = auto()  # something else without which the service is not proven, such as its health check
 
 
 class Observation(NamedTuple):
@@ -32,14 +33,20 @@ class Observation(NamedTuple):
     about: About = About.SUBJECT
     location: Location | None = None  # where to edit, when it fails
     is_news: bool = False  # it fails, and the audit did not see that coming
+    edit: str = ""
+    may_follow: Location | None = None  # an earlier failure, of which this one may be a mere consequence
+
+    @property
+    def leaves_it_unproven(self) -> bool:
+        return self.passed is None and self.about is not About.SUBJECT
 
     def as_json(self) -> dict[str, Any]:
-        place = (
-            {"location": str(self.location), "missed_by_audit": self.is_news}
-            if self.location and self.passed is False
-            else {}
-        )
-        return {"subject": self.subject, "check": self.check, "passed": self.passed, "detail": self.detail, **place}
+        row = {"subject": self.subject, "check": self.check, "passed": self.passed, "detail": self.detail}
+        if self.passed is not False:
+            return row
+        if self.location:
+            row |= {"location": str(self.location), "missed_by_audit": self.is_news}
+        return row | {key: str(part) for key, part in (("edit", self.edit), ("may_follow", self.may_follow)) if part}
 
 
 def of_step(what: str, passed: bool | None, detail: str = "") -> Observation:

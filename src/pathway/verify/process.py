@@ -15,12 +15,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
+from pathway.audit.complaints import complaints
 from pathway.model.masking import Scrubber, masked_output, printable
-from pathway.verify.excerpt import Excerpt
+from pathway.rules import failures
+from pathway.verify.excerpt import COLOUR, Excerpt, is_a, recent
+from pathway.verify.markers import PREFIX
 from pathway.verify.observation import BuildFailed, of_step
 from pathway.verify.sweeper import Leftover, Sweeper
-
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
 @dataclass
@@ -36,8 +37,11 @@ class Runner:
     def seconds_left(self) -> float:
         return 0 if self.stop.is_set() else max(self.deadline - time.monotonic(), 0)
 
+    def masked(self, line: str) -> str:
+        return printable(masked_output(self.scrubber(COLOUR.sub("", line.rstrip()))))
+
     def record(self, line: str) -> str:
-        line = printable(masked_output(self.scrubber(_COLOUR.sub("", line.rstrip()))))
+        line = self.masked(line)
         self.log.write(line + "\n")
         return line
 
@@ -59,8 +63,8 @@ class Runner:
             start_new_session=True,
         )
         self.sweeper.add(Leftover.PROCESS, str(process.pid))
-        excerpt = Excerpt()
-        reader = threading.Thread(target=self._follow, args=(process, what, excerpt), daemon=True)
+        excerpt, stood_in = Excerpt(), list[str]()
+        reader = threading.Thread(target=self._follow, args=(process, what, excerpt, stood_in), daemon=True)
         reader.start()
         try:
             while process.poll() is None and self.seconds_left:
@@ -71,15 +75,36 @@ class Runner:
             _end(process)
             self.sweeper.add(Leftover.ENDED, str(process.pid))
             reader.join(2)
-        if status != 0:
-            raise BuildFailed(of_step(what, False, excerpt.explain(status)), excerpt.line)
+        if status is None:
+            raise BuildFailed(of_step(what, None, "it passed the time limit; raise --timeout"))
+        if status:
+            first, *lines = excerpt.explain(status).split("\n")
+            excuse = _excuse(recent(excerpt.lines), is_on_the_host=command[0] != "docker", stood_in=bool(stood_in))
+            detail = "\n".join([f"{first}; {excuse}" if excuse else first, *lines])
+            raise BuildFailed(of_step(what, None if excuse else False, detail), excerpt.line)
 
-    def _follow(self, process: subprocess.Popen[str], what: str, excerpt: Excerpt) -> None:
+    def _follow(self, process: subprocess.Popen[str], what: str, excerpt: Excerpt, stood_in: list[str]) -> None:
         for raw in process.stdout or ():
             line = self.record(raw)
+            if PREFIX in raw and is_a("complaint", raw) and not re.search(r'process "|>>>|\] RUN ', raw):
+                stood_in.append(line)
             excerpt.add(line)
             if step := re.match(r"#\d+ (\[(?!internal).*)", line):
                 self.progress(f"{what}: {step[1]}")
+
+
+def _excuse(said: list[str], *, is_on_the_host: bool, stood_in: bool) -> str:
+    """Why the failure is not the project's, and what to supply."""
+    known, found = failures.recognise(said), complaints(said)
+    if stood_in:
+        return "it refuses a made-up value; export the real one"
+    hosts = [each.subject for each in found if each.kind == "host"]
+    if known and known.whose is failures.Whose.MACHINE:
+        # No builder anywhere can look up the plain name of a Compose service.
+        return "" if hosts and not any("." in host or "*" in host for host in hosts) else f"{known.cause}; {known.edit}"
+    if is_on_the_host and known and known.name == "no-program" and "/" not in known.subject:
+        return f"this machine has no {known.subject}; install it"
+    return ""
 
 
 def _end(process: subprocess.Popen[str]) -> None:

@@ -6,8 +6,10 @@ from collections.abc import Collection, Sequence
 
 from pathway.audit import Audit
 from pathway.engine.products import Container, Image
+from pathway.model import paths
 from pathway.model.need import Kind
 from pathway.model.trail import Hop, Stage
+from pathway.rules import names
 
 
 def needs_earlier_steps(audit: Audit, image: Image) -> bool:
@@ -29,14 +31,39 @@ def platform_for(asked: Sequence[str], target: Collection[str], native: str) -> 
     return min(choices, key=lambda platform: architecture(platform) != native, default="")
 
 
+def _is_for_development(path: str) -> bool:
+    return names.is_a("development", paths.name(path).lower()) and not names.is_a(
+        "production", paths.name(path).lower()
+    )
+
+
 def image_of(audit: Audit, service: str) -> Image | None:
     """Of the builds of one service, the one that goes to production."""
-    images = [image for image in audit.walk.images if image.site.service.name == service]
-    return max(images, key=lambda i: (i.site.artifact.shipped, i.site.pipeline.in_ci, not i.call.by_hand), default=None)
+
+    def rank(image: Image) -> tuple[bool, ...]:
+        site = image.site
+        is_ordinary = not _is_for_development(site.pipeline.location.path)
+        return site.artifact.shipped, site.pipeline.in_ci, is_ordinary, not image.call.by_hand
+
+    return max((image for image in audit.walk.images if image.site.service.name == service), key=rank, default=None)
 
 
-def descriptor_of(audit: Audit, image: Image) -> Container | None:
-    """How the service is started, by this build's own descriptor or by that of another build of it."""
+def descriptors_of(audit: Audit, image: Image) -> list[Container | None]:
+    """How the service is started, and then the workers and jobs that the same pipeline starts from its image."""
     built_alike = [other for other in audit.walk.images if other.site.service is image.site.service]
-    containers = [container for other in (image, *built_alike) for container in other.containers]
-    return min(containers, key=lambda container: container.is_assumed, default=None)
+    containers = [each for other in (image, *built_alike) for each in other.containers if not each.is_aside]
+    if not all(_is_for_development(other.site.pipeline.location.path) for other in built_alike):
+        containers = [each for each in containers if not _is_for_development(each.pipeline)]
+    if not containers:
+        return [None]
+
+    def rank(each: Container) -> tuple[bool, ...]:
+        is_production = names.is_a("production", each.pipeline.lower())
+        return each.is_assumed, each.is_job, not is_production, not each.ports, each.command is not None
+
+    main = min(containers, key=rank)
+    by_command: dict[object, Container | None] = {}
+    for each in (main, *containers):
+        if each is main or (each.pipeline == main.pipeline and each.name):
+            by_command.setdefault(tuple(part and part.words for part in (each.entrypoint, each.command)), each)
+    return list(by_command.values())

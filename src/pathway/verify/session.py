@@ -8,12 +8,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pathway.audit import Audit
+from pathway.engine.products import Image
 from pathway.ledger.store import FOLDER, Store, now, slug
 from pathway.project import git
 from pathway.verify.engine import docker_client
@@ -33,6 +34,10 @@ class Session:
     runner: Runner
     cleanup: ExitStack
     log: str
+    builder_flags: list[str] = field(default_factory=list)
+    goes_on: bool = False  # past a failed instruction
+    supplied: list[str] = field(default_factory=list)  # the services and files that stood in for real ones
+    tags: dict[Image, str] = field(default_factory=dict)  # of the other services' images
 
     @cached_property
     def docker(self) -> DockerClient | None:
@@ -45,6 +50,17 @@ class Session:
     @cached_property
     def name(self) -> str:
         return f"pathway-verify-{os.urandom(6).hex()}"
+
+    @cached_property
+    def network(self) -> str:
+        assert self.docker
+        return str(self.docker.networks.create(self.name, labels=self.labels).name)
+
+    def joining(self, *aliases: str) -> dict[str, Any]:
+        """The settings that put a container on the session's own network."""
+        assert self.docker
+        endpoint = self.docker.api.create_endpoint_config(aliases=list(aliases))
+        return {"network": self.network, "networking_config": {self.network: endpoint}}
 
     @property
     def labels(self) -> dict[str, str]:

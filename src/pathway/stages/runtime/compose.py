@@ -259,6 +259,9 @@ class ComposeService:
             health=self._health(),
             user=project.text(node["user"]),
             composed=project.composed(self.name),
+            name=self.name,
+            is_job=self.name in project.run_to_their_end,
+            is_aside=bool(node["profiles"]) and self.name not in project.awaited and not ports,
         )
 
     def _health(self) -> tuple[Startup, ...] | None:

@@ -105,6 +105,11 @@ class ComposeProject:
         return {name for service in self.services.values() for name in awaited_by(service)}
 
     @cached_property
+    def run_to_their_end(self) -> set[str]:
+        awaited = (each for service in self.services.values() for each in service["depends_on"].mapping.items())
+        return {name for name, how in awaited if how["condition"].text == "service_completed_successfully"}
+
+    @cached_property
     def builds(self) -> Counter[str]:
         """How many services have each `build`."""
         return Counter(as_key(service["build"]) for service in self.services.values())

@@ -74,7 +74,7 @@ def _note_start(image: Image, container: Container) -> None:
 
 def start(site: Site, image: Image, container: Container) -> frozenset[int] | None:
     """The ports that it listens on, where the files show them all."""
-    site.walk.change(partial(_note_start, image, container))
+    site.walk.change(partial(_note_start, image, container._replace(pipeline=site.pipeline.name)))
     built = image.site.artifact
     artifact = Artifact(
         True, installs_project=built.installs_project, start_scripts=built.start_scripts, packages=built.packages

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathway.engine import retired
 from pathway.engine.near_miss import closest
 from pathway.engine.outside import Keeper, Kept
-from pathway.engine.products import Confinement, Container, Port, Startup
+from pathway.engine.products import Confinement, Container, InitContainer, Port, Startup
 from pathway.engine.walk import Site
 from pathway.formats.document import Node
 from pathway.model import paths
@@ -57,6 +57,7 @@ def walk(site: Site, group: Group) -> None:
                 user = user.unless(site.walk.changes_cluster, site.walk.changes_cluster)
                 site.walk.kept.append(Kept(Keeper(kind), name.text, name.location, user, namespace, key, variable))
         specs = [*template["spec"]["containers"], *template["spec"]["initContainers"]]
+        first: list[InitContainer] = []
         for spec in specs:
             image = container.image_for(site.walk, spec["image"].text, own)
             service = (
@@ -64,6 +65,12 @@ def walk(site: Site, group: Group) -> None:
             )
             workload = Workload(replace(own, service=service), resource, template, spec, group)
             described = workload.describe()
+            if spec not in list(template["spec"]["initContainers"]):
+                described = described._replace(first=first)
+            else:
+                described = described._replace(is_aside=True)
+                if spec["restartPolicy"].text != "Always":
+                    first.append(InitContainer(spec["image"].text, image, described))
             if image and not group.is_managed and resource["kind"].text in _WORKLOADS[:3]:
                 workload.site.deploys_to(
                     target="kubernetes",
@@ -89,6 +96,14 @@ def references(pod: Node) -> Iterator[tuple[str, Node, str, tuple[str, ...]]]:
         for key, node in source.mapping.items():
             if (kind := _REFERRED_TO.get(key.removesuffix("Ref").removesuffix("Key"))) and not node["optional"].true:
                 yield kind, node["name"] or node["secretName"] or node["claimName"], node["key"].text, variable
+
+
+def _seconds_allowed(probe: Node) -> float:
+    def number(key: str, default: int) -> int:
+        return int(probe[key].text) if probe[key].text.isdecimal() else default
+
+    each = max(number("periodSeconds", 10), number("timeoutSeconds", 1))
+    return number("initialDelaySeconds", 0) + number("failureThreshold", 3) * each if probe else 0
 
 
 class Workload:
@@ -126,11 +141,15 @@ class Workload:
             user=self._security("runAsUser").text or "an assigned user" * self._may_be_assigned_a_user(),
             non_root_at=self._security("runAsNonRoot").location if self._security("runAsNonRoot").true else None,
             confinement=self._confinement(),
+            name=spec["name"].text,
+            patience=max(_seconds_allowed(spec[probe]) for probe in _PROBES),
+            is_job=self.resource["kind"].text == "Job",
+            is_aside=self.resource["kind"].text == "CronJob",
         )
 
     def _confinement(self) -> Confinement:
         volumes = {volume["name"].text: volume for volume in self.template["spec"]["volumes"]}
-        empty, files, lacking = [], dict[str, str](), []
+        empty, files, lacking = dict[str, str](), dict[str, str](), []
         for mount in self.spec["volumeMounts"]:
             volume, folder, only = (
                 volumes.get(mount["name"].text, mount),
@@ -142,13 +161,23 @@ class Workload:
                 own = {key: node.text for key, node in keys.items() if only in ("", key)}
                 files |= {folder if only else paths.child(folder, key): text for key, text in own.items()}
             elif "emptyDir" in volume or "persistentVolumeClaim" in volume or volume is mount:
-                empty.append(folder)
+                empty[folder] = f"{mount['name'].text}-{only}"
             else:
                 lacking.append(folder)
-        # What an init container prepares is not there either.
-        lacking += empty if self.template["spec"]["initContainers"] else []
-        limit = self.spec["resources"]["limits"]["memory"].text
-        return Confinement(self._security("readOnlyRootFilesystem").true, limit, tuple(empty), files, tuple(lacking))
+        capabilities = self._security("capabilities")
+        return Confinement(
+            self._security("readOnlyRootFilesystem").true,
+            self.spec["resources"]["limits"]["memory"].text,
+            tuple(empty),
+            files,
+            tuple(lacking),
+            empty if self.template["spec"]["initContainers"] else {},
+            self._security("runAsGroup").text,
+            (self._security("fsGroup").text, *self._security("supplementalGroups").texts),
+            tuple(capabilities["drop"].texts),
+            tuple(capabilities["add"].texts),
+            self._security("allowPrivilegeEscalation").text == "false",
+        )
 
     def _security(self, key: str) -> Node:
         return self.spec["securityContext"][key] or self.template["spec"]["securityContext"][key]
@@ -158,11 +187,8 @@ class Workload:
         return OPEN in self.resource or bool(self.group.open_because) or self.group.is_for_openshift
 
     def _startup(self, node: Node) -> Startup | None:
-        return (
-            Startup(tuple(_SUBSTITUTED.sub(hole("substituted"), text) for text in node.texts), node.location)
-            if node
-            else None
-        )
+        words = tuple(_SUBSTITUTED.sub(hole("substituted"), text) for text in node.texts)
+        return Startup(words, node.location, written=tuple(node.texts)) if node else None
 
     def _mount(self, tree: Tree) -> Tree:
         for mount in self.spec["volumeMounts"]:

@@ -1,0 +1,132 @@
+"""What a start is given besides what its descriptor says, and what more to give it after a try that failed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+
+from pathway.audit.complaints import complaints
+from pathway.engine.products import Container, Image
+from pathway.formats.source import is_loopback
+from pathway.model import paths
+from pathway.model.need import Demand, Kind
+from pathway.rules import failures, stand_ins
+from pathway.verify import examples, excerpt
+from pathway.verify.session import Session
+from pathway.verify.throwaways import Throwaways
+
+# What names a variable in a complaint: capitals, or a line of its own above the complaint, as Pydantic writes it.
+_NAME = re.compile(r"\b[A-Z][A-Z0-9]*(?:_+[A-Z0-9]+)+\b|^[A-Za-z][\w.]+$")
+
+
+class Supply:
+    """Nothing is supplied that the descriptor itself would lack, since that would hide a real break."""
+
+    def __init__(self, session: Session, image: Image, described: Container | None, throwaways: Throwaways) -> None:
+        self.session, self.image, self.described, self.throwaways = session, image, described, throwaways
+        self.is_open = described is None or bool(described.unset("").doubt)
+        self.folders = [*paths.ancestors(paths.parent(image.dockerfile)), throwaways.folder]
+        project = session.audit.project
+        self.example = examples.settings_in(project, examples.example_of(project, ".env", self.folders))
+        needs = session.audit.walk.needs
+        self.reads = [n for n in needs if n.running and n.service is image.site.service and n.kind is Kind.VARIABLE]
+        self.settings: dict[str, str] = {}  # what the last try had
+        self.given: dict[str, str] = {}
+        self.files: dict[str, str] = {}  # by place in the container, the project's example for it
+        self.hosts: set[str] = set()  # names that it looked up in vain
+        self._called: set[str] = set()
+
+    @property
+    def is_proxy(self) -> bool:
+        return bool(re.search("nginx|caddy|haproxy|openresty", self.image.base))
+
+    @property
+    def is_made_up(self) -> bool:
+        return bool(self.given) or any(map(self.session.markers.is_made_up, self.settings.values()))
+
+    def may_set(self, name: str) -> bool:
+        """Whether its value is left to whoever deploys."""
+        value = self.described.variables.get(name) if self.described else None
+        if value is None:
+            return self.is_open
+        is_ours = self.session.markers.is_made_up(self.settings.get(name, ""))
+        return not value.lost and (not value.known or not value.text or is_ours)
+
+    def _value(self, name: str, complaint: str = "") -> str:
+        markers = self.session.markers
+        if complaint and self.settings.get(name):
+            return markers.stand_in(name, complaint=complaint)
+        return markers.at_hand.get(name) or markers.stand_in(name, self.example.get(name, ""))
+
+    def complete(self, settings: Mapping[str, str], hosts: Collection[str], *, is_whole: bool) -> dict[str, str]:
+        """`hosts` are the names that answer. With `is_whole`, no other plain name would answer the real one either."""
+        self.settings = dict(settings)
+        for name in (need.subject for need in self.reads if need.demand is Demand.REQUIRED):
+            if not settings.get(name) and name not in {*self.given, *self.image.variables} and self.may_set(name):
+                self.given[name] = self._value(name)
+        self.settings |= self.given
+        return self.settings | self.wiring(self.settings, hosts, is_whole=is_whole)
+
+    def wiring(self, settings: Mapping[str, str], hosts: Collection[str], *, is_whole: bool) -> dict[str, str]:
+        def is_unserved(name: str, host: str) -> bool:
+            if host in hosts:
+                return False
+            if self.session.markers.is_made_up(settings[name]):
+                return True
+            return not is_loopback(host) and ("." in host or not is_whole)
+
+        return self.throwaways.wire(settings, is_unserved, self._called)
+
+    def learn(self, log: list[str]) -> bool:
+        """Take from a failed try what it asked for. False when there is nothing new to try."""
+        said, before = excerpt.recent(log), self._state()
+        self._learn_variables(said)
+        for complaint in complaints(said):
+            if complaint.kind == "file" and self.is_open:
+                self._learn_file(paths.resolve(self.image.workdir, complaint.subject))
+            elif complaint.kind == "host":
+                self.hosts.add(complaint.subject)
+        known = failures.recognise(said)
+        if self.is_open and known and known.name in ("refused-connection", "unreachable"):
+            complaining = "\n".join(line for line in said if excerpt.is_a("complaint", line))
+            self._call(self.throwaways.kinds_named_in(complaining))
+        if before == self._state() and self.is_open and not (known and known.whose is failures.Whose.PROJECT):
+            self._give_all_that_it_may_read()
+        return before != self._state()
+
+    def _state(self) -> object:
+        return dict(self.given), dict(self.files), set(self.hosts), set(self._called)
+
+    def _learn_variables(self, said: list[str]) -> None:
+        for line, following in zip(said, [*said[1:], ""], strict=False):
+            complaint = f"{line} {following}"
+            if not (excerpt.is_a("complaint", complaint) and excerpt.is_a("about_settings", complaint)):
+                continue
+            named = [each.subject for each in complaints([line]) if each.kind == "variable"]
+            named += [name.upper().replace(".", "__") for name in _NAME.findall(line)]
+            named += [word for word in re.findall(r"\w+", line) if word in self.example]
+            for name in named:
+                is_the_runtimes = name.startswith(("ERR_", "MODULE_NOT", "EAI_"))
+                if self.may_set(name) and not is_the_runtimes:
+                    self.given[name] = self._value(name, complaint.replace(name, ""))
+
+    def _learn_file(self, path: str) -> None:
+        project = self.session.audit.project
+        folders = [*self.folders, *(paths.child(up, name) for up in self.folders for name in ("config", "configs"))]
+        if stand_ins.is_a("users_files", path) and (example := examples.example_of(project, path, folders)):
+            self.files[path] = example
+
+    def _call(self, kinds: set[str]) -> None:
+        if kinds - self._called:
+            self._called |= kinds
+            for name in {*self.example, *(need.subject for need in self.reads)} - self.settings.keys():
+                if self.throwaways.serves(name, kinds):
+                    self.given[name] = self._value(name)
+
+    def _give_all_that_it_may_read(self) -> None:
+        unguarded = [need.subject for need in self.reads if need.demand is Demand.PLAIN]
+        listed = [name for name, text in self.example.items() if text or stand_ins.is_a("always", name)]
+        for name in (*listed, *unguarded):
+            is_set = self.settings.get(name) or name in self.image.variables
+            if not is_set and not stand_ins.is_a("of_a_workstation", name):
+                self.given.setdefault(name, self._value(name))

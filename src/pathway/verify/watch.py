@@ -1,0 +1,221 @@
+"""Watching one started container: whether it stays up, answers on its ports, and passes its checks."""
+
+from __future__ import annotations
+
+import io
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+import requests
+
+from pathway.engine.products import Port
+from pathway.model.location import Location
+from pathway.rules import failures
+from pathway.stages.runtime.startup import words_of
+from pathway.verify import blame, excerpt, health, probes
+from pathway.verify.health import Answer
+from pathway.verify.image import bundles_in
+from pathway.verify.observation import About, Expectations, Observation, of_start, search
+from pathway.verify.stack import Started
+from pathway.verify.supply import Supply
+
+_SETTLING = 2.0
+
+
+class Watch:
+    def __init__(self, supply: Supply, started: Started, at: Location, *, is_foreign: bool) -> None:
+        self.supply, self.started, self.at, self.is_foreign = supply, started, at, is_foreign
+        self.session, self.image, self.container = supply.session, supply.image, started.container
+        self.described = started.waits_at or supply.described
+        self.log: list[str] = []
+        self.answers: dict[str, Answer] = {}
+        self._began = time.monotonic()
+        self._patience = max(health.patience_with(self.container), self.described.patience if self.described else 0)
+
+    def observe(self, ports: list[Port], numbers: list[str], *, with_probes: bool) -> Iterator[Observation]:
+        self._wait(numbers)
+        checks = list(self._checks()) if self._is_running and (self.answers or not self._must_answer(ports)) else []
+        self.container.reload()
+        self.log = [line for line in (self.container.attrs["State"]["Error"], *health.log_of(self.container)) if line]
+        for line in self.log:
+            self.session.runner.record(line)
+        if not self._is_running and (self.container.attrs["State"]["ExitCode"] or ports):
+            yield self._ending()
+            return
+        if self._is_running and (crash := self._crash_behind_a_supervisor()):
+            yield crash
+            return
+        yield of_start(True, "" if self._is_running else "it ran to its end")
+        for what in dict.fromkeys([*self.started.absent, *self.started.lacking]):
+            yield Observation(what, "is reproduced", None, "it is started without")
+        yield from (self._port(port, bool(numbers), checks) for port in {p.number: p for p in ports}.values())
+        yield from checks
+        url = next((self._url(number) for number in self.answers), "")
+        yield from self._served(url) if url else ()
+        for probe in self.session.audit.config.service(self.image.site.service.name)["probes"] if with_probes else ():
+            done = probes.run(probe, url, self.session.scratch, self.session.markers.scrubber)
+            yield done._replace(location=probe.location)
+
+    @property
+    def _is_running(self) -> bool:
+        return bool(self.container.status == "running")
+
+    @property
+    def _time_left(self) -> float:
+        return max(self._began + self._patience - time.monotonic(), 1)
+
+    @staticmethod
+    def _must_answer(ports: list[Port]) -> bool:
+        return any(port.what != "EXPOSE" for port in ports)
+
+    def _published(self, number: str) -> int:
+        return int((self.container.ports.get(f"{number}/tcp") or [{"HostPort": 0}])[0]["HostPort"])
+
+    def _url(self, number: str) -> str:
+        return f"http://127.0.0.1:{self._published(number)}"
+
+    def _wait(self, numbers: list[str]) -> None:
+        is_job = bool(self.described and self.described.is_job)
+        patience = max(self._patience, health.PATIENCE)
+        for _ in health.while_starting(self.session, self.container, patience if numbers or is_job else _SETTLING):
+            asked = {number: health.ask(port) for number in numbers if (port := self._published(number))}
+            self.answers = {number: answer for number, answer in asked.items() if answer is not Answer.NONE}
+            if Answer.SERVES in self.answers.values():
+                return
+            has_opened = time.monotonic() - self._began > 5 and numbers and self._own_ports()
+            if Answer.ACCEPTS in self.answers.values() or (has_opened and not self.answers):
+                break
+        # It listens, but not as a web server on these ports. It may still be loading, or about to open them.
+        if numbers and self._is_running and time.monotonic() - self._began < patience:
+            for _ in health.while_starting(self.session, self.container, _SETTLING):
+                pass
+            asked = {number: health.ask(port) for number in numbers if (port := self._published(number))}
+            self.answers = {number: answer for number, answer in asked.items() if answer is not Answer.NONE}
+
+    def _own_ports(self) -> dict[int, bool]:
+        """Without the one of Docker's resolver, and others that the system chose."""
+        return {port: is_open for port, is_open in (health.listening(self.container) or {}).items() if port < 32768}
+
+    def _excuse(self, said: list[str]) -> str:
+        if self.is_foreign:
+            return "the image is for another processor than this machine's"
+        if (
+            not self.session.runner.seconds_left
+            and self._is_running
+            and time.monotonic() - self._began < self._patience
+        ):
+            return "the time limit came first; raise --timeout"
+        return self.session.runner.masked(blame.excuse(self.started, self.supply, said))
+
+    def _failed(self, observation: Observation, said: list[str], excuse: str) -> Observation:
+        first = f"{observation.detail}; {excuse}" if excuse else observation.detail
+        detail = "\n".join([first, *map(self.session.runner.masked, said)])
+        return observation._replace(passed=None if excuse else False, detail=detail)
+
+    def _complaining(self) -> list[str]:
+        return [line for line in excerpt.recent(health.log_of(self.container)) if excerpt.is_a("complaint", line)][-4:]
+
+    def _ending(self) -> Observation:
+        state, said, waits_at = self.container.attrs["State"], excerpt.cause(self.log), self.started.waits_at
+        who = f"the init container {waits_at.name}" if waits_at else "it"
+        at = blame.line_to_edit(self.image, self.log) or (waits_at.location if waits_at else self.at)
+        if state["OOMKilled"] and self.container.attrs["HostConfig"]["Memory"]:
+            return of_start(False, f"{who} passed its memory limit", self.described.location if self.described else at)
+        excuse = "this machine ran out of memory" if state["OOMKilled"] else self._excuse(said)
+        if not state["ExitCode"] and self.supply.is_open and not said:
+            excuse = excuse or "it may be a command that is run with arguments or on a terminal"
+        return self._failed(of_start(False, f"{who} exited with status {state['ExitCode']}", at), said, excuse)
+
+    def _crash_behind_a_supervisor(self) -> Observation | None:
+        """A reloader or a supervisor outlives the program that it runs."""
+        said = excerpt.cause(self.log)
+        known = failures.recognise(said, [failures.Whose.PROJECT])
+        is_serving = Answer.SERVES in self.answers.values()
+        if is_serving or not known or not re.search(r"Traceback \(most|^\s+at .*:\d+", "\n".join(self.log), re.M):
+            return None
+        at = blame.line_to_edit(self.image, self.log) or self.at
+        return self._failed(of_start(False, "it runs, but its program has crashed", at), said, self._excuse(said))
+
+    def _port(self, port: Port, can_ask: bool, checks: list[Observation]) -> Observation:
+        asked = Observation(port.number, "answers", None, "", About.SUBJECT, port.location)
+        answer, is_checked = self.answers.get(port.number), any(check.passed for check in checks)
+        if answer in (Answer.SERVES, Answer.ACCEPTS):
+            return asked._replace(passed=True)
+        if not can_ask:
+            return asked._replace(detail="the Docker engine is on another machine")
+        if answer is Answer.GATEWAY:
+            detail = "a proxy answers, but what it passes requests to does not"
+            return asked._replace(detail=detail, about=About.SUBJECT if self.supply.is_proxy else About.CHECK)
+        # With several ports, some may be for a debugger or for metrics that are off.
+        if self.answers and not port.alone:
+            return asked._replace(detail="nothing answers there from outside the container")
+        opened, said = self._own_ports(), self._complaining()
+        if opened.get(int(port.number)):
+            return asked._replace(passed=True)  # it hangs up on what it does not understand
+        if int(port.number) in opened:
+            return asked._replace(passed=False, detail="it listens on loopback only", about=About.CHECK)
+        others = ", ".join(str(number) for number, is_open in opened.items() if is_open)
+        detail = f"it listens on {others} instead" if others else "nothing answers there from outside the container"
+        if port.what == "EXPOSE":  # which is only a note to the reader
+            is_worker = bool(self.described and self.described.command) and not said
+            about = About.SUBJECT if others or is_checked or is_worker else About.CHECK
+            return asked._replace(detail="\n".join([detail, *map(self.session.runner.masked, said)]), about=about)
+        excuse = self._excuse(said)
+        if self.supply.is_made_up and others and any("PORT" in name for name in self.session.markers.made_up):
+            excuse = excuse or "its port is made up here"
+        return self._failed(asked._replace(detail=detail, about=About.CHECK), said, excuse)
+
+    def _checks(self) -> Iterator[Observation]:
+        """The descriptor's health check or probes; the image's own where the descriptor leaves it to that."""
+        described, fill = self.described, self.session.markers.fill
+        declared = described.health if described else None
+        if declared is None or (described and described.composed):
+            check = (declared or (self.image.health,))[0]
+            commands = [
+                (health.own_check(self.container), check.location if check else Location(self.image.dockerfile))
+            ]
+        else:
+            commands = [([fill("", word) for word in words_of(check)], check.location) for check in declared]
+        for command, at in (each for each in commands if each[0]):
+            problem = health.failure(self.session, self.container, command, self._time_left)
+            yield self._check(Observation("the health check", "passes", True, "", About.CHECK, at), problem)
+        for port in (
+            port for port in (described.ports if described else ()) if port.path and port.number in self.answers
+        ):
+            yield self._check(Observation(port.what, "passes", True, "", About.CHECK, port.location), self._get(port))
+
+    def _get(self, port: Port) -> str:
+        status = 0
+        for _ in health.while_running(self.session, self.container, self._time_left):
+            with suppress(requests.RequestException):
+                url = f"{self._url(port.number)}/{port.path.lstrip('/')}"
+                status = requests.get(url, timeout=5, allow_redirects=False).status_code
+            if 200 <= status < 500:
+                break
+        return "" if 200 <= status < 400 else f"it is answered with {status or 'nothing'}"
+
+    def _check(self, passed: Observation, problem: str) -> Observation:
+        if not problem:
+            return passed
+        first, *said = problem.split("\n")
+        is_serving = Answer.SERVES in self.answers.values()
+        is_misdirected = is_serving and re.search(r"(?i)\b404\b|refused|(failed to|could ?n.t) connect", problem)
+        if is_misdirected or failures.recognise(said, [failures.Whose.PROJECT]):
+            return self._failed(passed._replace(detail=first), said, "")
+        said += self._complaining()
+        excuse = self._excuse(said)
+        if not excuse and (self.supply.is_open or self.supply.is_made_up) and re.search(r"\b(50\d|40[013])\b", problem):
+            excuse = "it may want settings or data that are not at hand"
+        return self._failed(passed._replace(detail=first), said, excuse)
+
+    def _served(self, url: str) -> Iterator[Observation]:
+        expected = Expectations(self.session.audit, bundles_in(self.session, self.image), self.session.markers)
+        if any(expected.needles):
+            found = search(map(io.BytesIO, probes.page_with_scripts(url)), expected.needles)
+            for observation in expected.observe(found, "what the container serves"):
+                # Other pages load other chunks, so only a leak can fail here.
+                if observation.passed is False and observation.subject in expected.wanted:
+                    observation = observation._replace(passed=None, detail="the first page's scripts do not have it")
+                yield observation
