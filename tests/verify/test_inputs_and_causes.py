@@ -58,7 +58,7 @@ def test_a_rung_that_was_asked_for_is_never_lowered(tmp_path, stand_in_bundler, 
 def test_a_build_that_could_not_be_tried_is_neither_passed_nor_called_failed(tmp_path):
     project = commit(tmp_path, MONOREPO)
     run = pathway(project, "verify", "--service", "api")
-    assert (run.status, "Nothing proven in" in run.out, "Failed" in run.out) == (1, True, False), run.out
+    assert (run.status, "Not proven in" in run.out, "Failed" in run.out) == (1, True, False), run.out
     assert pathway(project, "deploy", "--service", "api", "--target", "command", "--run", "true").status == 3
 
 

@@ -38,7 +38,7 @@ POD = """
           containers:
             - name: web
               image: web
-              readinessProbe: {httpGet: {port: 80, path: /}}
+              readinessProbe: {httpGet: {port: 80, path: /}, periodSeconds: 1}
               MORE
     """
 
@@ -66,7 +66,7 @@ def test_five_defects_one_batch_one_rollout(tmp_path, docker, the_shop_alone):
 
     assert pathway(project, "fix", "--unsafe").status == 0
     run = pathway(project, "verify")
-    assert (run.status, "unproven" in run.out) == (0, False), run.out
+    assert (run.status, "not proven" in run.out) == (0, False), run.out
     try:
         run = pathway(project, "deploy", "--once", "--target", "compose")
         assert (run.status, "Deployed" in run.out, "1 cycle spent" in run.out) == (0, True, True), run.out + run.err
@@ -92,13 +92,10 @@ def test_five_defects_one_batch_one_rollout(tmp_path, docker, the_shop_alone):
         docker_says("compose", "-p", "shop", "down", "-v", "-t", "0")
 
 
-def test_needs_starts_a_database_and_without_it_the_start_is_unproven(tmp_path, docker):
-    project = commit(tmp_path / "api", API)
-    run = pathway(project, "verify")
-    assert (run.status, "The start of api is unproven" in run.out, "`needs`" in run.out) == (0, True, True), run.out
-    assert "its start is unproven" in next(project.glob(".architect-team/*/receipts/*")).read_text()
-    run = pathway(commit(project, {"pathway.yaml": NEEDS}), "verify")
-    assert (run.status, "unproven" in run.out, "made-up-secret" in run.out) == (0, False, False), run.out
+@pytest.mark.parametrize("declared", [{}, {"pathway.yaml": NEEDS}])
+def test_a_database_is_a_throwaway_unless_needs_lists_one(tmp_path, docker, declared):
+    run = pathway(commit(tmp_path / "api", API | declared), "verify", "--strict")
+    assert (run.status, "throwaway postgres" in run.out, "made-up-" in run.out) == (0, not declared, False), run.out
 
 
 @pytest.mark.parametrize(("first", "more", "failure"), [
@@ -133,7 +130,7 @@ def test_one_run_reports_each_service_s_failure_and_what_the_audit_missed(tmp_pa
     )
     assert (a["location"], a["missed_by_audit"], a["detail"].endswith("the cause")) == ("a/Dockerfile:3", True, True)
     assert (b["location"], b["missed_by_audit"], "it fell over" in b["detail"]) == ("b/Dockerfile:2", True, True)
-    assert (c["passed"], c["detail"]) == (None, "it needs a, whose build fails")
+    assert (c["passed"], found["c", "a is reproduced"]["passed"]) == (True, None)
 
 
 def test_the_machine_s_own_folders_are_not_mounted(tmp_path, docker):

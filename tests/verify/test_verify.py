@@ -74,7 +74,7 @@ def test_without_docker_it_says_what_stays_unproven(tmp_path, with_packages):
     assert with_packages(project, "--rung", "bundle").returncode == 1
     pathway(project, "fix")
     run = with_packages(project)
-    assert (run.returncode, "no Docker engine answers" in run.stdout, "unproven" in run.stdout) == (0, True, True)
+    assert (run.returncode, "no Docker engine answers" in run.stdout, "Not proven" in run.stdout) == (0, True, True)
     assert "verified only as a bundle" in pathway(project, "deploy").out
 
 
@@ -164,7 +164,9 @@ def test_a_browser_sees_a_request_to_undefined(tmp_path, docker, program):
 
 def test_a_time_limit(tmp_path, docker):
     project = commit(tmp_path, {"Dockerfile": "FROM busybox:1.36\nRUN sleep 60\n"})
-    assert "time limit" in failures(verified(project, "--timeout", "1s"))["docker build succeeds"]
+    verification = verified(project, "--timeout", "1s")
+    (only,) = verification["observations"]
+    assert (verification["outcome"], "time limit" in only["detail"], "location" in only) == ("not proven", True, False)
 
 
 def test_ctrl_c_leaves_nothing_behind(tmp_path, docker):

@@ -79,6 +79,8 @@ class Excerpt:
         if not (self._failed or self.line):
             return list(self._whole)
         ending = re.sub(r'^ERROR: .*?process ".*" did not complete successfully: ', "", self._builders_word)
+        if self._steps[self._failed] and re.fullmatch(r"exit code: (?!137)\d+", ending):
+            return list(self._steps[self._failed])
         return [*self._steps[self._failed], re.sub(r" of ref \S+:", ":", ending.removeprefix("ERROR: "))]
 
     def explain(self, status: int) -> str:

@@ -89,6 +89,7 @@ COPY runtime /usr/local
 ENV CARGO_HOME=/usr/local/cargo CARGO_HTTP_CAINFO=/etc/ssl/lab.crt PATH=/usr/local/cargo/bin:$PATH
 
 FROM $FLAVOUR AS java
+RUN rm /usr/local/man
 COPY runtime /usr/local
 COPY cacerts /etc/ssl/lab.jks
 ENV JAVA_HOME=/usr/local/lib/jvm JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=/etc/ssl/lab.jks

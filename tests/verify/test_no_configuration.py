@@ -1,0 +1,122 @@
+"""Starting a service whose settings are not at hand."""
+
+import subprocess
+import time
+
+import pytest
+
+from tests.support import commit, pathway
+from tests.verify.test_stack import POD, SERVES
+
+PYTHON = 'FROM python:3.12-slim\nWORKDIR /app\nCOPY app.py .\nEXPOSE 8000\nCMD ["python", "app.py"]\n'
+SERVE = "import http.server as h\nh.HTTPServer(('', {}), h.SimpleHTTPRequestHandler).serve_forever()\n"
+# The audit does not follow this, so only the program's own complaint can tell what it wants.
+SETTING = """import os, sys
+def setting(*parts):
+    name = "_".join(parts).upper()
+    return os.environ.get(name) or sys.exit(f"error: {name} is required")
+"""
+
+
+def verified(project, *flags):
+    run = pathway(project, "verify", "--format", "json", *flags)
+    (verification,) = run.json["verifications"]
+    return run.status, verification
+
+
+def outcome(tmp_path, files):
+    verification = verified(commit(tmp_path / "web", files))[1]
+    return verification["outcome"], [o for o in verification["observations"] if not o["passed"]]
+
+
+def test_an_env_file_is_made_from_its_example_and_each_gap_gets_a_value_of_its_shape(tmp_path, docker):
+    checks = "assert setting('app', 'mode') == 'shop' and len(setting('secret', 'key')) >= 32\nint(setting('max', 'jobs'))\n"
+    files = {
+        "Dockerfile": PYTHON,
+        "app.py": SETTING + checks + SERVE.format("int(setting('app', 'port'))"),
+        ".gitignore": "*.env\n",
+        "web.env.example": '\ufeffAPP_MODE="shop"\r\nSECRET_KEY=<your key>\r\n',
+        "compose.yaml": "services:\n  web:\n    build: .\n    env_file: web.env\n    ports: ['80:${APP_PORT:?}']\n"
+        "    environment: {APP_PORT: $APP_PORT, MAX_JOBS: '${MAX_JOBS:?set it}'}\n",
+    }
+    assert outcome(tmp_path, files) == ("proven", [])
+    assert not list((tmp_path / "web").glob("*.env"))
+
+
+def test_it_learns_from_each_complaint_and_makes_a_configuration_file(tmp_path, docker):
+    wants = """setting('site', 'name')
+if len(setting('cipher', 'key')) != 16: sys.exit('error: CIPHER_KEY must be 16 characters')
+assert open('config' + '.toml').read() == 'a = 1'
+"""
+    files = {"Dockerfile": PYTHON, "app.py": SETTING + wants + SERVE.format(8000), "config.example.toml": "a = 1"}
+    assert outcome(tmp_path, files) == ("proven", [])
+
+
+def test_what_a_whole_descriptor_lacks_is_not_supplied(tmp_path, docker):
+    files = {
+        "Dockerfile": PYTHON,
+        "app.py": SETTING + "setting('site', 'name')\n",
+        ".env.example": "SITE_NAME=shop\n",
+        "compose.yaml": "services: {web: {build: .}}\n",
+    }
+    result, (failure,) = outcome(tmp_path, files)
+    assert (result, "SITE_NAME is required" in failure["detail"]) == ("failed", True)
+
+
+def test_what_cannot_be_made_up_is_not_proven_and_fails_only_when_strict(tmp_path, docker):
+    project = commit(tmp_path, {"Dockerfile": PYTHON, "app.py": "raise SystemExit('error: the licence is invalid')\n"})
+    status, verification = verified(project)
+    assert (status, verification["outcome"], verification["passed"]) == (0, "not proven", False)
+    assert verified(project, "--strict")[0] == 1
+    gates = pathway(project, "deploy", "--target", "command", "--run", "true", "--format", "json").json["gates"]
+    assert [gate["passed"] for gate in gates if gate["name"] == "every service is proven"] == [None]
+
+
+def test_a_crash_that_no_setting_explains_fails_at_its_own_line(tmp_path, docker):
+    files = {
+        "Dockerfile": "FROM nginx:1.27\nCOPY site.conf /etc/nginx/conf.d/default.conf\n",
+        "site.conf": "server {\n  listen 80;\n  gzip sometimes;\n}\n",
+    }
+    result, (failure,) = outcome(tmp_path, files)
+    assert (result, failure["location"]) == ("failed", "site.conf:3")
+
+
+def test_a_worker_of_the_same_image_is_started_too(tmp_path, docker):
+    compose = "services:\n  web: {build: ., ports: ['80:80']}\n  worker: {build: ., command: expr 1 / 0}\n"
+    result, (failure,) = outcome(tmp_path, {"Dockerfile": SERVES.format(""), "compose.yaml": compose})
+    assert (result, failure["subject"]) == ("failed", "the entrypoint of worker")
+
+
+@pytest.mark.parametrize(("prepares", "expected"), [("touch /s/made", "proven"), ("expr 1 / 0", "failed")])
+def test_an_init_container_runs_first_and_shares_its_volume(tmp_path, docker, prepares, expected):
+    shared = "volumeMounts: [{name: scratch, mountPath: /s}]"
+    first = f"{{name: first, image: web, command: [sh, -c, {prepares}], securityContext: {{runAsUser: 7}}, {shared}}}"
+    pod = POD.replace("MORE", f"{shared}\n          initContainers: [{first}]")
+    assert outcome(tmp_path, {"Dockerfile": SERVES.format("cat /s/made && "), "web.yaml": pod})[0] == expected
+
+
+def test_dropped_capabilities_are_dropped(tmp_path, docker):
+    pod = POD.replace("MORE", "securityContext: {capabilities: {drop: [ALL]}}")
+    result, (failure,) = outcome(tmp_path, {"Dockerfile": SERVES.format("chown 7 /www && "), "web.yaml": pod})
+    assert (result, "not permitted" in failure["detail"]) == ("failed", True)
+
+
+def test_a_health_check_gets_the_time_that_the_engine_gives_it(tmp_path, docker, monkeypatch):
+    monkeypatch.setattr("pathway.verify.health.PATIENCE", 1)
+    check = "HEALTHCHECK --interval=2s --timeout=1s --retries=4 CMD test -e /ready\n"
+    assert outcome(tmp_path, {"Dockerfile": SERVES.format("(sleep 6; touch /ready) & ") + check}) == ("proven", [])
+
+
+def test_a_health_check_runs_in_the_shell_that_the_engine_uses(tmp_path, docker):
+    import docker as sdk
+
+    text = SERVES.format("") + 'SHELL ["/bin/false"]\nHEALTHCHECK --interval=1s --timeout=1s --retries=1 CMD true\n'
+    result, _ = outcome(tmp_path, {"Dockerfile": text})
+    subprocess.run(["docker", "build", "-qt", tmp_path.name.lower(), tmp_path / "web"], check=True)
+    container = sdk.from_env().containers.run(tmp_path.name.lower(), detach=True)
+    while container.health in ("starting", "unknown"):
+        time.sleep(0.2)
+        container.reload()
+    health = container.health
+    container.remove(force=True)
+    assert result == {"healthy": "proven", "unhealthy": "failed"}[health]
