@@ -90,7 +90,9 @@ def test_the_batch_shows_what_lies_behind_the_audit_s_own_breaks(tmp_path, docke
 
 @pytest.mark.parametrize(("guard", "is_kept"), [("", True), ("RUN test ! -x /start.sh\n", False)])
 def test_fix_keeps_the_batch_only_if_the_build_gets_no_worse(tmp_path, docker, guard, is_kept):
-    project = commit(tmp_path, {"Dockerfile": f'{BASE}COPY start.sh /\n{guard}CMD ["/start.sh"]\n', "start.sh": "#!/bin/sh\n"})
+    project = commit(
+        tmp_path, {"Dockerfile": f'{BASE}COPY start.sh /\n{guard}CMD ["/start.sh"]\n', "start.sh": "#!/bin/sh\n"}
+    )
     (project / "start.sh").chmod(0o644)
     run = pathway(commit(project), "fix", "--unsafe", "--verify")
     assert (run.status, bool(git(project, "status", "--porcelain"))) == (int(not is_kept), is_kept), run.out
@@ -106,7 +108,10 @@ def test_a_failure_is_in_every_format(tmp_path, docker):
 
 def test_only_what_ships_and_only_what_changed(tmp_path):
     names = ("api/Dockerfile", "api/Dockerfile.dev", "web/Dockerfile", "jobs/Dockerfile.prod")
-    project = commit(tmp_path, dict.fromkeys(names, BASE + "COPY . .\n") | {"web/old": ""})
+    project = commit(
+        tmp_path,
+        dict.fromkeys(names, BASE + "COPY . .\n") | {"web/old": "", "jobs/main": "", "api/main": "", "web/main": ""},
+    )
 
     def taken(*flags):
         return sorted(each["service"] for each in verified(project, *flags)[1])

@@ -30,7 +30,9 @@ def outcome(tmp_path, files):
 
 
 def test_an_env_file_is_made_from_its_example_and_each_gap_gets_a_value_of_its_shape(tmp_path, docker):
-    checks = "assert setting('app', 'mode') == 'shop' and len(setting('secret', 'key')) >= 32\nint(setting('max', 'jobs'))\n"
+    checks = (
+        "assert setting('app', 'mode') == 'shop' and len(setting('secret', 'key')) >= 32\nint(setting('max', 'jobs'))\n"
+    )
     files = {
         "Dockerfile": PYTHON,
         "app.py": SETTING + checks + SERVE.format("int(setting('app', 'port'))"),
@@ -68,7 +70,9 @@ def test_what_cannot_be_made_up_is_not_proven_and_fails_only_when_strict(tmp_pat
     status, verification = verified(project)
     assert (status, verification["outcome"], verification["passed"]) == (0, "not proven", False)
     assert verified(project, "--strict")[0] == 1
-    gates = pathway(project, "deploy", "--target", "command", "--run", "true", "--format", "json").json["gates"]
+    gates = pathway(project, "deploy", "--target", "command", "--run", "true", "--format", "json").json["deploy"][
+        "gates"
+    ]
     assert [gate["passed"] for gate in gates if gate["name"] == "every service is proven"] == [None]
 
 

@@ -60,7 +60,10 @@ class _Stack:
         wanted = [name for name, image in images.items() if image]
         self.started.hosts |= {host for name in wanted for host in _hosts(name, self.declared[name])}
         services = {name: self._isolated(name, wanted) | {"image": images[name]} for name in wanted}
-        services[self.own]["ports"] = [{"target": int(number), "host_ip": "127.0.0.1"} for number in ports]
+        listed = self.declared[self.own].get("ports", ())
+        self.started.ports = [str(port["target"]) for port in listed if port.get("protocol", "tcp") == "tcp"][:20]
+        published = dict.fromkeys([*ports, *self.started.ports])
+        services[self.own]["ports"] = [{"target": int(number), "host_ip": "127.0.0.1"} for number in published]
         self._write(services)
         if others := [name for name in wanted if name != self.own]:
             self._up(others)

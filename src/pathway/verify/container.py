@@ -59,6 +59,9 @@ def _start(client: DockerClient, supply: Supply, needs: stack.Needs, tag: str, *
             reason = session.runner.record(str(error.explanation))
             known = failures.recognise([reason], [failures.Whose.PROJECT])
             return [of_start(False if known else None, f"the engine cannot start it\n{reason}", at)]
+        if described and described.ports and started.ports and all(port.what == "EXPOSE" for port in ports):
+            ports = [Port(number, described.ports[0].location, "ports") for number in started.ports]
+            numbers = started.ports if is_on_this_machine(client) else []
         watch = Watch(supply, started, at, is_foreign=built["Architecture"] != client.version()["Arch"])
         observations = [*started.before, *watch.observe(ports, numbers, with_probes=is_main)]
         is_done = not any(o.passed is False or o.leaves_it_unproven for o in observations)

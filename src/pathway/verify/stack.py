@@ -32,6 +32,7 @@ class Started:
     hosts: set[str] = field(default_factory=set)  # the names that answer on its network
     lacking: list[str] = field(default_factory=list)  # what the real one has, and this one has not
     absent: list[str] = field(default_factory=list)  # services that the real one has beside it
+    ports: list[str] = field(default_factory=list)  # those that the platform itself reads from the descriptor
     is_whole: bool = False  # every service that the real one can call by a plain name was at hand
     shares_files: bool = False  # a folder of the project is mounted
     before: list[Observation] = field(default_factory=list)  # of what had to run first
