@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -11,10 +11,14 @@ from pathway import rules
 from pathway.model import paths
 from pathway.model.findings import Route
 from pathway.model.trail import losses
+from pathway.rules import failures
+from pathway.rules.failures import Known
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _LONGEST_LINE = 1000
 _MOST = 20
+_LAST_LINES = 300
+_PREFIX = re.compile(r"^(?:\d{4}-\S+Z )?(?:#\d+ \d+\.\d+ |[\w.-]+ +\| )?")  # of a CI runner, BuildKit or Compose
 # One quick test spares most lines all the others.
 _SOUNDS_BAD = re.compile(
     r"(?i)not|no such|no module|missing|required|undefined|error|fail|refused|denied|unbound|empty|must|unable|"
@@ -41,6 +45,13 @@ class Complaint(NamedTuple):
 @cache
 def _patterns() -> list[tuple[str, re.Pattern[str]]]:
     return [(kind, re.compile(text)) for kind, texts in rules.load("complaints").items() for text in texts]
+
+
+def known_error(lines: Sequence[str]) -> Known | None:
+    """Of the errors in rules/failures.toml, the one that the end of a log shows. Its position counts from the start."""
+    skipped = max(len(lines) - _LAST_LINES, 0)
+    known = failures.recognise([_COLOUR.sub("", _PREFIX.sub("", line)) for line in lines[skipped:]])
+    return known and known._replace(position=known.position + skipped)
 
 
 def complaints(lines: Iterable[str]) -> list[Complaint]:

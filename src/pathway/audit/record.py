@@ -18,6 +18,7 @@ from pathway.model.masking import printable
 from pathway.model.trail import Hop
 from pathway.project import git
 from pathway.rules.catalogue import catalogue
+from pathway.rules.failures import Known
 
 SCHEMA_VERSION = 1
 
@@ -95,6 +96,11 @@ def _log(audit: Audit, complaints: Sequence[Complaint]) -> list[dict[str, Any]]:
     ]
 
 
+def _known(error: Known) -> dict[str, Any]:
+    line = error.position + 1
+    return {"name": error.name, "whose": error.whose, "line": line, "cause": printable(error.cause), "edit": error.edit}
+
+
 def record(audit: Audit, history: History) -> dict[str, Any]:
     symptom = audit.symptom or DEFAULT_SYMPTOM
     cost, hunt = price.price(audit, history), history.latest_hunt(symptom)
@@ -138,6 +144,7 @@ def record(audit: Audit, history: History) -> dict[str, Any]:
         "services": audit.services,
         "coverage": coverage(audit),
         **({} if audit.complaints is None else {"log": _log(audit, audit.complaints)}),
+        **({"known_error": _known(audit.known_error)} if audit.known_error else {}),
         "seconds_in": {name: round(seconds, 2) for name, seconds in audit.project.seconds_in.items()},
     }
 

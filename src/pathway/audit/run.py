@@ -28,6 +28,7 @@ from pathway.privacy.values import KnownValues, known_values
 from pathway.project.files import Project
 from pathway.project.worktree import WorkingTree
 from pathway.rules import names
+from pathway.rules.failures import Known
 
 _SETTLED_BY = {
     Kind.VARIABLE: "run `pathway verify`, or `pathway audit --online` if it is kept elsewhere",
@@ -55,6 +56,7 @@ class Audit:
     base: str = ""
     service: str = ""
     complaints: Sequence[Complaint] | None = None  # with a log: what it complains of
+    known_error: Known | None = None  # with a log: the error that it ends in, where that is a known one
 
     @property
     def services(self) -> list[str]:
@@ -134,11 +136,11 @@ def audit(
     _collect_defects(result)
     _collect_entries(result)
     if complaints:
-        result.complaints = [_without_values(result, complaint) for complaint in complaints]
+        result.complaints = [without_values(result, complaint) for complaint in complaints]
     return result
 
 
-def _without_values(result: Audit, complaint: Complaint) -> Complaint:
+def without_values(result: Audit, complaint: Complaint) -> Complaint:
     """A log may repeat a value, or a piece of one, where a file's or a program's name is expected."""
     subject = complaint.subject
     if not looks.is_made_of_words(subject) and any(subject in value for value in result.values.private):

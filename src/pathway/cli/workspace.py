@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from pathway.audit import Audit, audit, config, record
-from pathway.audit.complaints import Complaint, complaints
+from pathway.audit.complaints import Complaint, complaints, known_error
+from pathway.audit.run import without_values
 from pathway.engine.walk import Walk
 from pathway.ledger.history import DEFAULT_SYMPTOM, History
 from pathway.ledger.log import Ledger
@@ -19,7 +20,7 @@ from pathway.model.masking import Scrubber, masked_line, withhold
 from pathway.project.worktree import WorkingTree
 
 
-def _complaints_in(path: str) -> list[Complaint]:
+def _lines_of(path: str) -> list[str]:
     try:
         with open(0 if path == "-" else path, encoding="utf-8-sig", errors="replace", closefd=path != "-") as stream:
             text = stream.read(limits.LOG_CHARACTERS + 1)
@@ -31,7 +32,7 @@ def _complaints_in(path: str) -> list[Complaint]:
         )
     if "\0" in text[:100]:
         raise PathwayError(f"The log {path} is not UTF-8 text. Unpack it, or save it as UTF-8.")
-    return complaints(text.split("\n"))
+    return text.split("\n")
 
 
 def _settle(walk: Walk) -> None:
@@ -47,7 +48,8 @@ class Workspace:
         self._project: WorkingTree | None = WorkingTree(self.root)
         self.carries_symptom = carries_symptom
         self._is_online: bool = options.online
-        self._complaints = _complaints_in(options.log) if options.log else None
+        log = _lines_of(options.log) if options.log else None
+        self._complaints, self._known_error = (None, None) if log is None else (complaints(log), known_error(log))
         self.service: str = options.service or ""
         shared = config.load(self._project).root["ledger"]
         self.store = Store(self._project.root)
@@ -85,6 +87,9 @@ class Workspace:
             project, symptom, service, complaints=self._complaints, settle=_settle if self._is_online else None
         )
         withhold(result.values.distinctive)
+        if known := self._known_error:
+            shown = without_values(result, Complaint("file", known.subject, 0)).subject
+            result.known_error = known._replace(subject=shown, cause=known.cause.replace(known.subject, shown))
         # Only now are the values known. A symptom that the ledger has keeps its spelling, and so its cycles.
         if self._typed_symptom and all(event.symptom != self.symptom for event in history.events):
             self.symptom = result.symptom = self.without_values(result, self._typed_symptom)

@@ -16,6 +16,7 @@ from pathway.model.trail import Hop, losses
 from pathway.output.coverage_text import service_lines, what_was_not_followed
 from pathway.output.terminal import BAD, CROSS, FAINT, GOOD, OPEN, QUERY, STRONG, TICK, Line, count, some
 from pathway.rules.catalogue import catalogue
+from pathway.rules.failures import Whose
 
 _ENTRY_LINES = 6
 
@@ -70,6 +71,12 @@ def route_lines(audit: Audit, route: Route, defects: list[Defect] | None = None)
 
 
 def _from_log(audit: Audit, complaints: Sequence[Complaint]) -> Iterator[Line]:
+    if known := audit.known_error:
+        whose = ", and no line of the project is to blame" if known.whose is Whose.MACHINE else ""
+        yield from (
+            [],
+            [(f"Line {known.position + 1} of the log: ", STRONG), f"{known.cause}{whose}. To do: {known.edit}."],
+        )
     yield from ([], [("The log complains of" if complaints else "The log names nothing that is lacking.", STRONG)])
     for complaint in complaints:
         verdicts = {route.verdict for route in audit.routes if complaint.is_about(route)}

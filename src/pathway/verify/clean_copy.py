@@ -7,8 +7,9 @@ from pathlib import Path
 
 from pathway.engine.files import below
 from pathway.model import paths
+from pathway.model.file import File
 from pathway.model.tree import Tree
-from pathway.model.value import HOLE
+from pathway.model.value import HOLE, secrets_in
 from pathway.project import git
 from pathway.project.files import Mode, Project
 from pathway.project.worktree import WorkingTree
@@ -23,7 +24,9 @@ def materialise(project: Project, tree: Tree, top: str, scratch: Path, markers: 
     """Write the tree's files at and below `top`. What an earlier real step put there is kept."""
     single = tree.find(top)
     for path, file in [(top, single)] if single and single.present and not single.folder else below(tree, top):
-        target = place(scratch, path)
+        target, own = place(scratch, path), paths.below(paths.CHECKOUT, path)
+        if own in project.modes and file.written is not None and _is_unknown(file.written.text):
+            file = File(origin=own, executable=file.executable)  # a step rewrites it; its own content is nearest
         if target.exists() or (file.origin is None and file.written is None) or file.compiled:
             continue
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -57,6 +60,11 @@ def copy_history(project: Project, to: Path) -> None:
             git.run(clone, "read-tree", "HEAD")
             git.run(clone, "config", "remote.origin.url", ".")
             (clone / ".git").rename(to / ".git")
+
+
+def _is_unknown(text: str) -> bool:
+    """Whether it is some command's output, as against a secret or lines of settings."""
+    return any(HOLE.fullmatch(line) and not secrets_in(line, verbatim=True) for line in text.splitlines())
 
 
 def _filled(line: str, file_name: str, markers: Markers) -> str:

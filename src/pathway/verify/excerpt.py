@@ -10,6 +10,7 @@ from pathway import rules
 from pathway.rules import failures
 
 COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_BUILDERS_OWN = r"^ERROR: (?:failed to (?:build|solve): )*| of ref [\w:-]+(?=:)|failed to walk \S+ "
 _KEPT = 400
 _RECENT = 60
 _SHOWN = 10
@@ -81,7 +82,7 @@ class Excerpt:
         ending = re.sub(r'^ERROR: .*?process ".*" did not complete successfully: ', "", self._builders_word)
         if self._steps[self._failed] and re.fullmatch(r"exit code: (?!137)\d+", ending):
             return list(self._steps[self._failed])
-        return [*self._steps[self._failed], re.sub(r" of ref \S+:", ":", ending.removeprefix("ERROR: "))]
+        return [*self._steps[self._failed], re.sub(_BUILDERS_OWN, "", ending)]
 
     def explain(self, status: int) -> str:
         at = self._instructions.get(self._failed)

@@ -68,7 +68,8 @@ def add_failures(audit: Audit, result: Verification) -> None:
     site = next(site for site in audit.walk.build_sites if site.service.name == result.service)
     for failure in (each for each in result.failures if each.is_news):
         at = failure.location or Location(site.pipeline.location.path)
-        defect = f"{failure.subject} {failure.check}: no, " + " | ".join(failure.detail.split("\n"))
+        first, *quoted = failure.detail.split("\n")
+        defect = f"{failure.subject} {failure.check}? No, {first}" + (f": {' | '.join(quoted)}" if quoted else "")
         if failure.may_follow:
             defect += f" (this may only follow from {failure.may_follow})"
         loss = Loss(_RULES.get(failure.about, "check-fails"), at, defect, failure.edit or "mend what the output names")

@@ -81,14 +81,12 @@ class Supply:
         """Take from a failed try what it asked for. False when there is nothing new to try."""
         said, before = excerpt.recent(log), self._state()
         self._learn_variables(said)
-        for complaint in complaints(said):
-            if complaint.kind == "file" and self.is_open:
-                self._learn_file(paths.resolve(self.image.workdir, complaint.subject))
-            elif complaint.kind == "host":
-                self.hosts.add(complaint.subject)
+        self.hosts |= {each.subject for each in complaints(said) if each.kind == "host"}
+        complaining = "\n".join(line for line in said if excerpt.is_a("complaint", line))
+        for path in re.findall(r"[\w./-]*\.[a-z]{2,5}\b", complaining) if self.is_open else ():
+            self._learn_file(paths.resolve(self.image.workdir, path))
         known = failures.recognise(said)
         if self.is_open and known and known.name in ("refused-connection", "unreachable"):
-            complaining = "\n".join(line for line in said if excerpt.is_a("complaint", line))
             self._call(self.throwaways.kinds_named_in(complaining))
         if before == self._state() and self.is_open and not (known and known.whose is failures.Whose.PROJECT):
             self._give_all_that_it_may_read()
@@ -113,7 +111,8 @@ class Supply:
     def _learn_file(self, path: str) -> None:
         project = self.session.audit.project
         folders = [*self.folders, *(paths.child(up, name) for up in self.folders for name in ("config", "configs"))]
-        if stand_ins.is_a("users_files", path) and (example := examples.example_of(project, path, folders)):
+        is_wanted = stand_ins.is_a("users_files", path) and not self.image.tree.has(path)
+        if is_wanted and (example := examples.example_of(project, path, folders)):
             self.files[path] = example
 
     def _call(self, kinds: set[str]) -> None:
