@@ -129,16 +129,17 @@ def growth(options):
 
 
 def verify(options):
-    """Each run gets a changed source file, so that both rebuild from the same layer on."""
+    """A second run with nothing changed, against the builder's own cached build and a start that is waited for."""
     os.environ.update(docker_settings())
+    start = "c=$(docker run -dp 127.0.0.1::80 $(docker build -q .))"
+    start += "; until curl -so /dev/null $(docker port $c 80); do :; done"
     with tempfile.TemporaryDirectory() as folder:
         project = fixture("founding-healthy", Path(folder))
-        touch = ["sh", "-c", "echo // $(date +%s%N) >> src/main.ts"]
         bare, whole = (
-            measure([touch, command], project, options.runs)[0]
-            for command in (["docker", "build", "."], [*PATHWAY, "verify"])
+            measure([command], project, options.runs)[0]
+            for command in (["sh", "-c", f"{start}; docker rm -f $c"], [*PATHWAY, "verify"])
         )
-        print(f"docker build {bare:.2f} s, pathway verify {whole:.2f} s: it adds {whole - bare:.2f} s")
+        print(f"a cached build and a start {bare:.2f} s, pathway verify {whole:.2f} s: it adds {whole - bare:.2f} s")
 
 
 parser = argparse.ArgumentParser(description=__doc__)

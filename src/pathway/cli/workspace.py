@@ -49,7 +49,8 @@ class Workspace:
         self.carries_symptom = carries_symptom
         self._is_online: bool = options.online
         log = _lines_of(options.log) if options.log else None
-        self._complaints, self._known_error = (None, None) if log is None else (complaints(log), known_error(log))
+        self._complaints = None if log is None else complaints(log)
+        self._known_error = known_error(log or [])
         self.service: str = options.service or ""
         shared = config.load(self._project).root["ledger"]
         self.store = Store(self._project.root)

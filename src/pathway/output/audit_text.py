@@ -73,10 +73,8 @@ def route_lines(audit: Audit, route: Route, defects: list[Defect] | None = None)
 def _from_log(audit: Audit, complaints: Sequence[Complaint]) -> Iterator[Line]:
     if known := audit.known_error:
         whose = ", and no line of the project is to blame" if known.whose is Whose.MACHINE else ""
-        yield from (
-            [],
-            [(f"Line {known.position + 1} of the log: ", STRONG), f"{known.cause}{whose}. To do: {known.edit}."],
-        )
+        yield []
+        yield [(f"Line {known.position + 1} of the log: ", STRONG), f"{known.cause}{whose}. To do: {known.edit}."]
     yield from ([], [("The log complains of" if complaints else "The log names nothing that is lacking.", STRONG)])
     for complaint in complaints:
         verdicts = {route.verdict for route in audit.routes if complaint.is_about(route)}

@@ -32,7 +32,9 @@ def recent(lines: Iterable[str]) -> list[str]:
         is_help = error is not None and (is_help or error[1] == misuse["help_begins"])
         is_source_of_frame = after_frame and line.startswith("    ")
         after_frame = line.lstrip().startswith('File "')
-        if line.strip() and not (is_help or is_source_of_frame or is_a("noise", line)):
+        # pip says only in a warning that it could not reach its index.
+        is_noise = is_a("noise", line) and not failures.recognise([line], [failures.Whose.MACHINE])
+        if line.strip() and not (is_help or is_source_of_frame or is_noise):
             kept.append(line)
     return kept[-_RECENT:]
 
@@ -46,7 +48,7 @@ def cause(lines: Iterable[str]) -> list[str]:
         return said[-6:]
     chosen = [*([known.position] if known else []), *complaining[:3], *complaining[-2:], len(said) - 1]
     chosen += [index + 1 for index in chosen if index + 1 < len(said)]
-    return list(dict.fromkeys(said[index][:300] for index in sorted(list(dict.fromkeys(chosen))[:_SHOWN])))
+    return list(dict.fromkeys(said[index][:400] for index in sorted(list(dict.fromkeys(chosen))[:_SHOWN])))
 
 
 class Excerpt:

@@ -41,7 +41,7 @@ class Watch:
         self.log = [line for line in (self.container.attrs["State"]["Error"], *health.log_of(self.container)) if line]
         for line in self.log:
             self.session.runner.record(line)
-        if not self._is_running and (self.container.attrs["State"]["ExitCode"] or ports):
+        if not self._is_running and (self.container.attrs["State"]["ExitCode"] or ports or self._gave_up()):
             yield self._ending()
             return
         if self._is_running and (crash := self._crash_behind_a_supervisor()):
@@ -117,6 +117,11 @@ class Watch:
     def _complaining(self) -> list[str]:
         return [line for line in excerpt.recent(health.log_of(self.container)) if excerpt.is_a("complaint", line)][-4:]
 
+    def _gave_up(self) -> bool:
+        """Some programs complain of their settings, and exit with 0."""
+        is_job = self.described and self.described.is_job
+        return not is_job and any(excerpt.is_a("about_settings", line) for line in self._complaining())
+
     def _ending(self) -> Observation:
         state, said, waits_at = self.container.attrs["State"], excerpt.cause(self.log), self.started.waits_at
         who = f"the init container {waits_at.name}" if waits_at else "it"
@@ -124,8 +129,8 @@ class Watch:
         if state["OOMKilled"] and self.container.attrs["HostConfig"]["Memory"]:
             return of_start(False, f"{who} passed its memory limit", self.described.location if self.described else at)
         excuse = "this machine ran out of memory" if state["OOMKilled"] else self._excuse(said)
-        if not state["ExitCode"] and self.supply.is_open and not said:
-            excuse = excuse or "it may be a command that is run with arguments or on a terminal"
+        if not state["ExitCode"] and (self.supply.is_open or not (self.described and self.described.ports)):
+            excuse = excuse or "it may be a command that is run with arguments, or on a terminal"
         return self._failed(of_start(False, f"{who} exited with status {state['ExitCode']}", at), said, excuse)
 
     def _crash_behind_a_supervisor(self) -> Observation | None:

@@ -1,0 +1,49 @@
+"""rules/failures.toml, held against logs that the real tools wrote."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pathway import rules
+from pathway.rules import failures, stand_ins
+from pathway.verify.excerpt import Excerpt, cause
+from tests.projects import SERVER
+from tests.support import ROOT, commit, pathway
+
+LOGS = sorted((ROOT / "fixtures/logs").glob("*.*.log"))
+
+
+def test_every_known_error_has_a_real_log():
+    assert {log.name.partition(".")[0] for log in LOGS} == set(rules.load("failures"))
+
+
+@pytest.mark.parametrize("log", LOGS, ids=lambda log: log.stem)
+def test_the_lines_that_are_quoted_show_the_error(log):
+    excerpt = Excerpt()
+    for line in log.read_text().splitlines():
+        excerpt.add(line)
+    quoted = excerpt.explain(1).split("\n")[1:]
+    assert failures.recognise(quoted).name == log.name.partition(".")[0], quoted
+    assert not [line for line in quoted if line.startswith(("    at ", "  File "))]
+
+
+def test_the_audit_knows_them_too(tmp_path):
+    project = commit(tmp_path, SERVER)
+    run = pathway(project, "audit", "--log", ROOT / "fixtures/logs/no-such-package.pip.log")
+    assert "the registry has no itsdangerous==99" in run.out
+    run = pathway(project, "audit", "--format", "json", "--log", ROOT / "fixtures/logs/unreachable.pip.log")
+    assert run.json["known_error"]["whose"] == "machine"
+
+
+@given(
+    st.lists(st.sampled_from(["    at f (/a.js:1:2)", "DeprecationWarning: old", "compiling", ""])), st.integers(0, 40)
+)
+def test_the_cause_stands_out_of_any_noise(noise, after):
+    lines = [*noise, "TypeError: x is not a function", *["    at g (/b.js:3:4)"] * after * 5]
+    assert "TypeError: x is not a function" in cause(lines)
+
+
+@given(st.integers(8, 128))
+def test_a_key_has_the_length_that_was_asked_for(length):
+    assert len(stand_ins.shaped("KEY", "m", f"must be {length} characters")) == length
+    assert len(bytes.fromhex(stand_ins.shaped("KEY", "m", f"must be {length} bytes of hex"))) == length
