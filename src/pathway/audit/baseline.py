@@ -49,8 +49,8 @@ def _renames(root: Path, base: str) -> dict[str, str]:
 
 def identities(defect: Defect, renames: dict[str, str]) -> list[tuple[str, str, str]]:
     """What makes two findings the same one. Lines move, so they are no part of it."""
-    path = defect.loss.location.path
-    return [(defect.loss.rule, renames.get(path, path), renames.get(subject, subject)) for subject in defect.subjects]
+    files = dict.fromkeys(renames.get(at.path, at.path) for at in (defect.loss.location, *defect.also_at))
+    return [(defect.loss.rule, path, renames.get(subject, subject)) for path in files for subject in defect.subjects]
 
 
 def fingerprint(defect: Defect) -> str:
@@ -68,16 +68,18 @@ def compare_with(current: Audit, ref: str) -> None:
         project.stand_in_for_ignored(current.project)
         project.name = current.project.name
         try:
-            before = audit(project, current.symptom)
+            before = audit(project, current.symptom, weighs_history=False)
         except InputError:
             return  # the base has a pathway.yaml that cannot be read, so nothing is known to be old
     renames = _renames(root, base)
-    known = Counter(key for defect in before.defects for key in identities(defect, renames))
-    defects, current.defects = current.defects, []
-    for defect in defects:
-        keys = identities(defect, {})
-        (current.old_defects if all(known[key] > 0 for key in keys) else current.defects).append(defect)
-        known.subtract(keys)
+    known = Counter(key for defect in (*before.defects, *before.suspects) for key in identities(defect, renames))
+    for found, old_ones in ((current.defects, current.old_defects), (current.suspects, current.old_suspects)):
+        for defect in list(found):
+            keys = identities(defect, {})
+            if all(known[key] > 0 for key in keys):
+                found.remove(defect)
+                old_ones.append(defect)
+            known.subtract(keys)
     old = {(entry.rule, renames.get(entry.subject, entry.subject)) for entry in (*before.notes, *before.unverified)}
     current.old_entries = {
         entry for entry in (*current.notes, *current.unverified) if (entry.rule, entry.subject) in old

@@ -91,6 +91,7 @@ def walk_scripts(walk: Walk, candidates: Iterable[str]) -> None:
 
         def attempt(on: Walk, folder: str, key: str = key, at: Location = at, words: list[str] = words) -> None:
             site = on.begin(key.replace("#", " "), at)
+            site.pipeline.is_a_script = True
             # What the script itself lacks may have been prepared by hand; only the images that it builds are judged.
             with site.surviving_bad_input():
                 programs.run(

@@ -20,6 +20,10 @@ class Proof(StrEnum):
     NONE = "none"  # the service has no such part, or nothing in the project shows it
 
 
+def _counted_as(route: Route) -> Verdict:
+    return Verdict.UNVERIFIED if route.verdict is Verdict.SUSPECT else route.verdict
+
+
 class Part(NamedTuple):
     """A service's build, its start, its variables or its ports."""
 
@@ -27,7 +31,7 @@ class Part(NamedTuple):
     steps: list[Step]
 
     def subjects(self, verdict: Verdict) -> list[str]:
-        return list(dict.fromkeys(route.subject for route in self.routes if route.verdict is verdict))
+        return list(dict.fromkeys(route.subject for route in self.routes if _counted_as(route) is verdict))
 
     @property
     def gaps(self) -> list[Step]:
@@ -84,7 +88,7 @@ def _gaps(steps: Iterable[Step]) -> list[dict[str, str]]:
 def coverage(audit: Audit) -> dict[str, Any]:
     """The record's `coverage`."""
     routes = [route for route in audit.accounted if audit.service in ("", route.service)]
-    verdicts = Counter(route.verdict for route in routes)
+    verdicts = Counter(map(_counted_as, routes))
     excuses = Counter(str(route.reason) for route in routes if route.verdict is Verdict.UNNEEDED)
     steps = {
         (step.location, step.name): step

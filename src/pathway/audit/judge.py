@@ -1,16 +1,18 @@
-"""From needs to verdicts. Broken means proven and needed."""
+"""From needs to verdicts. Broken means proven, needed, and on the way to production."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Sequence
 from fnmatch import fnmatchcase
 
 from pathway.audit.config import Config
+from pathway.audit.shipping import pipelines_aside
+from pathway.engine.walk import Walk
 from pathway.model.findings import Excuse, Route, Verdict
 from pathway.model.need import COMPUTED_FLAGS, FOREIGN_BASE, UNUSED_VARIANT, Demand, Intent, Kind, Need
 from pathway.model.trail import Hop, Loss, Stage, losses
 from pathway.rules import names
+from pathway.rules.catalogue import catalogue
 
 
 def names_in(symptom: str) -> set[str]:
@@ -19,10 +21,9 @@ def names_in(symptom: str) -> set[str]:
 
 
 class Judge:
-    def __init__(
-        self, config: Config, told: set[str], needs: Sequence[Need] = (), guessed: Container[str] = ()
-    ) -> None:
-        self.config = config
+    def __init__(self, config: Config, told: set[str], walk: Walk) -> None:
+        needs, guessed = walk.needs, {pipeline.name for pipeline in walk.pipelines if pipeline.is_guessed}
+        self.config, self.aside = config, pipelines_aside(walk)
         self.told = told
         self.passed_somewhere = {
             (need.service, need.subject)
@@ -38,12 +39,16 @@ class Judge:
             if any(isinstance(step, Hop) and step.stage is Stage.SHELL for step in need.trail) or need.doubt
         }
         self.guessed = guessed
+        self.in_ci = {pipeline.name for pipeline in walk.pipelines if pipeline.in_ci}
 
     def _listed(self, kind: str, need: Need) -> bool:
         return any(fnmatchcase(need.subject, pattern) for pattern in self.config.names(kind, need.service.name))
 
+    def _is_named(self, need: Need) -> bool:
+        return need.subject in self.told or self._listed("required", need)
+
     def is_needed(self, need: Need) -> bool:
-        if need.kind is not Kind.VARIABLE or need.subject in self.told or self._listed("required", need):
+        if need.kind is not Kind.VARIABLE or self._is_named(need):
             return True
         if self._listed("optional", need):
             return False
@@ -52,9 +57,9 @@ class Judge:
         return need.demand >= Demand.LOOPBACK or too_late or is_meant or self._is_forgotten(need)
 
     def _is_forgotten(self, need: Need) -> bool:
-        """Another pipeline passes it to the same build, and the code uses it with no guard."""
+        """Another pipeline passes it to the same build."""
         return (
-            need.demand is Demand.PLAIN
+            (need.demand is Demand.PLAIN or need.pipeline in self.in_ci)
             and (need.service, need.subject) in self.passed_somewhere
             and any(loss.rule == "build-arg-not-passed" for loss in losses(need.trail))
             and not names.is_a("dispensable", need.subject)
@@ -72,8 +77,27 @@ class Judge:
             return Route(need, Verdict.UNNEEDED, pipelines, Excuse.GIVEN_AT_START)
         if not self.is_needed(need):
             return Route(need, Verdict.UNNEEDED, pipelines, Excuse.OPTIONAL)
-        doubt = self._doubt(need, lost)
-        return Route(need._replace(doubt=doubt), Verdict.UNVERIFIED if doubt else Verdict.BROKEN, pipelines)
+        if doubt := self._doubt(need, lost):
+            return Route(need._replace(doubt=doubt), Verdict.UNVERIFIED, pipelines)
+        suspicion = self._suspicion(need, lost)
+        return Route(
+            need._replace(doubt=""), Verdict.SUSPECT if suspicion else Verdict.BROKEN, pipelines, None, suspicion
+        )
+
+    def _suspicion(self, need: Need, lost: list[Loss]) -> str:
+        """Why a loss may not fail a run."""
+        if need.proviso:
+            return need.proviso
+        unproven = [loss.guess or catalogue()[loss.rule].distrust for loss in lost]
+        if all(unproven):
+            return unproven[0]
+        if self._is_named(need):
+            return ""
+        if need.kind is Kind.VARIABLE and need.demand is Demand.OPTIONAL:
+            return "the code does without it"
+        return (
+            "" if lost[0].rule == "file-refused" and need.pipeline in self.in_ci else self.aside.get(need.pipeline, "")
+        )
 
     def _doubt(self, need: Need, lost: list[Loss]) -> str:
         if self._listed("external", need) and not any(loss.edits and loss.safe for loss in lost):

@@ -67,7 +67,7 @@ def cheapest_rung(audit: Audit, history: History, service: str) -> tuple[Rung, s
         repaired = any(event.running and service in event.services for event in history.of(Fixed))
         if audit.config.service(service)["probes"]:
             return Rung.CONTAINER, "it has probes, which need a running container"
-        if repaired or any(r.verdict is Verdict.BROKEN or r.subject in audit.named for r in routes):
+        if repaired or any(r.is_lost or r.subject in audit.named for r in routes):
             return Rung.CONTAINER, "what is in question happens when the container starts"
         return (
             Rung.IMAGE,

@@ -80,6 +80,30 @@ def _entry(entry: Entry, text: str, remedy: str) -> dict[str, str]:
     return {**shared, "pipeline": entry.pipeline, text: printable(entry.text), remedy: printable(entry.remedy)}
 
 
+def _suspect(audit: Audit, suspect: Defect) -> Iterator[dict[str, Any]]:
+    """For each subject and place, an unverified entry that also has the fields of a broken row."""
+    seen = set()
+    for route in suspect.routes:
+        trail = list(rows(route, {}))
+        places = map(str, (suspect.loss.location, *suspect.also_at))
+        own = {(suspect.loss.rule, place) for place in places}
+        for row in (row for row in trail if (row["rule"], row["location"]) in own):
+            if (row["location"], row["subject"]) not in seen:
+                seen.add((row["location"], row["subject"]))
+                steps = [{key: step[key] for key in ("stage", "location", "static_check")} for step in trail]
+                yield {key: text for key, text in row.items() if key != "verdict"} | {
+                    "suspect": True,
+                    "reason": printable(f"{row['defect']}; but {route.suspicion}"),
+                    "settle": "run `pathway verify`",
+                    "trail": steps,
+                    **({"in_base": suspect in audit.old_suspects} if audit.base else {}),
+                }
+
+
+def _places(defects: list[Defect]) -> set[str]:
+    return {f"{at}{defect.loss.rule}" for defect in defects for at in (defect.loss.location, *defect.also_at)}
+
+
 def _line(defect: Defect, text: str) -> str:
     return printable(f"{defect.loss.location}: {text}")
 
@@ -106,9 +130,7 @@ def record(audit: Audit, history: History) -> dict[str, Any]:
     cost, hunt = price.price(audit, history), history.latest_hunt(symptom)
     rungs = [chosen[0] for name in audit.services if (chosen := price.cheapest_rung(audit, history, name))]
     defects: dict[object, Defect] = {defect.loss[:3]: defect for defect in (*audit.old_defects, *audit.defects)}
-    old = {str(defect.loss.location) + defect.loss.rule for defect in audit.old_defects} - {
-        str(d.loss.location) + d.loss.rule for d in audit.defects
-    }
+    old = _places(audit.old_defects) - _places(audit.defects)
     shown = [
         row for route in audit.routes if route.verdict in (Verdict.OK, Verdict.BROKEN) for row in rows(route, defects)
     ]
@@ -137,7 +159,11 @@ def record(audit: Audit, history: History) -> dict[str, Any]:
         },
         "expensive_cycles_spent": len(hunt.cycles),
         "escalated": bool(hunt.escalations),
-        "unverified": [_entry(entry, "reason", "settle") for entry in audit.unverified],
+        "unverified": [
+            *(row for each in (*audit.suspects, *audit.old_suspects) for row in _suspect(audit, each)),
+            *(_entry(entry, "reason", "settle") for entry in audit.unverified),
+        ],
+        "disproved": [_entry(entry, "finding", "reason") for entry in audit.disproved],
         "notes": [_entry(entry, "note", "advice") for entry in audit.notes],
         "suppressed": [_entry(entry, "finding", "reason") for entry in audit.suppressed],
         "pipelines": list(dict.fromkeys(pipeline.name for pipeline in audit.walk.pipelines)),

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
+from contextlib import suppress as suppress_errors
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +17,7 @@ from pathway.audit.judge import Judge, names_in
 from pathway.engine.walk import Walk
 from pathway.formats import dotenv
 from pathway.model import looks
-from pathway.model.errors import PathwayError
+from pathway.model.errors import InputError, PathwayError
 from pathway.model.findings import Defect, Entry, Excuse, Route, Verdict
 from pathway.model.location import Location
 from pathway.model.masking import MASK, Scrubber, printable
@@ -25,11 +26,14 @@ from pathway.model.trail import Hop, Loss, losses
 from pathway.privacy.settings import Setting
 from pathway.privacy.source import source_of
 from pathway.privacy.values import KnownValues, known_values
+from pathway.project import git
 from pathway.project.files import Project
+from pathway.project.revision import Revision
 from pathway.project.worktree import WorkingTree
 from pathway.rules import names
 from pathway.rules.failures import Known
 
+_RELEASES = 3
 _SETTLED_BY = {
     Kind.VARIABLE: "run `pathway verify`, or `pathway audit --online` if it is kept elsewhere",
     Kind.FILE: "run `pathway verify`",
@@ -48,10 +52,13 @@ class Audit:
     routes: list[Route] = field(default_factory=list)
     accounted: list[Route] = field(default_factory=list)  # one for every need; `routes` are those worth showing
     defects: list[Defect] = field(default_factory=list)
+    suspects: list[Defect] = field(default_factory=list)
+    disproved: list[Entry] = field(default_factory=list)
     notes: list[Entry] = field(default_factory=list)
     unverified: list[Entry] = field(default_factory=list)
     suppressed: list[Entry] = field(default_factory=list)
     old_defects: list[Defect] = field(default_factory=list)  # with a base: those that it has too
+    old_suspects: list[Defect] = field(default_factory=list)
     old_entries: set[Entry] = field(default_factory=set)
     base: str = ""
     service: str = ""
@@ -76,10 +83,37 @@ class Audit:
         return [entry for entry in self.unverified if entry.rule == "unreadable-file"]
 
     def causes_of(self, complaint: Complaint) -> list[Defect]:
-        return [defect for defect in self.defects if any(map(complaint.is_about, defect.routes))]
+        return [defect for defect in (*self.defects, *self.suspects) if any(map(complaint.is_about, defect.routes))]
 
     def fails(self, *, strict: bool = False) -> bool:
-        return bool(self.defects) or (strict and not self.old_entries.issuperset([*self.notes, *self.unverified]))
+        is_open = self.suspects or not self.old_entries.issuperset([*self.notes, *self.unverified])
+        return bool(self.defects or (strict and is_open))
+
+    def observe(self, disproved: Container[str], confirmed: Container[str]) -> None:
+        """An observation outranks the model. Both hold the keys of routes."""
+        for route in (route for route in self.routes if route.is_lost):
+            if route.key in disproved:
+                loss = losses(route.trail)[0]
+                self.disproved.append(_entry(route, loss.rule, loss.location, loss.defect, "the real build has it"))
+                route.verdict, route.reason = Verdict.UNNEEDED, Excuse.DISPROVED
+            elif route.key in confirmed:
+                route.verdict, route.suspicion = Verdict.BROKEN, ""
+        self.regroup()
+
+    def regroup(self) -> None:
+        """Make one finding of each cause, from the routes as they are now ranked."""
+        found: dict[object, Defect] = {}
+        for route in sorted((r for r in self.routes if r.is_lost), key=lambda r: r.verdict is Verdict.SUSPECT):
+            for loss in losses(route.trail):
+                # One file or script that is added mends every line that names it.
+                place = route.service if loss.rule in ("file-missing", "script-missing") else loss.location
+                defect = found.setdefault((loss.rule, place, loss.defect), Defect(loss))
+                defect.routes.append(route)
+                if loss.location not in (defect.loss.location, *defect.also_at):
+                    defect.also_at.append(loss.location)
+                    defect.loss = defect.loss._replace(edits=(*defect.loss.edits, *loss.edits))
+        self.defects = [defect for defect in found.values() if not defect.suspicion]
+        self.suspects = [defect for defect in found.values() if defect.suspicion]
 
     def evidence(self, at: Location) -> str:
         """The source line, with no literal but the subjects that pass through it."""
@@ -112,6 +146,7 @@ def audit(
     *,
     complaints: Sequence[Complaint] | None = None,
     settle: Callable[[Walk], None] | None = None,
+    weighs_history: bool = True,
 ) -> Audit:
     """Audit the project, or the folder. `settle` may add to the walk what the files cannot tell."""
     project = project if isinstance(project, Project) else WorkingTree(Path(project))
@@ -120,8 +155,7 @@ def audit(
     result = Audit(project, config, walk_project(project, config), symptom, complaints=complaints)
     if settle:
         settle(result.walk)
-    guessed = {pipeline.name for pipeline in result.walk.pipelines if pipeline.is_guessed}
-    judge = Judge(config, result.named, result.walk.needs, guessed)
+    judge = Judge(config, result.named, result.walk)
     result.accounted = [judge.route(need) for need in result.walk.needs]
     result.routes = _distinct([route for route in result.accounted if route.reason in (None, Excuse.OPTIONAL)])
     if service and service not in result.services:
@@ -133,11 +167,38 @@ def audit(
         (r for r in result.routes if service in ("", r.service)),
         key=lambda r: r.subject not in judge.told and not any(each.is_about(r) for each in complaints or ()),
     )
-    _collect_defects(result)
+    _suppress(result)
+    result.regroup()
+    if weighs_history and result.defects:
+        _weigh_history(result)
     _collect_entries(result)
     if complaints:
         result.complaints = [without_values(result, complaint) for complaint in complaints]
     return result
+
+
+def _weigh_history(result: Audit) -> None:
+    """What would stop a build, and was released like that several times, is dead code or the audit's mistake."""
+    project, stopping = result.project, [route for route in result.routes if route.verdict is Verdict.BROKEN]
+    stopping = [route for route in stopping if route.need.fatal and route.subject not in result.named]
+    tags = git.releases(project.root, project.commit, _RELEASES) if stopping else []
+    if len(tags) < _RELEASES:
+        return
+
+    def keys(route: Route) -> set[object]:
+        return {(loss.rule, loss.location.path, route.subject, route.need.pipeline) for loss in losses(route.trail)}
+
+    for tag in (tags[0], tags[-1]):
+        with Revision(project.root, git.commit_of(project.root, tag)) as released, suppress_errors(InputError):
+            released.name, lost_then = project.name, set[object]()
+            lost_then.update(*(keys(route) for route in audit(released, weighs_history=False).routes if route.is_lost))
+        if not (stopping := [route for route in stopping if keys(route) <= lost_then]):
+            return
+    since = tags[-1].removeprefix("refs/tags/")
+    for route in stopping:
+        route.verdict = Verdict.SUSPECT
+        route.suspicion = f"it has been released like this since {since}, so it is dead code or the audit's mistake"
+    result.regroup()
 
 
 def without_values(result: Audit, complaint: Complaint) -> Complaint:
@@ -152,7 +213,7 @@ def without_values(result: Audit, complaint: Complaint) -> Complaint:
 
 def _distinct(routes: list[Route]) -> list[Route]:
     found: dict[object, Route] = {}
-    broken = {(r.service, r.subject, r.need.pipeline) for r in routes if r.verdict is Verdict.BROKEN}
+    broken = {(r.service, r.subject, r.need.pipeline) for r in routes if r.is_lost}
     for route in routes:
         if route.verdict is Verdict.OK and (route.service, route.subject, route.need.pipeline) in broken:
             continue  # it arrives at one place and is lost at another: one pathway, and a broken one
@@ -172,25 +233,19 @@ def _entry(route: Route, rule: str, at: Location, text: str, remedy: str) -> Ent
     return Entry(rule, at, route.subject, route.service, route.need.pipeline, text, remedy)
 
 
-def _collect_defects(result: Audit) -> None:
-    defects: dict[object, Defect] = {}
-    for route in (route for route in result.routes if route.verdict is Verdict.BROKEN):
+def _suppress(result: Audit) -> None:
+    for route in (route for route in result.routes if route.is_lost):
         trail: list[Hop | Loss] = []
         for step in route.trail:
-            if isinstance(step, Loss):
-                if reason := suppress.reason_for(
-                    result.project, result.config, step.rule, step.location, route.subject
-                ):
-                    result.suppressed.append(_entry(route, step.rule, step.location, step.defect, reason))
-                    continue
-                # One file that is added mends every line that names it.
-                place = step.location.path if step.rule == "file-missing" else step.location
-                defects.setdefault((step.rule, place, step.defect), Defect(step)).routes.append(route)
+            if isinstance(step, Loss) and (
+                reason := suppress.reason_for(result.project, result.config, step.rule, step.location, route.subject)
+            ):
+                result.suppressed.append(_entry(route, step.rule, step.location, step.defect, reason))
+                continue
             trail.append(step)
         route.need = route.need._replace(trail=tuple(trail))
         if not losses(route.trail):
             route.verdict, route.reason = Verdict.UNNEEDED, Excuse.SUPPRESSED
-    result.defects = list(defects.values())
 
 
 def _in_examples(project: Project) -> set[str]:

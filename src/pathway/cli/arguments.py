@@ -70,19 +70,21 @@ def build_parser() -> argparse.ArgumentParser:
         "--log", metavar="FILE", help="start from what a failed log complains of; - reads standard input"
     )
     audit.add_argument("--online", action="store_true", help=_ONLINE)
-    audit.add_argument("--strict", action="store_true", help="fail on notes and unverified entries too")
+    audit.add_argument("--strict", action="store_true", help="fail on suspects, notes and unverified entries too")
     audit.add_argument("--no-record", action="store_true", help="write nothing")
     audit.add_argument("-v", "--verbose", action="store_true", help="list every pathway and entry")
 
     add("trace", "audit", "draw one variable's, file's or port's route", "trace VITE_API_URL").add_argument(
         "name", metavar="NAME"
     )
+    add("accept", "audit", "write today's findings to pathway.yaml, so that only new ones fail", "accept", scoped=False)
     add("init", "audit", "write what discovery found as pathway.yaml", "init", scoped=False)
 
     fix = add("fix", "repair", "apply the whole batch of edits, and audit again", "fix --diff")
     fix.add_argument("--diff", action="store_true", help="print the patch and change nothing")
     fix.add_argument("--output", metavar="FILE", help="write the patch, values and all, to FILE, and change nothing")
     fix.add_argument("--unsafe", action="store_true", help="also make edits that might change behaviour")
+    fix.add_argument("--suspects", action="store_true", help="also repair what is only suspected")
     fix.add_argument("--verify", action="store_true", help="keep the batch only if the real build gets no worse")
     fix.set_defaults(rung=None, repeat=1)
 

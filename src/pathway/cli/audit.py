@@ -1,4 +1,4 @@
-"""`audit`, `trace` and `init`."""
+"""`audit`, `trace`, `init` and `accept`."""
 
 from __future__ import annotations
 
@@ -102,4 +102,24 @@ def init(options: Namespace) -> Exit:
         terminal.show_json({"path": NAME, "services": result.services})
     else:
         terminal.show([[f"Wrote {NAME} with {terminal.count(len(result.services), 'service')}. Next: pathway audit"]])
+    return Exit.OK
+
+
+def accept(options: Namespace) -> Exit:
+    from pathway.audit import accept as accepting
+    from pathway.audit.config import NAME
+
+    result = Workspace(options, carries_symptom=False, heeds_receipts=False).audit()
+    file, lines = result.project.root / NAME, accepting.entries(result)
+    if lines:
+        text = result.project.read(NAME).decode() if file.exists() else ""
+        file.write_bytes(accepting.with_entries(text, lines).encode())
+    if options.format == "json":
+        terminal.show_json({"path": NAME, "accepted": len(lines)})
+    elif lines:
+        terminal.show(
+            [[f"Accepted {terminal.count(len(lines), 'finding')} in {NAME}. Commit it; only new ones now fail."]]
+        )
+    else:
+        terminal.show([["There is nothing to accept."]])
     return Exit.OK

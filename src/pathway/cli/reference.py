@@ -29,7 +29,8 @@ def explain(options: Namespace) -> Exit:
         terminal.show([(f"{rule.id:27}", STRONG), rule.check] for rule in rules.values())
     else:
         rule = rules[options.rule]
-        lines: list[Line] = [[(rule.id, STRONG), f": {rule.check}"], [], [rule.why]]
+        lines: list[Line] = [[(rule.id, STRONG), f": {rule.check}"], [], [rule.why], []]
+        lines.append([f"Precision: {rule.precision}" + (", so it reports only suspects." if rule.distrust else ".")])
         for title, style, example in (("Broken", BAD, rule.broken), ("Repaired", GOOD, rule.repaired)):
             lines += [[], [(title, style)], *([f"    {row}"] for row in example.strip().split("\n"))]
         terminal.show([*lines, *([[], [(rule.doc, FAINT)]] if rule.doc else [])])

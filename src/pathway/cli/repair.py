@@ -27,7 +27,7 @@ def fix(options: Namespace) -> Exit:
         terminal.say("An earlier batch was cut short, and has now been finished.")
         workspace = Workspace(options)
     before = workspace.audit()
-    batch = plan.plan(before, unsafe=options.unsafe)
+    batch = plan.plan(before, unsafe=options.unsafe, suspects=options.suspects)
     changes = batch.changes
     if only_shows:
         _show_patch(patch.Patch(batch), list(changes), options)

@@ -33,7 +33,7 @@ def _repaired(result: Audit) -> Audit | None:
 
 
 def verify(options: Namespace) -> Exit:
-    workspace = Workspace(options)
+    workspace = Workspace(options, heeds_receipts=False)
     result, plan = workspace.audit(), _plan(workspace, options)
     built = selection.built_services(result)
     if not built and not options.base:
@@ -46,6 +46,7 @@ def verify(options: Namespace) -> Exit:
         )
     settled = {(each.service, subject) for each in done for subject in each.settled}
     result.unverified = [entry for entry in result.unverified if (entry.service, entry.subject) not in settled]
+    result.observe({key for each in done for key in each.disproved}, {key for each in done for key in each.confirmed})
     for each in done:
         findings.add_failures(result, each)
     written = workspace.write_record(result, verifications=[each.as_json() for each in done])

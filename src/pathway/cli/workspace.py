@@ -42,11 +42,13 @@ def _settle(walk: Walk) -> None:
 
 
 class Workspace:
-    def __init__(self, options: Namespace, *, carries_symptom: bool = True, pulls: bool = False) -> None:
+    def __init__(
+        self, options: Namespace, *, carries_symptom: bool = True, pulls: bool = False, heeds_receipts: bool = True
+    ) -> None:
         """Later commands carry on with the symptom that an earlier one named. Only some may use the network."""
         self.root = Path(options.path or options.folder)
         self._project: WorkingTree | None = WorkingTree(self.root)
-        self.carries_symptom = carries_symptom
+        self.carries_symptom, self._heeds_receipts = carries_symptom, heeds_receipts
         self._is_online: bool = options.online
         log = _lines_of(options.log) if options.log else None
         self._complaints = None if log is None else complaints(log)
@@ -94,6 +96,10 @@ class Workspace:
         # Only now are the values known. A symptom that the ledger has keeps its spelling, and so its cycles.
         if self._typed_symptom and all(event.symptom != self.symptom for event in history.events):
             self.symptom = result.symptom = self.without_values(result, self._typed_symptom)
+        if self._heeds_receipts and (result.defects or result.suspects):
+            from pathway.verify import receipt
+
+            receipt.heed(result, self.store)
         record.mark_reverted(result, history)
         return result
 

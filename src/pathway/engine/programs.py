@@ -116,7 +116,7 @@ def unknown_program(call: Call, named: str = "") -> Status:
     call.machine.ran_unknown = True
     entry = entry_of(call)
     launch.note_unfollowed(call, entry)
-    call.machine.rewrites += "env" in call.program
+    call.machine.rewrites += names.is_a("fill_in_variables", call.program)
     if call.step is not None:
         call.step.gap = "what it does is not modelled"
     before = twin(call, machine=twin(call.machine))
@@ -130,7 +130,8 @@ def _own_program(call: Call, entry: Program | None) -> Found | None:
     if "/" not in name and call.site.in_image and entry is None:
         folders = [*(part for part in call.env.get("PATH").text.split(":") if part.startswith("/")), *BIN_FOLDERS]
         places = (files.look_for(call.site.project, call.tree, "/", paths.child(folder, name)) for folder in folders)
-        found = next((found for found in places if found and _is_followed(found.file)), None)
+        followed = (found for found in places if found and _is_followed(found.file))
+        found = min(followed, key=lambda each: not each.file.present, default=None)
         return found if found and (found.file.present or paths.suffix(name)) else None
     if "/" not in name or names.is_installed(name) or not is_known(call.path(name)):
         return None

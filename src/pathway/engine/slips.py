@@ -81,4 +81,5 @@ def misspelt(project: Project, written: str, at: Location) -> Loss | None:
         (Substitute(at, written, written.replace(name, right)),),
         False,
         is_slip=True,
+        guess="a step that is not followed may make it",
     )

@@ -1,4 +1,8 @@
-"""What a step that is not followed may have made. That it ran is no reason to doubt that a file is missing."""
+"""What a step that is not followed may have made.
+
+It is a witness for a missing file that it points to, which is then unverified. For any other it is only a gap, which
+makes the file a suspect.
+"""
 
 from __future__ import annotations
 
@@ -80,6 +84,10 @@ class Ran(Layer):
         if self.built_in and self._is_ignored(path):
             return f"git ignores it, and {self.step} may build it"
         return ""
+
+    def gap(self, path: str) -> str:
+        is_made_by_people = names.is_a("hand_written", paths.name(path))
+        return f"{self.step} is not followed, and might make it" if self.built_in and not is_made_by_people else ""
 
     def _is_new(self, path: str, fits: Callable[[str], bool]) -> bool:
         return any(fits(paths.name(above)) and not self.before.has(above) for above in paths.ancestors(path)[:-1])

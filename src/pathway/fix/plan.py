@@ -11,7 +11,7 @@ from pathway.fix.text import Inapplicable, edited
 from pathway.formats import dotenv
 from pathway.model import paths
 from pathway.model.edit import Edit, MakeExecutable, Substitute
-from pathway.model.findings import Defect
+from pathway.model.findings import Defect, Excuse, Verdict
 from pathway.model.need import Kind
 from pathway.model.trail import losses
 from pathway.project.files import Mode, Project
@@ -77,19 +77,19 @@ class Batch:
         return {path: (self.draft.base.read(path), content) for path, content in sorted(self.draft.contents.items())}
 
 
-def plan(before: Audit, *, unsafe: bool) -> Batch:
+def plan(before: Audit, *, unsafe: bool, suspects: bool = False) -> Batch:
     """A repair can bring the next defect to light, so planning goes on until nothing more can be done."""
     batch = Batch(Draft(before.project, {}, set()), before)
     for _ in range(_ROUNDS):
         current = batch.after
         chosen = [
             _in_every_column(current, defect)
-            for defect in current.defects
+            for defect in (*current.defects, *(current.suspects if suspects else ()))
             if defect.loss.edits and (unsafe or defect.loss.safe) and not _lets_in_secret(current, defect)
         ]
         if not _adopt(batch, chosen) and len(chosen) > 1:
             _adopt(batch, [defect for defect in chosen if _trial(batch, [defect])])
-        if batch.after is current or not batch.after.defects:
+        if batch.after is current or not (batch.after.defects or batch.after.suspects):
             break
     return batch
 
@@ -125,7 +125,7 @@ def _lets_in_secret(current: Audit, defect: Defect) -> bool:
 
 
 def _keys(result: Audit) -> set[tuple[str, str, str]]:
-    return {key for defect in result.defects for key in identities(defect, {})}
+    return {key for defect in (*result.defects, *result.suspects) for key in identities(defect, {})}
 
 
 def _trial(batch: Batch, defects: list[Defect]) -> tuple[Draft, Audit, list[Defect]] | None:
@@ -146,6 +146,8 @@ def _trial(batch: Batch, defects: list[Defect]) -> tuple[Draft, Audit, list[Defe
             tidying = [] if refusal.edit in tidying else tidying
             continue
         after = audit(draft, current.symptom, current.service)
+        disproved = {route.key for route in current.routes if route.reason is Excuse.DISPROVED}
+        after.observe(disproved, {route.key for route in current.routes if route.verdict is Verdict.BROKEN})
         remaining, new = _keys(after), _keys(after) - _keys(current)
         was_ok = {route.subject for route in current.routes if route.verdict == "ok"} - {
             key[2] for key in _keys(current)

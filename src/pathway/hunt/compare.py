@@ -33,7 +33,7 @@ class Arrival(NamedTuple):
 
 
 def _arrivals(result: Audit, pipeline: str | None) -> dict[tuple[str, str], Arrival]:
-    judge, found = Judge(result.config, result.named), dict[tuple[str, str], Arrival]()
+    judge, found = Judge(result.config, result.named, audit.walk), dict[tuple[str, str], Arrival]()
     for need in result.walk.needs:
         route = (
             judge.route(need)

@@ -88,7 +88,7 @@ def report(audit: Audit, history: History, symptom: str) -> dict[str, Any]:
     current += [
         (loss, [r.subject], "suspected")
         for r in audit.routes
-        if r.verdict is Verdict.UNVERIFIED
+        if r.verdict in (Verdict.UNVERIFIED, Verdict.SUSPECT)
         for loss in losses(r.trail)
     ]
     defects += [

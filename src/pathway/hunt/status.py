@@ -96,7 +96,7 @@ def _coverage(audit: Audit, history: History, inputs: str) -> list[dict[str, Any
         routes = [
             r
             for r in audit.routes
-            if r.service == service and pipeline.name in r.pipelines and r.verdict in (Verdict.OK, Verdict.BROKEN)
+            if r.service == service and pipeline.name in r.pipelines and (r.verdict is Verdict.OK or r.is_lost)
         ]
         walked = {
             step.stage if isinstance(step, Hop) else catalogue()[step.rule].stage

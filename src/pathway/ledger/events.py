@@ -18,6 +18,7 @@ Json = dict[str, Any]
 READ_BACK = (
     "id", "at", "kind", "cycle", "symptom", "target", "service", "services", "inputs", "own_inputs", "settings",
     "machine", "image", "baseline", "answer", "commit", "path", "result", "category", "rung", "outcome",
+    "disproved", "confirmed",
 )  # fmt: skip
 
 
@@ -158,6 +159,8 @@ class Verified(Event):
     with_batch: list[Json] = field(default_factory=list)
     supplied: list[str] = field(default_factory=list)
     settled: list[str] = field(default_factory=list)
+    disproved: list[str] = field(default_factory=list)  # the keys of the audit's routes
+    confirmed: list[str] = field(default_factory=list)
     disagreements: list[str] = field(default_factory=list)
     summary: str
     inputs: str  # a hash of the whole project

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from hashlib import sha256
 from typing import NamedTuple
 
 from pathway.model.edit import Edit
 from pathway.model.location import Location
 from pathway.model.need import Need
-from pathway.model.trail import Loss, Trail
+from pathway.model.trail import Loss, Trail, losses
 
 
 class Verdict(StrEnum):
     OK = "ok"
     BROKEN = "broken"
+    SUSPECT = "suspect"  # probably broken, but not proven, or not shown to matter
     UNVERIFIED = "unverified"
     UNNEEDED = "unneeded"  # it does not arrive, and nothing shows that it has to
 
@@ -25,6 +27,7 @@ class Excuse(StrEnum):
     AMBIENT = "the machine sets it"
     OPTIONAL = "the code does without it"
     SUPPRESSED = "it is suppressed"
+    DISPROVED = "the real build disproves it"
 
 
 @dataclass
@@ -35,6 +38,7 @@ class Route:
     verdict: Verdict
     pipelines: list[str]
     reason: Excuse | None = None  # why it is not needed, or not worth showing
+    suspicion: str = ""  # why it is only a suspect
 
     @property
     def subject(self) -> str:
@@ -45,8 +49,14 @@ class Route:
         return self.need.service.name
 
     @property
+    def key(self) -> str:
+        """The same in every run, while the same things lose it."""
+        lost = [(loss.rule, loss.location.path) for loss in losses(self.trail)]
+        return sha256(ascii((self.subject, self.need.pipeline, lost)).encode()).hexdigest()[:16]
+
+    @property
     def is_lost(self) -> bool:
-        return self.verdict is Verdict.BROKEN
+        return self.verdict in (Verdict.BROKEN, Verdict.SUSPECT)
 
     @property
     def trail(self) -> Trail:
@@ -60,6 +70,12 @@ class Defect:
     loss: Loss
     routes: list[Route] = field(default_factory=list)
     reverted_in: str = ""  # the commit that undid a proven fix for it
+    also_at: list[Location] = field(default_factory=list)  # the other places that the same cause breaks
+
+    @property
+    def suspicion(self) -> str:
+        """Empty where it is proven to break something."""
+        return "" if any(route.verdict is Verdict.BROKEN for route in self.routes) else self.routes[0].suspicion
 
     @property
     def subjects(self) -> list[str]:
@@ -68,7 +84,8 @@ class Defect:
     @property
     def summary(self) -> str:
         reverted = f" (this reverted a proven fix, in {self.reverted_in})" if self.reverted_in else ""
-        return self.loss.defect + reverted
+        elsewhere = f" (also at {', '.join(map(str, self.also_at[:8]))})" if self.also_at else ""
+        return self.loss.defect + elsewhere + reverted
 
 
 class Entry(NamedTuple):

@@ -125,6 +125,10 @@ class Copied(Layer):
         rest = paths.below(self.target, path)
         return "" if rest is None else self.tree.witness(paths.child(self.source, rest))
 
+    def gap(self, path: str) -> str:
+        rest = paths.below(self.target, path)
+        return "" if rest is None else self.tree.gap(paths.child(self.source, rest))
+
     def written(self) -> Iterable[str]:
         if (file := self.tree.find(self.source)) and not file.folder:
             return (self.target,) if file.written else ()

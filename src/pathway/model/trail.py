@@ -41,6 +41,7 @@ class Loss(NamedTuple):
     edits: tuple[Edit, ...] = ()
     safe: bool = True  # False when the edits might change more than this pathway
     is_slip: bool = False  # a name is mistyped
+    guess: str = ""  # why it is only probable: a step on the way is not followed, or it rests on a resemblance
 
 
 Trail = tuple[Hop | Loss, ...]

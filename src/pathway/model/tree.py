@@ -41,6 +41,10 @@ class Layer:
         """Why a file that no layer has may be here all the same."""
         return ""
 
+    def gap(self, path: str) -> str:
+        """The step that is not followed, and could have written here though nothing points to that."""
+        return ""
+
     def fills(self, path: str) -> bool:
         """Whether it brings files of unknown names here, so that no earlier step is to blame for a missing one."""
         return False
@@ -168,6 +172,9 @@ class Tree:
 
     def witness(self, path: str) -> str:
         return next(filter(None, (layer.witness(path) for layer in self._concerned(path, as_witnesses=True))), "")
+
+    def gap(self, path: str) -> str:
+        return next(filter(None, (layer.gap(path) for layer in self._concerned(path, as_witnesses=True))), "")
 
     def expect(self, path: str) -> File | None:
         """Like `find`, for a step that relies on the file: one that has a witness is given the benefit of the doubt."""

@@ -18,7 +18,8 @@ from pathway.output.terminal import BAD, CROSS, FAINT, GOOD, OPEN, QUERY, STRONG
 from pathway.rules.catalogue import catalogue
 from pathway.rules.failures import Whose
 
-_ENTRY_LINES = 6
+_ENTRY_LINES = 3
+_SUSPECTS = 4
 
 
 def audit_lines(audit: Audit, history: History, *, verbose: bool = False) -> Iterator[Line]:
@@ -31,9 +32,11 @@ def audit_lines(audit: Audit, history: History, *, verbose: bool = False) -> Ite
     yield [(audit.symptom or audit.project.name, STRONG), f": {count(len(services), 'service')} built, {pipelines}"]
     yield [(f"One cycle ({cost.cycle}) takes {cost.duration}", FAINT)]
     yield from _broken(audit, audit.defects) if audit.complaints is None else _from_log(audit, audit.complaints)
+    yield from _suspects(audit, verbose)
     yield from service_lines(services, verbose=verbose)
     yield from _healthy(audit) if verbose else ()
     yield from _entries("Unverified", QUERY, audit.unverified, verbose)
+    yield from _entries("Disproved by the real build", TICK, audit.disproved, verbose)
     yield from _entries("Notes", ("•", OPEN), audit.notes, verbose)
     yield from _entries("Suppressed", ("-", FAINT), audit.suppressed if verbose else [], verbose)
     if audit.old_defects:
@@ -101,7 +104,7 @@ def _broken(audit: Audit, defects: list[Defect]) -> Iterator[Line]:
         groups.setdefault((route.service, *(loss[:3] for loss in losses(route.trail))), []).append(route)
     for routes in groups.values():
         first = routes[0]
-        if any(first in defect.routes for defect in defects):
+        if any(defect.loss[:3] == loss[:3] for defect in defects for loss in losses(first.trail)):
             yield []
             yield [
                 CROSS,
@@ -111,6 +114,27 @@ def _broken(audit: Audit, defects: list[Defect]) -> Iterator[Line]:
                 (f", by {some(first.pipelines, 2)}", FAINT),
             ]
             yield from route_lines(audit, first, pending)
+
+
+def _suspects(audit: Audit, verbose: bool) -> Iterator[Line]:
+    if audit.suspects:
+        yield from ([], [("Suspects", STRONG), (", which fail only with --strict", FAINT)])
+    for suspect in audit.suspects if verbose else audit.suspects[:_SUSPECTS]:
+        loss, routes = suspect.loss, suspect.routes
+        yield [
+            "  ",
+            ("!", OPEN),
+            " ",
+            (some(map(_title, routes)), STRONG),
+            f" in {routes[0].service}",
+            (f"  {loss.location}  [{loss.rule}]", FAINT),
+        ]
+        yield ["      ", suspect.summary, (f"; but {suspect.suspicion}", FAINT)]
+        if verbose:
+            yield from route_lines(audit, routes[0], [])
+        yield ["      ", ("edit ", FAINT), (loss.remedy, GOOD)]
+    if not verbose and (hidden := audit.suspects[_SUSPECTS:]):
+        yield ["  ", (f"… and {len(hidden)} more; --verbose lists them", FAINT)]
 
 
 def _title(of: Route | Entry) -> str:
@@ -172,6 +196,12 @@ def _plan(audit: Audit, cost: price.Price, services: list[Covered]) -> Iterator[
         yield [
             (f"{headline}{caveat}.", OPEN if caveat else GOOD),
             f" {healthy} ok, {len(audit.unverified)} unverified, {count(len(audit.notes), 'note')}{suppressed}.",
+            (
+                f" {count(len(audit.suspects), 'suspect')}, which `pathway verify` may settle."
+                if audit.suspects
+                else "",
+                OPEN,
+            ),
         ]
         return
     safe = sum(bool(defect.loss.edits) and defect.loss.safe for defect in audit.defects)
@@ -196,6 +226,7 @@ def trace_lines(audit: Audit, routes: list[Route]) -> Iterator[Line]:
     words = {
         Verdict.OK: (TICK, "arrives"),
         Verdict.BROKEN: (CROSS, "is lost"),
+        Verdict.SUSPECT: (("!", OPEN), "is probably lost"),
         Verdict.UNVERIFIED: (QUERY, "may arrive"),
         Verdict.UNNEEDED: (("•", OPEN), "is optional, and is not known to arrive"),
     }
@@ -210,5 +241,5 @@ def trace_lines(audit: Audit, routes: list[Route]) -> Iterator[Line]:
             (f", by {some(route.pipelines, 3)}", FAINT),
         ]
         yield from route_lines(audit, route)
-        if route.need.doubt:
-            yield ["  ", QUERY, f" {route.need.doubt}"]
+        if why := route.need.doubt or route.suspicion:
+            yield ["  ", QUERY, f" {why}"]

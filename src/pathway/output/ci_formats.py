@@ -32,18 +32,17 @@ def annotations_of(audit: Audit) -> list[Annotation]:
     """Paths are from the repository's root, which is how review tools know them."""
     prefix = git.text(audit.project.root, "rev-parse", "--show-prefix")
     found = []
-    for defect in (*audit.defects, *audit.old_defects):
+    for defect in (*audit.defects, *audit.suspects, *audit.old_defects):
         is_old, loss = defect in audit.old_defects, defect.loss
         message = f"{', '.join(defect.subjects[:5])}: {defect.summary}. Edit: {loss.remedy}."
+        if defect.suspicion:
+            message = f"Suspect: {message} It fails no run, since {defect.suspicion}."
+        level = "warning" if is_old or defect.suspicion else "error"
         trail = tuple(
             step._replace(location=step.location._replace(path=prefix + step.location.path))
             for step in defect.routes[0].trail
         )
-        found.append(
-            Annotation(
-                "warning" if is_old else "error", loss.rule, loss.location, message, fingerprint(defect), trail, is_old
-            )
-        )
+        found.append(Annotation(level, loss.rule, loss.location, message, fingerprint(defect), trail, is_old))
     for entry in (*audit.notes, *audit.unreadable):
         if entry not in audit.old_entries:
             digest = sha256(

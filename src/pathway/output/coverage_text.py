@@ -9,7 +9,7 @@ from pathway.model.findings import Verdict
 from pathway.model.need import Kind
 from pathway.output.terminal import CROSS, FAINT, QUERY, STRONG, TICK, Line, count, some
 
-_MOST_LINES = 30
+_MOST_LINES = 8
 _SIGNS = {Proof.PROVEN: TICK, Proof.BROKEN: CROSS, Proof.PARTLY: QUERY}
 
 
@@ -29,8 +29,12 @@ def _detail(name: str, part: Part) -> str:
     return str(len(proven)) if name == "variables" else count(len(files), "file") if files else ""
 
 
+def _is_sound(covered: Covered) -> bool:
+    return all(part.proof is not Proof.BROKEN for part in covered.parts.values())
+
+
 def service_lines(services: list[Covered], *, verbose: bool) -> Iterator[Line]:
-    shown = services if verbose else services[:_MOST_LINES]
+    shown = services if verbose or len(services) <= _MOST_LINES else sorted(services, key=_is_sound)[:_MOST_LINES]
     width = min(max((len(covered.service) for covered in shown), default=0), 24)
     if shown:
         yield from ([], [("Services", STRONG)])

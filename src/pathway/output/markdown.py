@@ -60,6 +60,9 @@ def audit_markdown(audit: Audit) -> Iterator[str]:
     for route in broken[:5]:
         yield from (f"{code(route.subject)} in {code(route.service)}:", "", *mermaid(route))
     sections = {
+        "Suspects": [
+            (d.loss.location, f"{d.summary}; but {d.suspicion}. Edit: {d.loss.remedy}") for d in audit.suspects
+        ],
         "Already broken in the base": [(d.loss.location, d.summary) for d in audit.old_defects],
         "Notes": [(e.location, f"{e.subject}: {e.text}") for e in audit.notes if e not in audit.old_entries],
         "Unverified": [

@@ -38,6 +38,14 @@ def is_cut_off(root: Path, commit: str) -> bool:
     return "\nparent " in header and not commit_of(root, f"{commit}^")
 
 
+def releases(root: Path, commit: str, most: int) -> list[str]:
+    """The latest version tags that lead to the commit, newest first; one for each commit."""
+    flags = (f"--merged={commit}", "--sort=-creatordate", "--format=%(refname) %(objectname) %(*objectname)")
+    rows = (row.split() for row in text(root, "for-each-ref", *flags, "refs/tags").splitlines())
+    tags = {row[-1]: row[0] for row in rows if re.search(r"\d\.\d+$", row[0])}
+    return list(tags.values())[:most]
+
+
 def files_naming(root: Path, word: str) -> list[str]:
     return rows(root, "grep", "-z", "-l", "-I", "-w", "-F", "--untracked", "--no-textconv", "-e", word) or []
 

@@ -39,3 +39,10 @@ def is_fresh(audit: Audit, verified: Verified) -> bool:
 
     own, whole = audit.project.remember(verified.service, is_fresh, hashes)
     return verified.own_inputs == own if verified.own_inputs else verified.inputs == whole
+
+
+def heed(audit: Audit, store: Store) -> None:
+    """Rank the findings by what fresh receipts showed."""
+    receipts = filter(None, (read(store, service) for service in audit.services))
+    fresh = [each for each in receipts if (each.disproved or each.confirmed) and is_fresh(audit, each)]
+    audit.observe({key for each in fresh for key in each.disproved}, {key for each in fresh for key in each.confirmed})

@@ -39,6 +39,8 @@ class Verification:
     seconds: float = 0
     log: str = ""
     settled: list[str] = field(default_factory=list)
+    disproved: list[str] = field(default_factory=list)  # the keys of the audit's routes
+    confirmed: list[str] = field(default_factory=list)
     disagreements: list[str] = field(default_factory=list)
 
     @property
@@ -87,6 +89,8 @@ class Verification:
             "with_batch": [observation.as_json() for observation in self.with_batch],
             "supplied": self.supplied,
             "settled": self.settled,
+            "disproved": self.disproved,
+            "confirmed": self.confirmed,
             "disagreements": self.disagreements,
             "summary": f"pathway verify --rung {self.rung}: {self.verdict} ({facts})",
         }

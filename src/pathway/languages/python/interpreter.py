@@ -117,6 +117,9 @@ class Importer:
             if found is None:
                 continue
             path, file = found
+            # What follows `import` may be a class of the package, named like a module but for its case.
+            if dotted not in required and any(loss.rule == "letter-case" for loss in losses(file.trail)):
+                continue
             # A folder is a package without its __init__.py too.
             if file.lost and path.endswith("__init__.py") and self.call.tree.has(paths.parent(path)):
                 continue
@@ -162,7 +165,7 @@ def interpreter(call: Call) -> Status:
         call = call.running([call.argv[0], "-m", call.words[1][2:], *call.argv[2:]])
     options = Options(call.argv[1:], "-W -X", stop_at_operand=True)
     if not options.words or options.has("-c", "-V", "--version") or options.words[0] == "-":
-        return programs.unknown_program(call)
+        return programs.unknown_program(call, call.stdin.text if call.stdin else "")
     target, inner = options.words[0], call.running(options.operands)
     if options.has("-m"):
         if programs.entry_of(inner):

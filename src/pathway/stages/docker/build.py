@@ -49,8 +49,8 @@ def build_image(
     file, name = call.tree.find(call.dockerfile), paths.shown(call.dockerfile)
     if paths.name(name) == "Dockerfile" and file is not None and file.origin and file.origin.endswith("dockerfile"):
         file = call.tree.find(call.dockerfile[: -len("Dockerfile")] + "dockerfile")  # Docker tries this spelling too
-    if file is None and (site.pipeline.in_ci or _has_moved(site, call)) and not call.tree.witness(call.dockerfile):
-        site.missing_file(name, call.location)
+    if file is None and (site.pipeline.in_ci or _is_gone(site, call)) and not call.tree.witness(call.dockerfile):
+        site.missing_file(name, call.location, call.tree.gap(call.dockerfile))
     elif file is None or file.origin is None or file.folder:
         site.not_followed(call.location, name, "this Dockerfile is not in the project")
     elif file.lost:
@@ -66,8 +66,10 @@ def build_image(
     return None
 
 
-def _has_moved(site: Site, call: BuildCall) -> bool:
-    """The context is a folder that the project lacks, and one of that name elsewhere has the Dockerfile."""
+def _is_gone(site: Site, call: BuildCall) -> bool:
+    """A descriptor's context is here without the Dockerfile, or a folder of its name elsewhere has that."""
+    if call.name and call.tree.has(call.context) and call.tree.names(call.context):
+        return True
     inside = paths.below(paths.CHECKOUT, call.context)
     if not inside or call.tree.find(call.context) is not None or site.project.ignored_by(f"{inside}/"):
         return False

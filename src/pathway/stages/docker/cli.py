@@ -36,7 +36,8 @@ _RUN_FLAGS = (
 def docker(call: Call) -> Status:
     words = list(call.argv[1:])
     while words and words[0].text in ("buildx", "image", "builder", "container"):
-        words.pop(0)
+        if words.pop(0).text == "buildx" and words and words[0].text == "create":
+            return programs.prints_only(call)  # a builder, and no container
     verb, inner = words[0].text if words else "", call.running(words)
     if verb in ("build", "bud"):
         return _build(inner, Options(words[1:], _BUILD_FLAGS))

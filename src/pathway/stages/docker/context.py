@@ -43,6 +43,9 @@ class Context(Layer):
     def witness(self, path: str) -> str:
         return self.tree.witness(paths.child(self.folder, path[1:]))
 
+    def gap(self, path: str) -> str:
+        return self.tree.gap(paths.child(self.folder, path[1:]))
+
     def _holds_exception(self, path: str, file: File) -> bool:
         if file.folder and file.origin is not None:
             return any((f := self.find(paths.child(path, name))) and not f.lost for name in self.names(path))

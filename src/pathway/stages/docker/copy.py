@@ -138,11 +138,11 @@ class Copy:
         return self.call.tree.has(paths.resolve(self.call.context, source))
 
     def _missing(self, source: str, path: str, namesake: Found | None) -> File:
-        site, call = self.site, self.call
+        site, call, gap = self.site, self.call, self.tree.gap(path) if self.tree else ""
         if not self.from_context:
             defect = f"the stage {self.instruction.flag('from')} does not have {path}"
             remedy = f"copy {namesake.path}" if namesake else "copy from the path where that stage puts it"
-            return File(trail=(Loss("file-missing", self.at, defect, remedy),))
+            return File(trail=(Loss("file-missing", self.at, defect, remedy, guess=gap),))
         shown = paths.shown(call.context)
         own = paths.child(call.context, paths.name(call.dockerfile))
         if own != call.dockerfile and not call.by_hand and call.tree.has(own) and self._is_beside_dockerfile(source):
@@ -153,7 +153,7 @@ class Copy:
         if elsewhere := next((at for at in (paths.resolve(call.context, source), *above) if call.tree.has(at)), None):
             defect = f"{source} is not in the build context ({shown}); the project has it at ./{paths.shown(elsewhere)}"
             remedy = "build from a folder that holds it, and name the sources from there"
-            return File(trail=(Loss("source-outside-context", self.at, defect, remedy),))
+            return File(trail=(Loss("source-outside-context", self.at, defect, remedy, guess=gap),))
         in_project = paths.shown(paths.child(call.context, path[1:]))
         is_built = any(names.is_a("build_outputs", name) for name in path.split("/")) and not path.endswith(".sh")
         if not site.pipeline.in_ci and (is_built or (call.by_hand and self._may_be_prepared(path))):
@@ -163,7 +163,7 @@ class Copy:
             ignored
         )
         remedy = f"write {namesake.path[1:]}" if namesake else "commit the file, or correct the path"
-        return File(trail=(Loss("file-missing", self.at, defect, remedy),))
+        return File(trail=(Loss("file-missing", self.at, defect, remedy, guess=gap),))
 
     def _is_beside_dockerfile(self, source: str) -> bool:
         return self.call.tree.has(paths.resolve(paths.parent(self.call.dockerfile), source))

@@ -32,7 +32,16 @@ def check(project: ComposeProject, running: Mapping[str, Running]) -> None:
             published = project.value(port).text.rpartition(":")[0] + port.text[-4:] * port.text.endswith("/udp")
             if published[-1:].isalnum() and is_known(published) and taken.setdefault(published, name) != name:
                 defect = f"{name} and {taken[published]} both publish port {published}, so the second does not start"
-                site.broken(published, Kind.PORT, Loss("port-mismatch", port.location, defect, "give each its own"))
+                guess = _started_by_name(site, name) or _started_by_name(site, taken[published])
+                loss = Loss("port-mismatch", port.location, defect, "give each its own", guess=guess)
+                site.broken(published, Kind.PORT, loss)
+
+
+def _started_by_name(site: Site, service: str) -> str:
+    survey, command = site.walk.survey, re.compile(rf"compose\b.* up\b.* {re.escape(service)}(?![\w-])".encode())
+    files = survey.holding((".sh", ".md", ".json", "Makefile", "ustfile", ".yml"), b"compose")
+    starting = next((path for path in files if command.search(survey.head(path))), "")
+    return starting and f"{starting} starts {service} by itself, so the two may never run together"
 
 
 def _need_health_checks(site: Site, project: ComposeProject, service: Node) -> None:

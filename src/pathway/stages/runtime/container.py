@@ -58,6 +58,9 @@ def image_for(walk: Walk, reference: str, near: Site | None = None) -> Image | N
         image
         for image in images
         if last in (*(paths.name(repository(tag)) for tag in image.tags), image.site.service.name)
+        if not any(
+            names.is_a("development", text.lower()) for text in (paths.name(image.dockerfile), image.call.target)
+        )
     ]
     is_foreign = "/" not in name and ":" in reference and is_stock(reference) and not reference.endswith(":latest")
     return alike[0] if is_known(last) and not is_foreign and len({image.dockerfile for image in alike}) == 1 else None

@@ -17,6 +17,7 @@ from pathway.stages.runtime.kubernetes_refusals import is_placeholder
 from pathway.stages.runtime.kustomize import OPEN, names_of
 from pathway.stages.runtime.resemblance import misspelling_of
 
+_MAY_BE_KEPT = "the cluster may have one of that very name"
 _MAY_MAKE_RESOURCES = (".sh", ".tf", ".md", "Makefile", ".yml", ".yaml", ".ps1", ".bicep")
 
 
@@ -134,7 +135,7 @@ class Group:
             defect = f"there is no {kind} {name.text}; the project defines {near}"
             edit = Substitute(name.location, name.text, near, name.column, Role.VALUE)
             doubt = self.made_elsewhere(site, name.text) or "a patch may rename it" * (OPEN in user)
-            loss = Loss("resource-missing", name.location, defect, f"write {near}", (edit,), False)
+            loss = Loss("resource-missing", name.location, defect, f"write {near}", (edit,), False, guess=_MAY_BE_KEPT)
             site.unless(doubt, doubt).broken(name.text, Kind.RESOURCE, loss)
 
     def _unused_namesake(self, kind: str, name: str) -> str | None:

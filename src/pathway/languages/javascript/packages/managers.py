@@ -71,6 +71,9 @@ def manager(call: Call) -> Status:
         return None
     if verb in _WITHOUT_EFFECT:
         return programs.prints_only(call)
+    if verb in ("init", "create"):
+        call.machine.add(Unknown(call.path("package.json"), f"{call.program} {verb} at {call.location} makes it"))
+        return programs.unknown_program(call)
     if verb == "publish":
         call.machine.reached_outside = True
         return None
@@ -104,8 +107,8 @@ def manager(call: Call) -> Status:
         options.has("-r", "--recursive", "--workspaces", "-ws"),
     )
     words = [*options.operands, *passed_on]
-    if call.program == "pnpm" and verb == "deploy" and filters and rest:
-        call.machine.add(Unknown(call.path(rest[0]), f"pnpm deploy at {call.location} puts a package there"))
+    if call.program == "pnpm" and verb == "deploy" and (places := Options(options.operands[1:], _VALUED).words):
+        call.machine.add(Unknown(call.path(places[-1]), f"pnpm deploy at {call.location} puts a package there"))
         return None
     if verb == "workspace" and rest:
         filters, words = rest[:1], words[2:]

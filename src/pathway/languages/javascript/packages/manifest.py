@@ -88,7 +88,12 @@ def package_in(project: Project, tree: Tree, folder: str) -> Package | None:
 
 
 def nearest_package(project: Project, tree: Tree, folder: str) -> Package | None:
-    found = [package for above in paths.ancestors(folder) if (package := package_in(project, tree, above))]
+    found = []
+    for above in paths.ancestors(folder):
+        if package := package_in(project, tree, above):
+            found.append(package)
+        elif not found and (file := tree.find(paths.child(above, "package.json"))) and file.doubt:
+            break  # such as a second repository, whose own manifest is not seen
     return min(found, key=lambda package: package.file.lost, default=None)
 
 

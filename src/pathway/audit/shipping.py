@@ -1,0 +1,32 @@
+"""Which pipelines are not on the way to production. Only one that is can fail a run."""
+
+from __future__ import annotations
+
+from pathway.engine.place import Pipeline
+from pathway.engine.walk import Walk
+from pathway.rules import names
+
+
+def pipelines_aside(walk: Walk) -> dict[str, str]:
+    """By name, each with its reason."""
+    building = {site.pipeline.name for site in walk.build_sites if site.artifact.shipped}
+    shipping = {each.name for each in walk.pipelines if each.in_ci and (each.shipments or each.name in building)}
+
+    def reason(pipeline: Pipeline) -> str:
+        *folders, name = pipeline.location.path.lower().split("/")
+        if pipeline.name in shipping:
+            return ""
+        if put_away := next((folder for folder in folders if names.is_a("put_away", folder)), ""):
+            return f"it lies in {put_away}/, and may no longer be in use"
+        if pipeline.in_ci:
+            # A pipeline that stops at its break may never get to the step that shows it to ship.
+            may_ship = not shipping or names.is_a("shipping", name)
+            return "" if may_ship else "nothing that this pipeline builds is shipped"
+        words = (*folders, name, pipeline.name.lower().rpartition(" ")[2])
+        if any(names.is_a("development", word) for word in words) and not names.is_a("production", name):
+            return "this pipeline is for development"
+        if pipeline.is_a_script and shipping:
+            return "CI does the shipping, and nothing runs this script"
+        return ""
+
+    return {pipeline.name: why for pipeline in walk.pipelines if (why := reason(pipeline))}
