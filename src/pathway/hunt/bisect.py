@@ -36,7 +36,7 @@ def bisect(
         if commit not in seen:
             report(f"trying {commit[:7]}")
             with Revision(root, commit) as project:
-                result = audit(project, symptom)
+                result = audit(project, symptom, weighs_history=False)
                 withhold(result.values.distinctive)
                 result.service = service
                 result.defects = [

@@ -33,7 +33,7 @@ class Arrival(NamedTuple):
 
 
 def _arrivals(result: Audit, pipeline: str | None) -> dict[tuple[str, str], Arrival]:
-    judge, found = Judge(result.config, result.named, audit.walk), dict[tuple[str, str], Arrival]()
+    judge, found = Judge(result.config, result.named, result.walk), dict[tuple[str, str], Arrival]()
     for need in result.walk.needs:
         route = (
             judge.route(need)
@@ -76,7 +76,7 @@ def _side(current: Audit, name: str) -> dict[tuple[str, str], Arrival]:
             f"{', '.join(named or pipelines) or 'none'}."
         )
     with Revision(current.project.root, name) as project:
-        result = audit(project, current.symptom)
+        result = audit(project, current.symptom, weighs_history=False)
         withhold(result.values.distinctive)
         result.service = current.service
         return _arrivals(result, None)

@@ -49,7 +49,7 @@ class Origins:
         if commit not in self._losses:
             with Revision(self.current.project.root, commit) as project:
                 project.stand_in_for_ignored(self.current.project)
-                routes = audit(project, self.current.symptom).routes
+                routes = audit(project, self.current.symptom, weighs_history=False).routes
             self._losses[commit] = {
                 (loss.rule, route.subject)
                 for route in routes
