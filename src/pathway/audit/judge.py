@@ -95,6 +95,10 @@ class Judge:
             return ""
         if need.kind is Kind.VARIABLE and need.demand is Demand.OPTIONAL:
             return "the code does without it"
+        if need.kind is Kind.VARIABLE and need.demand is Demand.PLAIN and names.is_a("dispensable", need.subject):
+            return "a program seldom fails for want of such a value"
+        if need.aside:
+            return need.aside
         return (
             "" if lost[0].rule == "file-refused" and need.pipeline in self.in_ci else self.aside.get(need.pipeline, "")
         )

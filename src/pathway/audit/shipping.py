@@ -14,6 +14,8 @@ def pipelines_aside(walk: Walk) -> dict[str, str]:
 
     def reason(pipeline: Pipeline) -> str:
         *folders, name = pipeline.location.path.lower().split("/")
+        if pipeline.is_switched_off:
+            return "this workflow's triggers are switched off"
         if pipeline.name in shipping:
             return ""
         if put_away := next((folder for folder in folders if names.is_a("put_away", folder)), ""):

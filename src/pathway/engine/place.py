@@ -24,6 +24,7 @@ class Pipeline:
     in_ci: bool = False
     is_guessed: bool = False  # nothing in the project runs these files, so how they are run is assumed
     is_a_script: bool = False  # a person runs it
+    is_switched_off: bool = False  # its triggers are commented out
     commands: int = 0
     shipments: int = 0  # how many of its steps push, publish or deploy
     cycle: list[str] = field(default_factory=list)  # the slow things that one run of it does

@@ -27,6 +27,9 @@ from pathway.model.value import computed_from, is_known
 from pathway.rules import names
 from pathway.rules.programs import Program, program, ships
 
+_OUTPUT = re.compile(
+    r"(?i)--?[\w.-]*(?:out|output|profile|report|dest|log|metadata|iid)(?:-?(?:file|dir|path))?=([\w./-]+)"
+)
 _PLAIN_NAME = re.compile(r"[\w./~+-]+")
 
 
@@ -51,8 +54,17 @@ def run(call: Call) -> Status:
         launch.check(call, entry)
         if entry is None:
             return unknown_program(call)
-        return model(entry.model)(call) if entry.model else _by_entry(call, entry)
+        status = model(entry.model)(call) if entry.model else _by_entry(call, entry)
+        _note_unmodelled_outputs(call)
+        return status
     return unknown_program(call)
+
+
+def _note_unmodelled_outputs(call: Call) -> None:
+    """No model knows every flag. A path that a flag names for output, and that is still not there, may be written."""
+    for word in call.words[1:]:
+        if (named := _OUTPUT.fullmatch(word)) and is_known(path := call.path(named[1])) and not call.tree.find(path):
+            call.machine.add(Possible(path, f"{_shown(call)} at {call.location} may write it"))
 
 
 def _shown(call: Call) -> str:

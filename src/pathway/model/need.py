@@ -99,6 +99,7 @@ class Need(NamedTuple):
     doubt: str = ""  # why the files cannot tell whether it arrives
     proviso: str = ""  # why the files cannot tell whether this use of it ever happens
     text: str = ""  # a variable's value, for comparing two routes; never shown
+    aside: str = ""  # why lacking it may do no harm
 
     @property
     def browser(self) -> bool:

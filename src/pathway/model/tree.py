@@ -11,6 +11,7 @@ from itertools import chain
 
 from pathway.model import paths
 from pathway.model.file import File
+from pathway.model.trail import Loss
 
 _SHORT = 64
 
@@ -168,6 +169,10 @@ class Tree:
         depth, file = min(candidates, key=lambda candidate: _rank(candidate[1]))
         for layer in reversed(visible[:depth]):
             file = layer.amend(path, file)
+        last = file.trail[-1] if file.origin is None and file.trail else None
+        if isinstance(last, Loss) and last.rule == "file-not-copied" and (gap := self.gap(path)):
+            # What one step made elsewhere, another may make here.
+            return file._replace(trail=(*file.trail[:-1], last._replace(guess=gap)))
         return file
 
     def witness(self, path: str) -> str:

@@ -129,9 +129,11 @@ class Make:
         recipes = self.recipes.get(goal, [])
         if ".ONESHELL" in self.prerequisites and recipes:
             recipes = [(recipes[0][0]._replace(text="\n".join(line.text.lstrip("@") for line, _ in recipes)), False)]
+        may_be_up_to_date = ("." in goal or "/" in goal) and self.call.tree.expect(self.call.path(goal))
         for recipe, conditional in recipes:
             text = self.expand(recipe.text, target=goal).text.strip()
             site = self.call.site.unless("it is on a branch that may never run", conditional)
+            site = site.unless("its target may be up to date", may_be_up_to_date)
             site = site.unless("make goes on when this line fails", text.lstrip("@").startswith("-"))
             step = replace(self.call, env=env, argv=(), site=site)
             run_script(step, text.lstrip("@-+ "), recipe.location)

@@ -65,7 +65,8 @@ class Copy:
                 is_file = bool(paths.suffix(target)) and paths.suffix(target) == paths.suffix(source)
                 for path in matches:
                     self._place(self.tree, path, target, into or (len(matches) > 1 and not is_file))
-                if (probe := self.tree.expect(paths.resolve("/", source))) and probe.doubt and not matches:
+                probe = self.tree.expect(paths.resolve("/", source))
+                if (probe and probe.doubt and not matches) or (not into and self._may_match_more(self.tree, source)):
                     self._add_unknown(name, target, into)
                 elif (self.call.by_hand and not matches) or (
                     not self.from_context and self.tree.witness(paths.resolve("/", source))
@@ -73,6 +74,12 @@ class Copy:
                     self._add(PossibleMatches(target, f"{self.at} copies files by a pattern", name))
             else:
                 self._copy_named(self.tree, source, target, into)
+
+    def _may_match_more(self, tree: Tree, source: str) -> bool:
+        """Onto one file the last match stays, and that may be a product which the stage is not known to have."""
+        pattern = paths.resolve("/", source)
+        known = [tree.find(path) for path in tree.glob(pattern)]
+        return not self.from_context and len(known) == 1 and bool(known[0] and known[0].origin and tree.gap(pattern))
 
     def _excluded_unseen(self, source: str) -> Loss | None:
         path = paths.resolve("/", source)

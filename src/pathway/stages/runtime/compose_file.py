@@ -192,7 +192,7 @@ class ComposeProject:
         if not extends:
             return service
         if other := extends["file"].text:
-            path = paths.resolve(paths.parent(path), other)
+            path = paths.resolve(paths.parent(path) if folder else self.folder, other)
             root, folder = next(iter(self._documents(path)), Node(None, root.location)), paths.parent(path)
         base = self._extended(path, root, extends.text or extends["service"].text, folder, depth + 1)
         return service.holding(overlay(base, service, _APPENDED).value)

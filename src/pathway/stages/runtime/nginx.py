@@ -30,10 +30,12 @@ def nginx(call: Call) -> Status:
         return programs.unknown_program(call)
     site = call.site.unless("an earlier command may change the file", call.machine.ran_unknown)
     proxies.check_syntax(site, proxies.configs_in(site.project, call.tree))
-    for path, file in own:
-        text = call.site.project.text(file.origin or "")
+    texts = [call.site.project.text(file.origin or "") for _, file in own]
+    defining = (each for text in texts for each in nginx_format.parse(text).named("set", "map"))
+    defined = {word.upper() for each in defining for word in each.arguments[:2]}
+    for (path, file), text in zip(own, texts, strict=True):
         if path.endswith(".conf") and "/templates/" not in path and not call.machine.ran_unknown:
-            _need_no_environment(call, text, file.origin or "")
+            _need_no_environment(call, text, file.origin or "", defined)
         call.site.artifact.start_scripts += [text] * ("sub_filter" in text or "window." in text)
         for address, line in nginx_format.listens(text):
             host, _, port = address.rpartition(":")
@@ -47,13 +49,12 @@ def nginx(call: Call) -> Status:
     return None
 
 
-def _need_no_environment(call: Call, text: str, origin: str) -> None:
+def _need_no_environment(call: Call, text: str, origin: str, defined: set[str]) -> None:
     """nginx reads no variables of the environment, and stops at one that it does not know."""
     configuration = nginx_format.parse(text)
-    own = {word.upper() for each in configuration.named("set", "map") for word in each.arguments[:2]}
     for directive in configuration.named("proxy_pass", "listen", "server", "resolver"):
         found = re.search(r"\$([A-Z][A-Z0-9_]+)", " ".join(directive.arguments))
-        if found and found[0] not in own:
+        if found and found[0] not in defined:
             name, at = found[1], Location(origin, directive.line)
             defect = f"nothing fills in {name} before nginx reads this file"
             remedy = "copy it to /etc/nginx/templates/, with .template at the end of its name"

@@ -197,6 +197,8 @@ def _extra_output(settings: Settings, bundle: Bundle, hop: Hop, path: str, key: 
         loss = Loss(
             "output-elsewhere", at, defect, f'set {key}: "{wanted}" in a configuration file that reaches the build'
         )
+        if config and (file := call.find(paths.child(settings.root, paths.name(config.path)))) and file.edited:
+            return
         call.machine.add(_Overruled(folder, FOLDER.via(hop, loss)))
 
 

@@ -31,7 +31,9 @@ def locked_packages(package: Package) -> dict[str, dict[str, object]]:
 
 def need_in_step(call: Call, packages: list[Package], options: Options, verb: str) -> None:
     name, root = _LOCKS.get(call.program), packages[0]
-    is_frozen = verb in ("ci", "clean-install") or options.has("--frozen-lockfile", "--immutable")
+    is_frozen = verb in ("ci", "clean-install") or (
+        call.program != "npm" and options.has("--frozen-lockfile", "--immutable")
+    )
     if name is None or not is_frozen or root.lock_file("npm-shrinkwrap.json"):
         return
     at_root = call.copy()

@@ -85,8 +85,10 @@ def manager(call: Call) -> Status:
     package = nearest_package(call.site.project, call.tree, call.cwd) if is_known(call.cwd) else None
     if (package is None or package.file.lost) and verb in _INSTALLS and rest and is_known(call.cwd):
         call.machine.add(Unknown(call.path("node_modules"), f"{call.program} at {call.location} installs there"))
+    # pnpm takes a workspace whose root has no manifest.
+    is_workspace = call.program == "pnpm" and call.tree.has(call.path("pnpm-workspace.yaml"))
     if package is None:
-        installs_all = verb in ("install", "i") and not rest and call.program != "yarn"
+        installs_all = verb in ("install", "i") and not rest and call.program != "yarn" and not is_workspace
         if (installs_all or verb in ("ci", "run", "build", "start")) and not (call.program == "bun" and rest):
             files.require(call, "package.json", f"read by {call.program}")
         return (
@@ -94,8 +96,6 @@ def manager(call: Call) -> Status:
             if call.program == "bun"
             else programs.unknown_program(call)
         )
-    # pnpm takes a workspace whose root has no manifest.
-    is_workspace = call.program == "pnpm" and call.tree.has(call.path("pnpm-workspace.yaml"))
     if package.file.lost and not (verb in _INSTALLS and (rest or is_workspace)):
         call.site.need_file("package.json", package.file, call.location, f"read by {call.program}")
     if verb in _INSTALLS:

@@ -255,8 +255,12 @@ class Scope:
             self.site.need_variable(subject, value, at, Demand.REQUIRED, "used", fatal=True)
             return Value(value.text, tuple(step for step in value.trail if isinstance(step, Hop)))
         loss = losses(value.trail)[0]
-        if use is Use.RELIED_ON or (root == "steps" and loss.edits):
+        if use is Use.RELIED_ON:
             self.wiring.need_variable(subject, value, at, Demand.REQUIRED, "used")
+        elif root == "steps" and loss.edits:
+            guessed = loss._replace(guess="" if is_mistyped else "nothing is seen to rely on it")
+            trail = tuple(guessed if step is loss else step for step in value.trail)
+            self.wiring.need_variable(subject, value._replace(trail=trail), at, Demand.REQUIRED, "used")
         elif root == "steps":  # with no name like it, it may be a leftover that nothing reads
             self.wiring.note(loss.rule, at, subject, loss.defect, loss.remedy)
         return value

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
@@ -18,6 +19,7 @@ from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.value import Value, either, secrets_in, unknown
 from pathway.project.survey import Survey
+from pathway.rules import names
 from pathway.stages.ci.github import conditions, matrix, refusals
 from pathway.stages.ci.github.job import JobRun
 from pathway.stages.ci.github.scope import Context, Scope, Use, stored, table, undeclared_input
@@ -25,6 +27,7 @@ from pathway.stages.ci.github.state import Artifacts
 from pathway.stages.ci.github.triggers import Triggers
 
 _FOLDER = ".github/workflows"
+_COMMENTED_TRIGGER = re.compile(r"(?m)^ *# *(push|pull_request|release|schedule|workflow_run):")
 
 
 def find(survey: Survey) -> list[str]:
@@ -51,6 +54,8 @@ def walk(walk: Walk, path: str) -> None:
         root = walk.project.parsed(path, document.parse)
         triggers = Triggers(root["on"])
         site.refused(*(refusals.of_workflow(root) if root else ()))
+        if triggers.events == ["workflow_dispatch"] and _COMMENTED_TRIGGER.search(walk.project.text(path)):
+            site.pipeline.is_switched_off = True
         only_called = triggers.events == ["workflow_call"]
         if only_called and path in walk.reached:
             return
@@ -107,9 +112,16 @@ class Workflow:
         }
 
     def _run_job(self, name: str, scope: Scope) -> None:
-        with conditions.guarded(scope, self.jobs[name]["if"]) as holds:
+        job, walk, pipeline = self.jobs[name], scope.site.walk, scope.site.pipeline
+        first, shipments, builds = len(walk.needs), pipeline.shipments, len(walk.build_sites)
+        with conditions.guarded(scope, job["if"]) as holds:
             if holds is not False:
                 self._run_matrix(name, scope)
+        hands_on = job["outputs"] or job["environment"] or job["uses"] or "upload-" in str(job["steps"].plain())
+        ships = pipeline.shipments > shipments or any(site.artifact.shipped for site in walk.build_sites[builds:])
+        if not (hands_on or ships or names.is_a("shipping", name)):
+            why = f"the job {name} ships nothing, and may pass without it"
+            walk.needs[first:] = [need if need.fatal else need._replace(aside=why) for need in walk.needs[first:]]
 
     def _run_matrix(self, name: str, scope: Scope) -> None:
         job = self.jobs[name]
