@@ -28,10 +28,10 @@ def excuse(started: Started, supply: Supply, said: list[str]) -> str:
             return f"it calls {host}, which is not started here. {_LIST_IT}"
     if known and known.whose is Whose.MACHINE and not any(each.kind == "host" for each in found):
         return f"{known.cause}; {known.edit}"
+    if any(PREFIX in line and excerpt.is_a("complaint", line) for line in said):
+        return f"it refuses a made-up value. {_GIVE_IT}"
     if failures.recognise(said, [Whose.PROJECT]) and not _is_under(started.lacking, said):
         return ""
-    if any(PREFIX in line for line in said):
-        return f"it refuses a made-up value. {_GIVE_IT}"
     for kind, problem in supply.throwaways.problems.items():
         if problem:
             return f"it needs {kind}, and {problem.partition(chr(10))[0]}"
@@ -45,6 +45,8 @@ def excuse(started: Started, supply: Supply, said: list[str]) -> str:
     lacked = [each.subject for each in found if each.kind == "variable" and not supply.settings.get(each.subject)]
     if files or any(not supply.may_set(name) for name in lacked):
         return ""
+    if supply.is_rewired and any(excerpt.is_a("about_data", line) for line in said):
+        return "it has an empty database here, or none, in place of its own. Give it one under `needs` in pathway.yaml"
     if known and known.whose is Whose.SETTING and (supply.is_open or not started.is_whole):
         return f"{known.cause}; {known.edit}"
     if (supply.is_open or supply.is_made_up or lacked) and any(excerpt.is_a("about_settings", line) for line in said):

@@ -170,6 +170,9 @@ class _Stack:
             lacking.append(f"the content of {volume['target']}")
         if name in self.composed.images or name == self.own:
             self._supply(name, own)
+        settings = {key: text or "" for key, text in own.get("environment", {}).items()}
+        fenced = self.supply.fence(settings, [*(own.get("command") or ()), *(own.get("entrypoint") or ())])
+        own["extra_hosts"] = [f"{host}={address}" for host, address in fenced.items() if host not in self.started.hosts]
         if name != self.own and own.get("healthcheck"):
             own["healthcheck"] = _asked_often(own["healthcheck"])
         return own | {"labels": self.session.labels, "restart": "no"}

@@ -131,6 +131,7 @@ class Answer(Enum):
     NONE = auto()
     ACCEPTS = auto()  # as a server's parent does before its workers have loaded the code
     GATEWAY = auto()  # a proxy, with nothing behind it
+    ERRS = auto()  # with status 500
     SERVES = auto()
 
 
@@ -146,4 +147,6 @@ def ask(port: int) -> Answer:
         return Answer.NONE
     if re.match(rb"HTTP/\S+ 50[24]", reply):
         return Answer.GATEWAY
+    if re.match(rb"HTTP/\S+ 500", reply):
+        return Answer.ERRS
     return Answer.SERVES if reply else Answer.NONE

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from html.parser import HTMLParser
 from pathlib import Path
+from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import requests
@@ -20,6 +21,13 @@ from pathway.model.masking import Scrubber, printable
 from pathway.verify.observation import Observation
 
 _TIMEOUT = 20
+
+
+def get(url: str, **settings: Any) -> requests.Response:
+    """A container on this machine is asked directly, whatever proxy the user has."""
+    with requests.Session() as session:
+        session.trust_env = not is_loopback(urlsplit(url).hostname or "")
+        return session.get(url, **settings)
 
 
 def run(probe: Node, url: str, cwd: Path, scrubber: Scrubber) -> Observation:
@@ -36,7 +44,7 @@ def run(probe: Node, url: str, cwd: Path, scrubber: Scrubber) -> Observation:
 
 def _http(probe: Node, url: str, _: Path) -> str:
     try:
-        answer = requests.get(urljoin(url, probe["http"].text), timeout=_TIMEOUT, allow_redirects=not probe["status"])
+        answer = get(urljoin(url, probe["http"].text), timeout=_TIMEOUT, allow_redirects=not probe["status"])
     except requests.RequestException as error:
         return f"the request failed ({type(error).__name__})"
     if str(answer.status_code) != probe["status"].text if probe["status"] else not answer.ok:
@@ -101,7 +109,7 @@ def _browser(probe: Node, url: str, _: Path) -> str:
 def text_at(url: str) -> str:
     """The body that an address answers with. Empty when it fails."""
     with suppress(requests.RequestException):
-        answer = requests.get(url, timeout=_TIMEOUT, headers={"Cache-Control": "no-cache"})
+        answer = get(url, timeout=_TIMEOUT, headers={"Cache-Control": "no-cache"})
         return answer.text if answer.ok else ""
     return ""
 
@@ -125,7 +133,7 @@ def page_with_scripts(url: str) -> Iterator[bytes]:
 
     for index, address in enumerate(addresses):
         with suppress(requests.RequestException):
-            answer = requests.get(address, timeout=_TIMEOUT, allow_redirects=False)
+            answer = get(address, timeout=_TIMEOUT, allow_redirects=False)
             if not index:
                 Scripts().feed(answer.text)
             yield answer.content

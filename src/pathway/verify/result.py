@@ -8,7 +8,7 @@ from typing import Any
 
 from pathway.audit.price import Rung
 from pathway.ledger.store import now
-from pathway.verify.observation import Observation
+from pathway.verify.observation import About, Observation
 from pathway.verify.statistics import clopper_pearson
 
 
@@ -56,9 +56,10 @@ class Verification:
         return [each for each in (*self.observations, *self.with_batch) if each.passed is False]
 
     def fails(self, *, strict: bool) -> bool:
-        """A run that could show nothing at all is no success either."""
+        """A build that could not be done is no success either."""
         if self.outcome is Outcome.NOT_PROVEN:
-            return strict or not any(each.passed for each in self.observations)
+            is_unbuilt = any(each.about is About.STEP and each.passed is None for each in self.observations)
+            return strict or is_unbuilt or not any(each.passed for each in self.observations)
         return self.outcome is Outcome.FAILED
 
     @property

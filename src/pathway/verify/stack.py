@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from docker.errors import APIError
 from docker.types import Mount
 
 from pathway.engine.products import Confinement, Container, Image, Startup
@@ -87,7 +88,12 @@ class Needs:
         else:
             raise unproven(f"{need.location} lists {name}, and no image of that name is built here")
         session.runner.progress(f"starting {name}")
-        container.start()
+        try:
+            container.start()
+        except APIError as error:
+            raise unproven(
+                f"it needs {name}, which cannot be started: {session.runner.masked(str(error.explanation))}"
+            ) from None
         if command := ["sh", "-c", need["ready"].text] if need["ready"] else health.own_check(container):
             problem = health.failure(session, container, command, health.patience_with(container))
         else:
@@ -104,8 +110,15 @@ def start(client: DockerClient, supply: Supply, needs: Needs, tag: str, ports: S
 
     def run(tag: str, described: Container | None, **more: Any) -> None:
         variables = supply.complete(_variables(session, described, needs.gives), needs.hosts, is_whole=False)
-        # A proxy only has to find its upstreams' names to start.
-        more |= session.joining() | {"extra_hosts": {host: "192.0.2.1" for host in supply.hosts if supply.is_proxy}}
+        words = (
+            (word for part in (described.command, described.entrypoint) if part for word in part.words)
+            if described
+            else ()
+        )
+        hosts = supply.fence({name: text for name, text in variables.items() if name not in needs.gives}, words)
+        if supply.is_proxy:  # it only has to find its upstreams' names to start
+            hosts |= dict.fromkeys(supply.hosts, "127.0.0.2")
+        more |= session.joining() | {"extra_hosts": hosts}
         started.container = _create(session, client, tag, described, variables | needs.gives, more)
         for path, example in supply.files.items():
             _put(started.container, path, session.audit.project.load(example, 2**20))

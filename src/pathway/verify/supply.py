@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from pathway.audit.complaints import complaints
 from pathway.engine.products import Container, Image
 from pathway.formats.source import is_loopback
 from pathway.model import paths
 from pathway.model.need import Demand, Kind
-from pathway.rules import failures, stand_ins
+from pathway.rules import failures, names, stand_ins
 from pathway.verify import examples, excerpt
 from pathway.verify.session import Session
 from pathway.verify.throwaways import Throwaways
@@ -34,6 +34,7 @@ class Supply:
         self.given: dict[str, str] = {}
         self.files: dict[str, str] = {}  # by place in the container, the project's example for it
         self.hosts: set[str] = set()  # names that it looked up in vain
+        self.is_rewired = False  # it has an empty database, or none, in place of its own
         self._called: set[str] = set()
 
     @property
@@ -56,7 +57,10 @@ class Supply:
         markers = self.session.markers
         if complaint and self.settings.get(name):
             return markers.stand_in(name, complaint=complaint)
-        return markers.at_hand.get(name) or markers.stand_in(name, self.example.get(name, ""))
+        if (real := markers.at_hand.get(name)) and not names.is_a("of_this_machine", name):
+            markers.hide(real, name=name)
+            return real
+        return markers.stand_in(name, self.example.get(name, ""))
 
     def complete(self, settings: Mapping[str, str], hosts: Collection[str], *, is_whole: bool) -> dict[str, str]:
         """`hosts` are the names that answer. With `is_whole`, no other plain name would answer the real one either."""
@@ -75,7 +79,15 @@ class Supply:
                 return True
             return not is_loopback(host) and ("." in host or not is_whole)
 
-        return self.throwaways.wire(settings, is_unserved, self._called)
+        changes = self.throwaways.wire(settings, is_unserved, self._called, self.may_set)
+        self.is_rewired |= bool(changes)
+        return changes
+
+    def fence(self, settings: Mapping[str, str], command: Iterable[str]) -> dict[str, str]:
+        """Outside databases that could not be replaced, each with an address at which nothing answers."""
+        hosts = self.throwaways.outside_hosts(settings, command)
+        self.is_rewired |= bool(hosts)
+        return dict.fromkeys(hosts, "127.0.0.1")
 
     def learn(self, log: list[str]) -> bool:
         """Take from a failed try what it asked for. False when there is nothing new to try."""

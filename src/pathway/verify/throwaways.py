@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pathway import rules
 from pathway.model import paths
+from pathway.rules import stand_ins
 from pathway.verify import health
 from pathway.verify.markers import PREFIX
 from pathway.verify.pulling import pull
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from docker import DockerClient
 
 _LOGIN = {"user": "throwaway", "password": "made-up-1t0-Z", "database": "throwaway"}
+_OUTSIDE_HOST = re.compile(r"(?i)(?:^|://|@|\(|(?:host|server|source)=|-h ?)((?:[a-z\d-]+\.)+[a-z]{2,})(?![\w@-])")
 _URL = re.compile(r"(?P<scheme>[\w+:.-]+)://(?:.*@)?(?P<host>[^:/?,]*)[^?]*(?P<query>\?.*)?")
 
 
@@ -30,6 +32,12 @@ def _part_of(name: str, text: str) -> str:
     if _URL.match(text):
         return "url"
     return next((part for part, pattern in _table("parts").items() if re.search(pattern, name.upper())), "")
+
+
+def _host_in(name: str, text: str) -> str:
+    if url := _URL.match(text):
+        return url["host"]
+    return text.partition(":")[0] if _part_of(name, text) in ("host", "address") and "/" not in text else ""
 
 
 def host_of(kind: str) -> str:
@@ -72,27 +80,40 @@ class Throwaways:
         return ""
 
     def wire(
-        self, settings: Mapping[str, str], is_unserved: Callable[[str, str], bool], called: Collection[str]
+        self,
+        settings: Mapping[str, str],
+        is_unserved: Callable[[str, str], bool],
+        called: Collection[str],
+        may_set: Callable[[str], bool],
     ) -> dict[str, str]:
         """The settings that change. `is_unserved` takes a name and its host. `called` are kinds that it asked for."""
-        usual = {name: kind for kind in sorted(called) for name in _table("services")[kind]["usual"]}
         kinds = {name: kind for name, text in settings.items() if text and (kind := self._kind_of(name, settings))}
-        kinds = usual | kinds
-        parts = {name: _part_of(name, settings.get(name, "")) for name in kinds}
-        wanted = set(called)
-        for name, kind in kinds.items():
-            text = settings.get(name, "")
-            host = url["host"] if (url := _URL.match(text)) else text.partition(":")[0]
-            is_address = parts[name] in ("host", "address") or (parts[name] == "url" and url)
-            if text and is_address and "/" not in host and is_unserved(name, host):
-                wanted.add(kind)
+        hosts = {name: host for name in kinds if (host := _host_in(name, settings[name]))}
         changes: dict[str, str] = {}
-        for kind in sorted(wanted):
-            self._start(kind)
-            changes |= _table("services")[kind].get("gives", {})
-            for name in (name for name in kinds if kinds[name] == kind and parts[name]):
-                changes[name] = self._value(kind, name, parts[name], settings.get(name, ""))
+        for kind in sorted({*kinds.values(), *called}):
+            own = [name for name in kinds if kinds[name] == kind]
+            unserved = [name for name in own if name in hosts and is_unserved(name, hosts[name])]
+            # An address that the descriptor itself gives stays, right or wrong, and so do the parts that go with it.
+            if any(name in hosts and name not in unserved for name in own):
+                chosen = [name for name in unserved if _part_of(name, settings[name]) == "url"]
+            elif unserved:
+                chosen = own
+            else:
+                usual = [name for name in _table("services")[kind]["usual"] if name not in settings]
+                chosen = list(filter(may_set, (*own, *usual))) if kind in called else []
+            if chosen:
+                self._start(kind)
+                changes |= _table("services")[kind].get("gives", {})
+            for name, written in ((name, settings.get(name, "")) for name in chosen):
+                if part := _part_of(name, written):
+                    changes[name] = self._value(kind, name, part, written)
         return changes
+
+    def outside_hosts(self, settings: Mapping[str, str], command: Iterable[str]) -> set[str]:
+        """Those in whatever looks like a database's address, in any spelling."""
+        texts = [text for name, text in settings.items() if stand_ins.is_a("holds_a_connection", name)]
+        texts += [text for text in (*settings.values(), *command) if stand_ins.is_a("is_a_connection", text)]
+        return {host for text in texts for host in _OUTSIDE_HOST.findall(text) if PREFIX not in host}
 
     def _value(self, kind: str, name: str, part: str, written: str) -> str:
         row = _table("services")[kind]
@@ -108,6 +129,7 @@ class Throwaways:
         elif not url and kind == "postgres" and "asyncpg" in self._manifests and "psycopg" not in self._manifests:
             scheme += "+asyncpg" if "sqlalchemy" in self._manifests.lower() else ""
         query = re.sub(r"(?<=sslmode=)[\w-]+", "disable", url["query"] or "") if url else ""
+        query = "" if kind in ("mongo", "redis") else query  # such as a replica set's name, which this one has not
         credentials = f"{own['user']}:{own['password']}@" if own["user"] and not scheme.startswith("jdbc") else ""
         return f"{scheme}://{credentials}{own['address']}/{own['database']}{query}"
 

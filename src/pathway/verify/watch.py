@@ -36,7 +36,7 @@ class Watch:
 
     def observe(self, ports: list[Port], numbers: list[str], *, with_probes: bool) -> Iterator[Observation]:
         self._wait(numbers)
-        checks = list(self._checks()) if self._is_running and (self.answers or not self._must_answer(ports)) else []
+        checks = list(self._checks()) if self._is_running else []
         self.container.reload()
         self.log = [line for line in (self.container.attrs["State"]["Error"], *health.log_of(self.container)) if line]
         for line in self.log:
@@ -44,8 +44,11 @@ class Watch:
         if not self._is_running and (self.container.attrs["State"]["ExitCode"] or ports or self._gave_up()):
             yield self._ending()
             return
-        if self._is_running and (crash := self._crash_behind_a_supervisor()):
+        if self._is_running and not any(check.passed for check in checks) and (crash := self._hidden_crash()):
             yield crash
+            return
+        if self._is_running and self.described and self.described.is_job:
+            yield self._failed(of_start(None, "it is a job"), self._complaining(), "it did not end")
             return
         yield of_start(True, "" if self._is_running else "it ran to its end")
         for what in dict.fromkeys([*self.started.absent, *self.started.lacking]):
@@ -66,10 +69,6 @@ class Watch:
     def _time_left(self) -> float:
         return max(self._began + self._patience - time.monotonic(), 1)
 
-    @staticmethod
-    def _must_answer(ports: list[Port]) -> bool:
-        return any(port.what != "EXPOSE" for port in ports)
-
     def _published(self, number: str) -> int:
         return int((self.container.ports.get(f"{number}/tcp") or [{"HostPort": 0}])[0]["HostPort"])
 
@@ -82,7 +81,7 @@ class Watch:
         for _ in health.while_starting(self.session, self.container, patience if numbers or is_job else _SETTLING):
             asked = {number: health.ask(port) for number in numbers if (port := self._published(number))}
             self.answers = {number: answer for number, answer in asked.items() if answer is not Answer.NONE}
-            if Answer.SERVES in self.answers.values():
+            if {Answer.SERVES, Answer.ERRS} & set(self.answers.values()):
                 return
             has_opened = time.monotonic() - self._began > 5 and numbers and self._own_ports()
             if Answer.ACCEPTS in self.answers.values() or (has_opened and not self.answers):
@@ -118,9 +117,8 @@ class Watch:
         return [line for line in excerpt.recent(health.log_of(self.container)) if excerpt.is_a("complaint", line)][-4:]
 
     def _gave_up(self) -> bool:
-        """Some programs complain of their settings, and exit with 0."""
-        is_job = self.described and self.described.is_job
-        return not is_job and any(excerpt.is_a("about_settings", line) for line in self._complaining())
+        """Some programs complain and exit with 0, and a pipe hides any status."""
+        return not (self.described and self.described.is_job) and bool(self._complaining())
 
     def _ending(self) -> Observation:
         state, said, waits_at = self.container.attrs["State"], excerpt.cause(self.log), self.started.waits_at
@@ -129,19 +127,26 @@ class Watch:
         if state["OOMKilled"] and self.container.attrs["HostConfig"]["Memory"]:
             return of_start(False, f"{who} passed its memory limit", self.described.location if self.described else at)
         excuse = "this machine ran out of memory" if state["OOMKilled"] else self._excuse(said)
-        if not state["ExitCode"] and (self.supply.is_open or not (self.described and self.described.ports)):
+        is_a_server = self.described and self.described.ports and not self.supply.is_open
+        if not state["ExitCode"] and not is_a_server and not failures.recognise(said, [failures.Whose.PROJECT]):
             excuse = excuse or "it may be a command that is run with arguments, or on a terminal"
         return self._failed(of_start(False, f"{who} exited with status {state['ExitCode']}", at), said, excuse)
 
-    def _crash_behind_a_supervisor(self) -> Observation | None:
+    def _hidden_crash(self) -> Observation | None:
         """A reloader or a supervisor outlives the program that it runs."""
-        said = excerpt.cause(self.log)
-        known = failures.recognise(said, [failures.Whose.PROJECT])
-        is_serving = Answer.SERVES in self.answers.values()
-        if is_serving or not known or not re.search(r"Traceback \(most|^\s+at .*:\d+", "\n".join(self.log), re.M):
+        has_frames = re.search(r"Traceback \(most|^\s+at .*:\d+", "\n".join(self.log), re.MULTILINE)
+        if Answer.SERVES in self.answers.values() or not has_frames:
             return None
+        said, last = excerpt.cause(self.log), excerpt.recent(self.log)[-1:]
+        has_given_up = any(excerpt.is_a("crash", line) for line in self.log[-20:])
+        ends_badly = any(excerpt.is_a("complaint", line) for line in last)
+        if not (has_given_up or ends_badly or Answer.ERRS in self.answers.values()):
+            return None
+        excuse = self._excuse(said)
+        if not (has_given_up or failures.recognise(said, [failures.Whose.PROJECT])):
+            excuse = excuse or "it may recover; a health check would tell"
         at = blame.line_to_edit(self.image, self.log) or self.at
-        return self._failed(of_start(False, "it runs, but its program has crashed", at), said, self._excuse(said))
+        return self._failed(of_start(False, "it runs, but its program has crashed", at), said, excuse)
 
     def _port(self, port: Port, can_ask: bool, checks: list[Observation]) -> Observation:
         asked = Observation(port.number, "answers", None, "", About.SUBJECT, port.location)
@@ -150,6 +155,9 @@ class Watch:
             return asked._replace(passed=True)
         if not can_ask:
             return asked._replace(detail="the Docker engine is on another machine")
+        if answer is Answer.ERRS:
+            lines = ["it answers / with status 500", *map(self.session.runner.masked, self._complaining())]
+            return asked._replace(detail="\n".join(lines), about=About.SUBJECT if is_checked else About.CHECK)
         if answer is Answer.GATEWAY:
             detail = "a proxy answers, but what it passes requests to does not"
             return asked._replace(detail=detail, about=About.SUBJECT if self.supply.is_proxy else About.CHECK)
@@ -186,17 +194,19 @@ class Watch:
         for command, at in (each for each in commands if each[0]):
             problem = health.failure(self.session, self.container, command, self._time_left)
             yield self._check(Observation("the health check", "passes", True, "", About.CHECK, at), problem)
-        for port in (
-            port for port in (described.ports if described else ()) if port.path and port.number in self.answers
-        ):
-            yield self._check(Observation(port.what, "passes", True, "", About.CHECK, port.location), self._get(port))
+        for port in (port for port in (described.ports if described else ()) if port.path):
+            probe = Observation(port.what, "passes", True, "", About.CHECK, port.location)
+            if port.number in self.answers:
+                yield self._check(probe, self._get(port))
+            else:
+                yield probe._replace(passed=None, detail="its port could not be asked")
 
     def _get(self, port: Port) -> str:
         status = 0
         for _ in health.while_running(self.session, self.container, self._time_left):
             with suppress(requests.RequestException):
                 url = f"{self._url(port.number)}/{port.path.lstrip('/')}"
-                status = requests.get(url, timeout=5, allow_redirects=False).status_code
+                status = probes.get(url, timeout=5, allow_redirects=False).status_code
             if 200 <= status < 500:
                 break
         return "" if 200 <= status < 400 else f"it is answered with {status or 'nothing'}"
