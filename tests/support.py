@@ -49,6 +49,11 @@ def breaks(project, *arguments):
     }
 
 
+def suspects(project, *arguments):
+    rows = audited(project, *arguments)["unverified"]
+    return {(row["rule"], row["location"].partition(":")[0], row["subject"]) for row in rows if row.get("suspect")}
+
+
 def git(project, *arguments, stdin=None):
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "core.autocrlf=false"]
     return (

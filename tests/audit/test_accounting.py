@@ -51,7 +51,10 @@ def test_every_step_is_followed_or_listed_and_none_excuses_a_file(tmp_path_facto
     counted = record["coverage"]["steps"]
     assert {step["location"] for step in counted["not_followed"]} == expected
     assert counted["followed"] + len(expected) == counted["total"] >= len(steps) + len(lines)
-    assert {row["subject"] for row in record["pathway"] if row["verdict"] == "broken"} == missing
+    certain = {row["subject"] for row in record["pathway"] if row["verdict"] == "broken"}
+    suspected = {row["subject"] for row in record["unverified"] if row.get("suspect")}
+    # No step is taken to write a file of a kind that people write.
+    assert (certain | suspected, suspected) == (missing, missing - {"b.conf"} if set(in_ci) & set(UNKNOWN) else set())
 
 
 def test_a_clean_audit_says_what_it_proved(tmp_path):

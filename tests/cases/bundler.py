@@ -38,6 +38,7 @@ BROKEN = {
         rule="read-not-inlined",
         at="app/page.jsx",
         repair=FIX,
+        is_suspect=True,
     ),
     "development mode only": Break(
         files=FROM_FILE | {".env": None, ".env.development": ENV},

@@ -92,6 +92,7 @@ BROKEN = {
         rule="file-missing",
         at="Dockerfile",
         repair={"assets/a.svg": "<svg/>"},
+        is_suspect=True,
     ),
     "a misspelt stage": Break(
         files=SHIPPED | {"Dockerfile": dockerfile("ARG VITE_API_URL").replace("=build ", "=builder ")},

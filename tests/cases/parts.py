@@ -14,6 +14,7 @@ class Break(NamedTuple):
     rule: str
     at: str
     repair: dict | str
+    is_suspect: bool = False
 
 
 URL = "VITE_API_URL"

@@ -41,7 +41,11 @@ BROKEN = {
         repair={"fly.toml": '[[statics]]\nguest_path = "/app/public"\n'},
     ),
     "a Procfile's script": Break(
-        files={"server.js": "", "Procfile": "worker: node sever.js\n"}, rule="file-missing", at="Procfile", repair=FIX
+        files={"server.js": "", "Procfile": "worker: node sever.js\n"},
+        rule="file-missing",
+        at="Procfile",
+        repair=FIX,
+        is_suspect=True,
     ),
     "a fixed port on Heroku": Break(
         files={"server.js": LISTEN, "app.json": "{}", "Procfile": "web: node server.js\n"},

@@ -71,6 +71,7 @@ BROKEN = {
         files=SERVER
         | {"release.sh": "#!/bin/sh\n"}
         | {WORKFLOW: workflow("- run: tar xzf /tmp/tools.tgz", "- run: ./relese.sh", PUSH.format(""))},
+        is_suspect=True,
         rule="file-missing",
         at=WORKFLOW,
         repair=FIX,

@@ -20,7 +20,7 @@ def contents(project):
     return {path.relative_to(project).as_posix(): (path.read_bytes(), os.access(path, os.X_OK)) for path in files}
 
 
-@pytest.mark.parametrize("name", [name for name, case in BROKEN.items() if case.repair is FIX])
+@pytest.mark.parametrize("name", [name for name, case in BROKEN.items() if case.repair is FIX and not case.is_suspect])
 def test_the_diff_is_the_fix_and_a_second_run_changes_nothing(tmp_path, name):
     patched, fixed = (commit(tmp_path / folder, BROKEN[name].files) for folder in "ab")
     git(patched, "apply", stdin=pathway(patched, "fix", "--unsafe", "--diff").out.encode())
@@ -239,3 +239,25 @@ def test_output_writes_an_ordinary_patch_and_shows_a_masked_one(tmp_path):
     git(patched, "apply", patch)
     pathway(fixed, "fix")
     assert contents(patched) == contents(fixed)
+
+
+READS_QUEUE = {
+    "Dockerfile": 'FROM node:22\nCOPY . .\nCMD ["node", "main.js"]\n',
+    "main.js": 'if (!process.env.QUEUE_URL) throw new Error("no queue");\n',
+    "compose.yaml": "services: {api: {build: ., env_file: app.env}}\n",
+    "app.env": "QUEUE_URI=amqp://q\n",
+}
+
+
+@pytest.mark.parametrize(("more", "is_renamed"), [
+    ({}, True),
+    ({"worker.service": "EnvironmentFile=/srv/app.env\n"}, False),
+    ({"run.sh": "docker run --env-file app.env example/worker\n"}, False),
+    ({"conf.py": "class S(BaseSettings, env_file='app.env'):\n    queue_uri: str\n"}, False),
+    ({".gitignore": ".env\n", ".env": "QUEUE_URI=a\n",
+      "compose.yaml": "services: {api: {build: ., environment: [QUEUE_URI]}}\n"}, False),
+])  # fmt: skip
+def test_a_rename_is_whole_and_takes_nothing_from_a_reader_that_is_not_followed(tmp_path, more, is_renamed):
+    project = commit(tmp_path, READS_QUEUE | more)
+    run = pathway(project, "fix", "--unsafe")
+    assert (run.status == 0, bool(git(project, "status", "--porcelain"))) == (is_renamed, is_renamed)

@@ -263,7 +263,7 @@ def test_trace_does_not_call_unused_what_it_did_not_follow(tmp_path):
 
 
 def test_init_calls_nothing_optional_that_the_audit_calls_broken(tmp_path):
-    code = 'fetch(import.meta.env.VITE_API_URL ?? "/a", import.meta.env.VITE_THEME ?? "b");\n'
+    code = 'fetch(import.meta.env.VITE_API_URL, import.meta.env.VITE_THEME ?? "b");\n'
     project = commit(tmp_path, SHIPPED | {"src/main.ts": code, "Dockerfile": dockerfile()})
     before = breaks(project)
     assert ({subject for _, _, subject in before}, pathway(project, "init").status) == ({"VITE_API_URL"}, 0)

@@ -14,19 +14,19 @@ from tests.projects import (
     WORKFLOW,
     dockerfile,
 )
-from tests.support import audited, breaks, commit, pathway, write
+from tests.support import audited, breaks, commit, pathway, suspects, write
 
 
 @pytest.mark.parametrize("name", BROKEN)
 def test_a_break_is_reported_until_it_is_repaired(tmp_path, name):
-    files, rule, path, repair = BROKEN[name]
-    project = commit(tmp_path, files)
-    assert {(found_rule, found_path) for found_rule, found_path, _ in breaks(project)} == {(rule, path)}
+    files, rule, path, repair, is_suspect = BROKEN[name]
+    project, found = commit(tmp_path, files), suspects if is_suspect else breaks
+    assert {(found_rule, found_path) for found_rule, found_path, _ in found(project)} == {(rule, path)}
     if repair is FIX:
-        assert pathway(project, "fix", "--unsafe").status == 0
+        assert pathway(project, "fix", "--unsafe", "--suspects").status == 0
     else:
         commit(project, repair)
-    assert not breaks(project)
+    assert not found(project)
 
 
 @pytest.mark.parametrize("name", HEALTHY)

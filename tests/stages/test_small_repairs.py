@@ -14,6 +14,9 @@ def _on_a_fixed_day(monkeypatch):
     monkeypatch.setenv("GIT_COMMITTER_DATE", "2025-12-01T12:00:00Z")
 
 
+RESTING_ON_A_RESEMBLANCE = ("a mistyped entry in a build's output", "a name with its words swapped")
+
+
 def side(files, group):
     return {name: re.sub("(?s)«(.*?)¦(.*?)»", rf"\{group}", text) for name, text in files.items()}
 
@@ -21,8 +24,9 @@ def side(files, group):
 @pytest.mark.parametrize("name", REPAIRS)
 def test_it_is_reported_until_it_is_repaired(tmp_path, name):
     rule, files = REPAIRS[name]
-    assert rule in {found for found, _, _ in breaks(commit(tmp_path / "before", side(files, 1)))}
-    assert breaks(commit(tmp_path / "after", side(files, 2))) == set()
+    reported = suspects if name in RESTING_ON_A_RESEMBLANCE else breaks
+    assert rule in {found for found, _, _ in reported(commit(tmp_path / "before", side(files, 1)))}
+    assert reported(commit(tmp_path / "after", side(files, 2))) == set()
 
 
 @pytest.mark.parametrize("name", HARMLESS)

@@ -9,7 +9,7 @@ import pytest
 from pathway.formats import document
 from pathway.project.worktree import WorkingTree
 from pathway.stages.runtime.kustomize import Kustomization, names_of
-from tests.support import audited, breaks, commit
+from tests.support import audited, breaks, commit, suspects
 
 
 class Case(NamedTuple):
@@ -204,7 +204,8 @@ CASES = [
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_wires(case, tmp_path):
-    found = {(rule, subject) for rule, _, subject in breaks(commit(tmp_path, case.files))}
+    reported = suspects if case.rule == "resource-missing" else breaks
+    found = {(rule, subject) for rule, _, subject in reported(commit(tmp_path, case.files))}
     assert found == ({(case.rule, case.subject)} if case.rule else set())
 
 

@@ -47,3 +47,12 @@ def test_the_cause_stands_out_of_any_noise(noise, after):
 def test_a_key_has_the_length_that_was_asked_for(length):
     assert len(stand_ins.shaped("KEY", "m", f"must be {length} characters")) == length
     assert len(bytes.fromhex(stand_ins.shaped("KEY", "m", f"must be {length} bytes of hex"))) == length
+
+
+def test_a_key_in_a_log_is_not_shown_wherever_it_is_kept(tmp_path):
+    project = commit(tmp_path / "p", SERVER | {".npmrc": "//example.com/:_authToken=Zq9Npm1Tok7\n"})
+    (tmp_path / "log").write_text(
+        "ENOENT: no such file or directory, open 'Zq9Npm1Tok7'\ngetaddrinfo ENOTFOUND a.example\n"
+    )
+    out = pathway(project, "audit", "--log", tmp_path / "log").out
+    assert ("Zq9" in out, "this machine cannot reach" in out) == (False, True)

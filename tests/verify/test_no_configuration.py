@@ -99,6 +99,28 @@ def test_an_init_container_runs_first_and_shares_its_volume(tmp_path, docker, pr
     assert outcome(tmp_path, {"Dockerfile": SERVES.format("cat /s/made && "), "web.yaml": pod})[0] == expected
 
 
+def test_a_value_from_the_shell_is_used_and_never_shown(tmp_path, docker, monkeypatch):
+    monkeypatch.setenv("MAPS_KEY", "Zq9real1Tok7")
+    code = "import os\nraise SystemExit('error: incorrect key ' + os.environ['MAPS_KEY'] + ' given')\n"
+    run = pathway(commit(tmp_path, {"Dockerfile": PYTHON, "app.py": code}), "verify")
+    assert ("incorrect key *** given" in run.out, "Zq9real" in run.out) == (True, False)
+
+
+@pytest.mark.parametrize("dsn", ["host=prod.example.com user=shop", "shop:x@tcp(prod.example.com:3306)/shop"])
+def test_an_outside_database_is_out_of_reach(tmp_path, docker, dsn):
+    command = "grep 127.0.0.1.prod.example.com /etc/hosts"
+    compose = f"services:\n  web: {{build: ., command: {command}, environment: {{STORE_DB_DSN: '{dsn}'}}}}\n"
+    assert outcome(tmp_path, {"Dockerfile": SERVES.format(""), "compose.yaml": compose}) == ("proven", [])
+
+
+def test_a_crash_that_a_pipe_hides_is_a_failure(tmp_path, docker):
+    files = {
+        "Dockerfile": "FROM python:3.12-slim\nCOPY app.py /\nCMD python app.py 2>&1 | cat\n",
+        "app.py": "__import__('gone')\n",
+    }
+    assert outcome(tmp_path, files)[0] == "failed"
+
+
 def test_dropped_capabilities_are_dropped(tmp_path, docker):
     pod = POD.replace("MORE", "securityContext: {capabilities: {drop: [ALL]}}")
     result, (failure,) = outcome(tmp_path, {"Dockerfile": SERVES.format("chown 7 /www && "), "web.yaml": pod})

@@ -204,10 +204,13 @@ def _weigh_history(result: Audit) -> None:
 def without_values(result: Audit, complaint: Complaint) -> Complaint:
     """A log may repeat a value, or a piece of one, where a file's or a program's name is expected."""
     subject = complaint.subject
-    if not looks.is_made_of_words(subject) and any(subject in value for value in result.values.private):
+    is_plain = looks.is_made_of_words(subject)
+    if not is_plain and any(subject in value for value in result.values.private):
         return complaint._replace(subject=MASK)
-    if any(map(complaint.is_about, result.routes)):
+    if not subject or any(map(complaint.is_about, result.routes)):
         return complaint
+    if not is_plain:  # it may be a value from a file that no reader knows
+        return complaint._replace(subject=MASK)
     return complaint._replace(subject=result.scrubber()(subject))
 
 
@@ -238,7 +241,9 @@ def _suppress(result: Audit) -> None:
         trail: list[Hop | Loss] = []
         for step in route.trail:
             if isinstance(step, Loss) and (
-                reason := suppress.reason_for(result.project, result.config, step.rule, step.location, route.subject)
+                reason := suppress.reason_for(
+                    result.project, result.config, step.rule, step.location, route.subject, route.service, step.defect
+                )
             ):
                 result.suppressed.append(_entry(route, step.rule, step.location, step.defect, reason))
                 continue
@@ -323,7 +328,7 @@ def _collect_entries(result: Audit) -> None:
         key = (entry.rule, entry.location, entry.subject)
         if key not in seen:
             seen.add(key)
-            if reason := suppress.reason_for(result.project, result.config, *key):
+            if reason := suppress.reason_for(result.project, result.config, *key, entry.service, entry.text):
                 result.suppressed.append(entry._replace(remedy=reason))
             else:
                 (result.unverified if is_unverified else result.notes).append(entry)

@@ -18,14 +18,14 @@ def pipelines_aside(walk: Walk) -> dict[str, str]:
             return "this workflow's triggers are switched off"
         if pipeline.name in shipping:
             return ""
-        if put_away := next((folder for folder in folders if names.is_a("put_away", folder)), ""):
+        if put_away := next((folder for folder in folders if names.is_a("put_away", folder.strip("._"))), ""):
             return f"it lies in {put_away}/, and may no longer be in use"
         if pipeline.in_ci:
             # A pipeline that stops at its break may never get to the step that shows it to ship.
             may_ship = not shipping or names.is_a("shipping", name)
             return "" if may_ship else "nothing that this pipeline builds is shipped"
-        words = (*folders, name, pipeline.name.lower().rpartition(" ")[2])
-        if any(names.is_a("development", word) for word in words) and not names.is_a("production", name):
+        named = pipeline.name if pipeline.is_a_script else pipeline.location.path
+        if names.has_word("development_words", named) and not names.is_a("production", name):
             return "this pipeline is for development"
         if pipeline.is_a_script and shipping:
             return "CI does the shipping, and nothing runs this script"

@@ -12,9 +12,10 @@ from pathway.project.files import Project
 _COMMENT = re.compile(r"(?:#|//|/\*)\s*pathway:\s*ignore\s+([\w-]+)\s+(?:--\s*)?(\w.*)")
 
 
-def reason_for(project: Project, config: Config, rule: str, at: Location, subject: str) -> str:
+def reason_for(project: Project, config: Config, rule: str, at: Location, subject: str, service: str, text: str) -> str:
     for entry in config.root["ignore"]:
         fits = fnmatchcase(subject, entry["subject"].text or "*") and fnmatchcase(at.path, entry["path"].text or "*")
+        fits = fits and entry["service"].text in ("", service) and fnmatchcase(text, entry["saying"].text or "*")
         if entry["rule"].text == rule and fits:
             return entry["reason"].text
     if b"pathway:" in project.loaded.get(at.path, b""):

@@ -112,8 +112,8 @@ def accept(options: Namespace) -> Exit:
     result = Workspace(options, carries_symptom=False, heeds_receipts=False).audit()
     file, lines = result.project.root / NAME, accepting.entries(result)
     if lines:
-        text = result.project.read(NAME).decode() if file.exists() else ""
-        file.write_bytes(accepting.with_entries(text, lines).encode())
+        text = result.project.read(NAME).decode(errors="surrogateescape") if file.exists() else ""
+        file.write_bytes(accepting.with_entries(text, lines).encode(errors="surrogateescape"))
     if options.format == "json":
         terminal.show_json({"path": NAME, "accepted": len(lines)})
     elif lines:

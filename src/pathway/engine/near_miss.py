@@ -7,9 +7,10 @@ from difflib import SequenceMatcher
 
 from pathway.formats.spans import Spans
 from pathway.model.edit import Role, Substitute
-from pathway.model.trail import Hop, Loss
+from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.value import Value
 from pathway.project.files import Project
+from pathway.rules import names
 
 
 def closest(name: str, candidates: Iterable[str]) -> str | None:
@@ -34,6 +35,8 @@ def renaming(project: Project, hops: list[Hop], old: str, new: str) -> tuple[Sub
     edits = []
     for hop in reversed(hops):
         at = hop.location
+        if at.path not in project.modes and hop.stage is Stage.ORIGIN:
+            return ()  # it starts in a file that git ignores, and half a rename would lose it
         definition = spans_of(project, at.path).defining(old, at.line) if at.path in project.modes else None
         if definition is not None:
             edits.append(Substitute(at, old, new, role=Role.NAME))
@@ -53,7 +56,7 @@ def with_near_miss(project: Project, name: str, missing: Value, unread: Mapping[
     hops = [step for step in unread[other].trail if isinstance(step, Hop)] if other else []
     if other is None or not hops:
         return missing
-    edits = renaming(project, hops, other, name)
+    edits = () if names.is_a("read_by_runtimes", other.upper()) else renaming(project, hops, other, name)
     defect = f"{other} is set here, but the code reads {name}"
     return unread[other].dropped(
         Loss("near-miss", hops[0].location, defect, f"rename {other} to {name}", edits, False), meant=False

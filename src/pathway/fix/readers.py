@@ -11,6 +11,7 @@ from pathway.engine.near_miss import spans_of
 from pathway.fix.places import place_of
 from pathway.fix.sharing import is_shared
 from pathway.formats.spans import Span, Spans
+from pathway.model import paths
 from pathway.model.edit import Role, Substitute
 from pathway.model.errors import InputError
 from pathway.model.findings import Defect
@@ -44,7 +45,7 @@ class Readers:
         if self._is_handed_to_another(edit, served):
             return True
         if edit.role is Role.NAME:
-            return self._is_needed(edit, served) or self._is_mentioned(edit, place)
+            return self._is_needed(edit, served) or self._is_mentioned(edit, place) or self._has_unseen_reader(edit)
         services = {need.service for need in served}
         return any(_changes(edit, n.text, n.trail) for n in self.audit.walk.needs if n.service not in services)
 
@@ -97,6 +98,21 @@ class Readers:
                 and not _KEPT_BY_CI.search(spans.text[max(span.start - 9, 0) : span.start])
             ]
         return not self._fed_from(defined, edit).issuperset(mentions)
+
+    def _has_unseen_reader(self, edit: Substitute) -> bool:
+        """A command that is not followed loads the file or passes the name, or settings read it in lower case."""
+        file, name = re.escape(paths.name(edit.at.path)), re.escape(edit.old)
+        uses = {
+            paths.name(edit.at.path): rf"(?:--env-file|EnvironmentFile|\bsource)[= ]\S*?{file}(?![\w.])",
+            edit.old: rf"(?<!\S)(?:-e|--env)[= ]{name}\b",
+            edit.old.lower(): rf"(?m)^ +{name.lower()} *: *\w.*\n(?s:.*)env_file|env_file(?s:.*)^ +{name.lower()} *:",
+        }
+        followed = {handed.at.path for handed in self.audit.walk.handed}
+        return any(
+            re.search(pattern, spans.text) and spans.path not in followed
+            for word, pattern in uses.items()
+            for spans in self._holding(word)
+        )
 
     def _fed_from(self, definitions: set[Location], edit: Substitute) -> set[Location]:
         """The lines that are seen to get the name from one of these definitions, and not through the edited one."""

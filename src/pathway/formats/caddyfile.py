@@ -14,7 +14,9 @@ def _lines(text: str) -> Iterator[tuple[list[str], int]]:
     number = start = 1
     for token in (found[0] for found in _TOKEN.finditer(text + "\n")):
         number += token.count("\n")
-        if token == "\n":
+        if token == "\n" and words[-1:] == ["\\"]:
+            words.pop()
+        elif token == "\n":
             yield words, start
             words, start = [], number
         elif not token.startswith("#"):

@@ -46,7 +46,7 @@ def parse(text: str) -> Configuration:
     directives: list[Directive] = []
     faults: list[tuple[str, int]] = []
     words: list[str] = []
-    depth = start = 0
+    depth = start = table_at = 0  # the rows of a table are no directives
     for word, line, is_quoted in _tokens(text):
         if is_quoted or word not in ("{", "}", ";"):
             start = start if words else line
@@ -56,9 +56,11 @@ def parse(text: str) -> Configuration:
             faults.append(("a directive lacks its semicolon", start))
         elif word == "}" and not depth:
             faults.append(("this } closes no block", line))
-        elif words:
+        elif words and not table_at:
+            table_at = depth + 1 if word == "{" and words[0] in ("map", "geo", "types", "split_clients") else 0
             directives.append(_directive(words, start))
         depth += {"{": 1, "}": -1, ";": 0}[word]
+        table_at = table_at if depth >= table_at else 0
         words = []
     if depth > 0 or words != [_END]:
         faults.append((_CUT_SHORT, text.rstrip().count("\n") + 1))

@@ -39,6 +39,8 @@ def audit_lines(audit: Audit, history: History, *, verbose: bool = False) -> Ite
     yield from _entries("Disproved by the real build", TICK, audit.disproved, verbose)
     yield from _entries("Notes", ("•", OPEN), audit.notes, verbose)
     yield from _entries("Suppressed", ("-", FAINT), audit.suppressed if verbose else [], verbose)
+    if audit.old_suspects:
+        yield from ([], [(f"{count(len(audit.old_suspects), 'suspect')} of {audit.base} left out.", FAINT)])
     if audit.old_defects:
         yield from ([], [(f"Already broken in {audit.base}", STRONG)])
         yield from (["  ", CROSS, f" {defect.loss.location}  {defect.summary}"] for defect in audit.old_defects)
@@ -192,6 +194,7 @@ def _plan(audit: Audit, cost: price.Price, services: list[Covered]) -> Iterator[
     if not defects:
         healthy = count(len({(r.service, r.subject) for r in audit.routes if r.verdict is Verdict.OK}), "pathway")
         headline = f"No new break since {audit.base}" if audit.base else "No break found"
+        headline = "No certain break found" if audit.suspects else headline
         caveat = what_was_not_followed(services) or ", but some files could not be read" * bool(audit.unreadable)
         yield [
             (f"{headline}{caveat}.", OPEN if caveat else GOOD),

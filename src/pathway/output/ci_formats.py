@@ -36,7 +36,7 @@ def annotations_of(audit: Audit) -> list[Annotation]:
         is_old, loss = defect in audit.old_defects, defect.loss
         message = f"{', '.join(defect.subjects[:5])}: {defect.summary}. Edit: {loss.remedy}."
         if defect.suspicion:
-            message = f"Suspect: {message} It fails no run, since {defect.suspicion}."
+            message = f"Suspect: {message} It is not certain, since {defect.suspicion}."
         level = "warning" if is_old or defect.suspicion else "error"
         trail = tuple(
             step._replace(location=step.location._replace(path=prefix + step.location.path))

@@ -30,6 +30,10 @@ def fix_lines(repaired: list[Fixed], files: int, after: Audit, *, unsafe: bool) 
         if repaired
         else "Nothing was changed."
     )
+    if not after.defects and after.suspects:
+        left = f" No break is left, but {count(len(after.suspects), 'suspect')}: see `pathway audit`, and `--suspects`."
+        yield [(done, STRONG), (left, OPEN), " Next: pathway verify"]
+        return
     if not after.defects:
         yield [(done, STRONG), (" The audit is clean.", GOOD), " Next: pathway verify"]
         return

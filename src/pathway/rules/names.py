@@ -31,6 +31,11 @@ def listed(kind: str) -> tuple[str, ...]:
     return tuple(rules.load("names")[kind])
 
 
+def has_word(kind: str, text: str) -> bool:
+    """Like `is_a`, for each word of a name: `compose.test.yml` has `test`, and `speedtest` has not."""
+    return any(is_a(kind, word) for word in re.findall(r"[a-z0-9]+", text.lower()))
+
+
 def is_installed(path: str) -> bool:
     """Whether the path lies in a folder of installed packages."""
     return any(f"{folder}/" in path for folder in listed("package_folders"))

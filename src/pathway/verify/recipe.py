@@ -32,9 +32,7 @@ def platform_for(asked: Sequence[str], target: Collection[str], native: str) -> 
 
 
 def _is_for_development(path: str) -> bool:
-    return names.is_a("development", paths.name(path).lower()) and not names.is_a(
-        "production", paths.name(path).lower()
-    )
+    return names.has_word("development_words", paths.name(path)) and not names.has_word("production", paths.name(path))
 
 
 def image_of(audit: Audit, service: str) -> Image | None:

@@ -29,14 +29,12 @@ def shipped_services(audit: Audit) -> list[str]:
 
 def is_for_development(audit: Audit, image: Image) -> bool:
     def is_named(kind: str, each: Image) -> bool:
-        words = (*each.dockerfile.split("/"), each.call.target, paths.name(each.site.pipeline.location.path))
-        return any(
-            names.is_a(kind, word.lower().lstrip(".")) for word in words[: -1 if each.site.pipeline.in_ci else None]
-        )
+        caller = "" if each.site.pipeline.in_ci else paths.name(each.site.pipeline.location.path)
+        return names.has_word(kind, f"{each.dockerfile} {each.call.target} {caller}")
 
-    if names.is_a("development", image.call.target.lower()) or ".devcontainer" in image.dockerfile:
+    if names.has_word("development_words", image.call.target):
         return True
-    if is_named("development", image) and not is_named("production", image):
+    if is_named("development_words", image) and not is_named("production", image):
         return not (image.site.pipeline.in_ci and any(not each.is_assumed for each in image.containers))
     if image.site.pipeline.in_ci or is_named("production", image):
         return False

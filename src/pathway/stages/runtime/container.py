@@ -132,6 +132,8 @@ def check_ports(site: Site, machine: Machine, ports: tuple[Port, ...]) -> None:
             continue
         elif certain:
             actual = listeners[0]
+            if not port.alone:  # one that answers is enough, and the others may be a debugger's
+                answered.add(port.number)
             defect = (
                 f"{port.what} expects port {port.number}, "
                 f"but the process listens on {actual.port.text} ({actual.location})"
