@@ -34,9 +34,7 @@ SUSPECTED = {
 }
 SOUND = {
     "pnpm deploy": SERVER
-    | {
-        "Dockerfile": "FROM node:22\nCOPY . .\nRUN corepack pnpm deploy --prod /out\nFROM node:22\nCOPY --from=0 /out .\n"
-    },
+    | {"Dockerfile": "FROM node:22\nCOPY . .\nRUN corepack pnpm deploy --prod /o\nFROM node\nCOPY --from=0 /o .\n"},
     "npm init": {"Dockerfile": "FROM node:22\nWORKDIR /a\nRUN npm init -y && npm run test\n"},
     "a program on standard input": in_ci('echo \'open("made.json", "w")\' | python3 -', "mv made.json out.json"),
     "a second repository": in_ci("git clone https://example.com/other.git && cd other && npm run bundle"),

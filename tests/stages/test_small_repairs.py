@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.cases.small import HARMLESS, REPAIRS
-from tests.support import audited, breaks, commit
+from tests.support import audited, breaks, commit, suspects
 
 
 @pytest.fixture(autouse=True)
