@@ -115,6 +115,10 @@ class Walk:
             held_back=[],
         )
 
+    def set_aside(self, first: int, why: str) -> None:
+        """Lacking what was needed from the `first` need on may do no harm, unless it stops a build."""
+        self.needs[first:] = [need if need.fatal else need._replace(aside=why) for need in self.needs[first:]]
+
     def change(self, effect: Callable[[], object]) -> None:
         """Change an image or a service. A trial shares those with the walk that it came from."""
         if self.held_back is None:

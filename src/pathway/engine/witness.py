@@ -76,6 +76,8 @@ class Ran(Layer):
     def witness(self, path: str) -> str:
         if any(paths.below(place, path) is not None or paths.below(path, place) for place in self.places):
             return f"{self.step} may write there, and is not followed"
+        if paths.name(path).rpartition(".")[0] in self.named and paths.suffix(path) in (".pub", ".gz", ".sig", ".asc"):
+            return f"{self.step} may write it beside the file that it names"
         stem = paths.name(path).partition(".")[0]
         if self._is_new(path, self._mentioned.__contains__) or (self.built_in and stem in self.named):
             return f"{self.step} names it in a script or a configuration, and is not followed"

@@ -40,7 +40,12 @@ def is_cut_off(root: Path, commit: str) -> bool:
 
 def releases(root: Path, commit: str, most: int) -> list[str]:
     """The latest version tags that lead to the commit, newest first; one for each commit."""
-    flags = (f"--merged={commit}", "--sort=-creatordate", "--format=%(refname) %(objectname) %(*objectname)")
+    flags = (
+        f"--merged={commit}",
+        "--sort=-v:refname",
+        "--sort=-creatordate",
+        "--format=%(refname) %(objectname) %(*objectname)",
+    )
     rows = (row.split() for row in text(root, "for-each-ref", *flags, "refs/tags").splitlines())
     tags = {row[-1]: row[0] for row in rows if re.search(r"\d\.\d+$", row[0])}
     return list(tags.values())[:most]

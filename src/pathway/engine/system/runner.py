@@ -38,12 +38,9 @@ def check(call: Call) -> None:
     elif not call.may_fail:
         user = call.purpose or "this step"
         defect = f"{user} runs {name}, but {here.reference} does not have it and no earlier step sets it up"
-        call.site.broken(
-            name,
-            Kind.PROGRAM,
-            Loss("program-missing", call.location, defect, f"set {name} up in a step before this one"),
-            fatal=True,
-        )
+        guess = "the step goes on without its output" if call.status_is_dropped else ""
+        loss = Loss("program-missing", call.location, defect, f"set {name} up in a step before this one", guess=guess)
+        call.site.broken(name, Kind.PROGRAM, loss, fatal=True)
 
 
 def _need_repository(call: Call) -> None:

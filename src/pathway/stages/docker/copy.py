@@ -79,7 +79,9 @@ class Copy:
         """Onto one file the last match stays, and that may be a product which the stage is not known to have."""
         pattern = paths.resolve("/", source)
         known = [tree.find(path) for path in tree.glob(pattern)]
-        return not self.from_context and len(known) == 1 and bool(known[0] and known[0].origin and tree.gap(pattern))
+        return (
+            not self.from_context and not paths.suffix(source) and all(file and file.origin for file in known or [None])
+        )
 
     def _excluded_unseen(self, source: str) -> Loss | None:
         path = paths.resolve("/", source)

@@ -40,6 +40,10 @@ def variables_from(
     return {name: value for file in files for name, value in file.values.items()} | dict(given), unset
 
 
+def _is_for_development(image: Image) -> bool:
+    return names.has_word("development_words", f"{paths.name(image.dockerfile)} {image.call.target}")
+
+
 def image_for(walk: Walk, reference: str, near: Site | None = None) -> Image | None:
     """The image that this project builds under that name, as far as the names show."""
     name = repository(reference)
@@ -47,6 +51,7 @@ def image_for(walk: Walk, reference: str, near: Site | None = None) -> Image | N
         walk.images,
         key=lambda image: (near is None or image.site.pipeline is not near.pipeline, not image.site.artifact.shipped),
     )
+    images = [image for image in images if reference in image.tags or not _is_for_development(image)]
     if named := [image for image in images if name in map(repository, image.tags)]:
         same_tag = [image for image in named if reference in image.tags]
         return named[0] if not same_tag or same_tag[0].dockerfile == named[0].dockerfile else same_tag[0]
@@ -58,9 +63,6 @@ def image_for(walk: Walk, reference: str, near: Site | None = None) -> Image | N
         image
         for image in images
         if last in (*(paths.name(repository(tag)) for tag in image.tags), image.site.service.name)
-        if not any(
-            names.is_a("development", text.lower()) for text in (paths.name(image.dockerfile), image.call.target)
-        )
     ]
     is_foreign = "/" not in name and ":" in reference and is_stock(reference) and not reference.endswith(":latest")
     return alike[0] if is_known(last) and not is_foreign and len({image.dockerfile for image in alike}) == 1 else None
@@ -181,12 +183,11 @@ def _check_address(site: Site, port: Port, listeners: list[Listener]) -> None:
 def start_without_descriptor(walk: Walk, image: Image) -> None:
     """Whoever runs the image chooses its variables and volumes, so only its own files and address can be judged."""
     at = (image.entrypoint or image.command or Startup((), Location(image.dockerfile))).location
-    is_for_development = any(
-        names.is_a("development", text.lower()) for text in (paths.name(image.dockerfile), image.call.target)
-    )
     unset = open_to("nothing in the project says how this image is run, so it has to be given then")
     start(
-        walk.at(image.site).unless("an image for development is run with its sources mounted", is_for_development),
+        walk.at(image.site).unless(
+            "an image for development is run with its sources mounted", _is_for_development(image)
+        ),
         image,
         Container(at, "the image", {}, unset, ports=image.exposed, health=None, is_assumed=True),
     )

@@ -75,6 +75,10 @@ class Graph:
                 if target is None:
                     self._missed(resolver, item, at)
                     continue
+                # Types are often taken from a server's package. Parsing every importer for that would be slow.
+                is_far = path.split("/")[:2] != target.split("/")[:2] and min(path.count("/"), target.count("/")) > 2
+                if is_far and imports.is_erased(self.project.read(path), path, item.line):
+                    continue
                 self.edges[path].append(target)
                 if target not in self.imported_at:
                     self.imported_at[target] = at

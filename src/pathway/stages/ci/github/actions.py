@@ -49,7 +49,7 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
     """Run the action. Its outputs are None where it may give any."""
     name, table = step["uses"].text.partition("@")[0].lower(), rules.load("commands")["actions"]
     call, facts = job.call(scope, step.location), known_action(step["uses"].text)
-    inputs = action_inputs.evaluated(scope, step["with"])
+    inputs = action_inputs.evaluated(scope, step["with"], step["uses"].text)
     call.step = scope.site.step(step.location, name)
     if facts is not None:
         action_inputs.check(call, scope, step, facts, inputs)

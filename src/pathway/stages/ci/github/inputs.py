@@ -19,7 +19,7 @@ from pathway.rules.actions import Action
 from pathway.stages.ci.github.scope import Scope, Use
 
 
-def evaluated(scope: Scope, given: Node) -> dict[str, Value]:
+def evaluated(scope: Scope, given: Node, action: str) -> dict[str, Value]:
     cosmetic = rules.load("commands")["actions"]["cosmetic_inputs"]
 
     def use(name: str) -> Use:
@@ -31,7 +31,11 @@ def evaluated(scope: Scope, given: Node) -> dict[str, Value]:
 
     for name, node in given.mapping.items():
         _check_quotes(scope, name, node)
-    return {name: scope.value(node, use(name)) for name, node in given.mapping.items()}
+    first, known = len(scope.site.walk.needs), rules.load("commands")["actions"]
+    values = {name: scope.value(node, use(name)) for name, node in given.mapping.items()}
+    if not any(fnmatchcase(action.lower(), pattern) for pattern in (*known["shipping"], *known["decisive"])):
+        scope.site.walk.set_aside(first, "this action may do as well with an empty input")
+    return values
 
 
 def check(call: Call, scope: Scope, step: Node, action: Action, values: dict[str, Value]) -> None:

@@ -120,8 +120,7 @@ class Workflow:
         hands_on = job["outputs"] or job["environment"] or job["uses"] or "upload-" in str(job["steps"].plain())
         ships = pipeline.shipments > shipments or any(site.artifact.shipped for site in walk.build_sites[builds:])
         if not (hands_on or ships or names.is_a("shipping", name)):
-            why = f"the job {name} ships nothing, and may pass without it"
-            walk.needs[first:] = [need if need.fatal else need._replace(aside=why) for need in walk.needs[first:]]
+            walk.set_aside(first, f"the job {name} ships nothing, and may pass without it")
 
     def _run_matrix(self, name: str, scope: Scope) -> None:
         job = self.jobs[name]
