@@ -50,7 +50,8 @@ def is_found(clones, repair):
 
 
 def score(folder, clones):
-    repairs, projects = rows(folder / "repairs.tsv"), rows(folder / "projects.tsv")
+    repairs = [repair for path in folder.glob("repairs.tsv") for repair in rows(path)]
+    projects = rows(folder / "projects.tsv")
     with ThreadPoolExecutor(2) as pool:
         found = list(pool.map(lambda repair: is_found(clones, repair), repairs))
         reported = list(pool.map(lambda project: breaks_at(clones, project["repo"], project["commit"]), projects))
@@ -67,5 +68,5 @@ parser = argparse.ArgumentParser(prog="python -m benchmarks.rounds", description
 parser.add_argument("clones", type=Path, help="a folder of full clones, each named OWNER+NAME")
 parser.add_argument("rounds", nargs="*", help="their numbers (default: all)")
 options = parser.parse_args()
-for name in options.rounds or sorted(path.parent.name for path in HERE.glob("*/repairs.tsv")):
+for name in options.rounds or sorted(path.parent.name for path in HERE.glob("*/projects.tsv")):
     score(HERE / name, options.clones.resolve())

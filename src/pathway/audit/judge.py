@@ -9,7 +9,7 @@ from pathway.audit.config import Config
 from pathway.audit.shipping import pipelines_aside
 from pathway.engine.walk import Walk
 from pathway.model.findings import Excuse, Route, Verdict
-from pathway.model.need import COMPUTED_FLAGS, FOREIGN_BASE, UNUSED_VARIANT, Demand, Intent, Kind, Need
+from pathway.model.need import COMPUTED_FLAGS, FOREIGN_BASE, UNUSED_VARIANT, Demand, Intent, Kind, Moment, Need
 from pathway.model.trail import Hop, Loss, Stage, losses
 from pathway.rules import names
 from pathway.rules.catalogue import catalogue
@@ -18,6 +18,11 @@ from pathway.rules.catalogue import catalogue
 def names_in(symptom: str) -> set[str]:
     """Its words, and each part of a dotted one, as in `import.meta.env.VITE_API_URL`."""
     return {*re.findall(r"[\w./-]*\w", symptom), *re.findall(r"\w+", symptom)}
+
+
+def _only_empties(loss: Loss) -> bool:
+    """With no name at hand that was evidently meant, such a reference is as often a harmless leftover."""
+    return loss.rule in ("reference-missing", "output-missing") and not loss.edits
 
 
 class Judge:
@@ -99,9 +104,9 @@ class Judge:
             return "a program seldom fails for want of such a value"
         if need.aside:
             return need.aside
-        return (
-            "" if lost[0].rule == "file-refused" and need.pipeline in self.in_ci else self.aside.get(need.pipeline, "")
-        )
+        if need.moment is Moment.IN_THE_OUTPUT and not need.browser and all(map(_only_empties, lost)):
+            return "it is only empty there, and nothing is seen to fail for that"
+        return self.aside.get(need.pipeline, "")
 
     def _doubt(self, need: Need, lost: list[Loss]) -> str:
         if self._listed("external", need) and not any(loss.edits and loss.safe for loss in lost):

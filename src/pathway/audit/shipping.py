@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import re
+
 from pathway.engine.place import Pipeline
 from pathway.engine.walk import Walk
 from pathway.rules import names
+
+_SPEAKS_OF_SHIPPING = re.compile(r"(?im)^[^#\n]*(deploy|publish|release|docker|image|build|kubectl|helm|ssh|upload)")
 
 
 def pipelines_aside(walk: Walk) -> dict[str, str]:
@@ -16,13 +20,14 @@ def pipelines_aside(walk: Walk) -> dict[str, str]:
         *folders, name = pipeline.location.path.lower().split("/")
         if pipeline.is_switched_off:
             return "this workflow's triggers are switched off"
-        if pipeline.name in shipping:
-            return ""
         if put_away := next((folder for folder in folders if names.is_a("put_away", folder.strip("._"))), ""):
             return f"it lies in {put_away}/, and may no longer be in use"
+        if pipeline.name in shipping:
+            return ""
         if pipeline.in_ci:
             # A pipeline that stops at its break may never get to the step that shows it to ship.
-            may_ship = not shipping or names.is_a("shipping", name)
+            text = walk.survey.head(pipeline.location.path).decode(errors="replace")
+            may_ship = names.is_a("shipping", name) or bool(_SPEAKS_OF_SHIPPING.search(text) and not shipping)
             return "" if may_ship else "nothing that this pipeline builds is shipped"
         named = pipeline.name if pipeline.is_a_script else pipeline.location.path
         if names.has_word("development_words", named) and not names.is_a("production", name):

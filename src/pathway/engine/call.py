@@ -98,6 +98,10 @@ class Call:
     def copy(self) -> Call:
         return twin(self)
 
+    def _is_empty(self, path: str) -> bool:
+        file = self.tree.find(path)
+        return file is None or not file.present or (file.folder and not self.tree.names(path))
+
     def may_write(self, step: str, named: str = "", hints: Callable[[], str] = str, *, builds: bool = True) -> None:
         """Become a witness for what the command line, the environment, `named` and `hints` point to."""
         if builds:
@@ -108,7 +112,7 @@ class Call:
             text
             for before, word, text in zip(words, words[1:], texts, strict=False)
             if text and not text.startswith("-")
-            if _OUTPUT_FLAG.match(word if "=" in word else before) or not self.tree.has(self.path(text))
+            if _OUTPUT_FLAG.match(word if "=" in word else before) or self._is_empty(self.path(text))
         ]
         configured = [value.text for value in self.env.variables.values() if value.text.startswith("/")]
         places = [

@@ -59,6 +59,8 @@ class Copy:
                 )
             elif self.tree is None or not is_known(source) or "://" in source or self._is_unpacked(source):
                 self._add_unknown(source, target, into and not self._is_unpacked(source))
+            elif has_wildcard(source) and not into and self._may_match_more(self.tree, source):
+                self._add_unknown(name, target, into)
             elif has_wildcard(source):
                 matches = self.tree.glob(paths.resolve("/", source))
                 # BuildKit copies each match in turn, so where the target is a file, the last one stays.
@@ -66,7 +68,7 @@ class Copy:
                 for path in matches:
                     self._place(self.tree, path, target, into or (len(matches) > 1 and not is_file))
                 probe = self.tree.expect(paths.resolve("/", source))
-                if (probe and probe.doubt and not matches) or (not into and self._may_match_more(self.tree, source)):
+                if probe and probe.doubt and not matches:
                     self._add_unknown(name, target, into)
                 elif (self.call.by_hand and not matches) or (
                     not self.from_context and self.tree.witness(paths.resolve("/", source))

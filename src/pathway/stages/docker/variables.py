@@ -70,7 +70,7 @@ class Scopes:
         is_left_out = passed is None or (passed.lost and not passed.blank)  # as a bare flag with nothing behind it is
         if is_left_out and default is None and name in self.globals:
             return self.globals[name]
-        if passed is None and names.is_a("predefined_build_args", name) and default is None:
+        if is_left_out and names.is_a("predefined_build_args", name) and default is None:
             return unknown(name)
         route = self.call.unpassed(name) if passed is None else passed
         if default is not None and is_left_out and not route.doubt:
