@@ -138,7 +138,7 @@ def test_what_a_receipt_disproves_fails_nothing_until_the_inputs_change(tmp_path
     project = commit(tmp_path, {"Dockerfile": text + "FROM busybox:1.36\nCOPY --from=a /b.conf /\n"})
     assert [pathway(project, command).status for command in ("audit", "verify", "audit")] == [1, 0, 0]
     assert [entry["subject"] for entry in audited(project)["disproved"]] == ["/b.conf"]
-    assert pathway(project, "deploy", "--target", "command", "--run", "true").status == 0
+    assert "✓ the audit is clean" in pathway(project, "deploy", "--target", "command", "--run", "true").out
     assert breaks(write(project, {"Dockerfile": (project / "Dockerfile").read_text() + "USER 7\n"}))
 
 

@@ -59,12 +59,14 @@ def _setting(container: Any, name: str, default: float) -> float:
 
 
 def patience_with(container: Any) -> float:
-    """How long the engine would wait before it called the container unhealthy."""
+    """How long the engine would wait before it called the container unhealthy, if each check took no time."""
     if not own_check(container):
         return PATIENCE
-    retries = container.attrs["Config"]["Healthcheck"].get("Retries") or 3
-    each = _setting(container, "Interval", 30) + _setting(container, "Timeout", 30)
-    return float(_setting(container, "StartPeriod", 0) + retries * each)
+    return _setting(container, "StartPeriod", 0) + _retries(container) * _setting(container, "Interval", 30)
+
+
+def _retries(container: Any) -> int:
+    return int((container.attrs["Config"].get("Healthcheck") or {}).get("Retries") or 3)
 
 
 def log_of(container: Any) -> list[str]:
@@ -81,7 +83,9 @@ def own_check(container: Any) -> list[str]:
 def failure(session: Session, container: Any, command: list[str], seconds: float) -> str:
     """Why the command never passes. It is run at once, where the engine would wait out its interval."""
     problem, runner = "the container has stopped", ThreadPoolExecutor(1)
-    for _ in while_running(session, container, seconds):
+    deadline, slowest = time.monotonic() + seconds, 0.0
+    for _ in while_running(session, container, session.runner.seconds_left):
+        asked_at = time.monotonic()
         try:
             status, output = runner.submit(container.exec_run, command).result(
                 min(max(PATIENCE, _setting(container, "Timeout", 0)), session.runner.seconds_left)
@@ -94,7 +98,8 @@ def failure(session: Session, container: Any, command: list[str], seconds: float
             return ""
         lines = excerpt.cause(output.decode(errors="replace").splitlines())
         problem = "\n".join([f"it exits with status {status}", *map(session.runner.record, lines)])
-        if status in _CANNOT_RUN:
+        slowest = max(slowest, time.monotonic() - asked_at)
+        if status in _CANNOT_RUN or asked_at > deadline + _retries(container) * slowest:
             break
         time.sleep(0.4)
     return problem

@@ -111,9 +111,11 @@ def platform_flags(client: DockerClient, image: Image, target: Collection[str] =
 
 
 def build(session: Session, image: Image, flags: list[str], env: dict[str, str], tag: str = "") -> str:
+    # With an id of its own, it is not removed along with an equal image of another verification.
+    label = [] if tag else [f"--label=pathway.run={session.name}"]
     tag = tag or f"pathway-verify:{os.urandom(6).hex()}"
     session.runner.sweeper.add(Leftover.IMAGE, tag)
-    label = [f"--label={MARKED}=true"] if session.markers.missing else []
+    label += [f"--label={MARKED}=true"] if session.markers.missing else []
     command = [*build_command(), "--progress=plain", "--load", "--tag", tag, *label, *session.builder_flags, *flags]
     try:
         session.runner.run("docker build", command, session.scratch, {**os.environ, **env, "DOCKER_BUILDKIT": "1"})
