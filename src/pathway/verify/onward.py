@@ -38,18 +38,23 @@ def build(session: Session, image: Image, flags: list[str], env: dict[str, str])
             failure, line = error.observation, error.line
         else:
             is_hollow = edited is not None and edited.lost_its_base(image.call.target)
-            return Built("" if is_hollow else tag, observations or [of_step("docker build", True)], skipped)
+            return Built("" if is_hollow else tag, _in_order(observations) or [of_step("docker build", True)], skipped)
         edited = edited or _Edited.of(session, image)
         instruction = edited.at(line) if edited else None
         before = [each for each in skipped if not (edited and instruction) or edited.leads_to(each, instruction)]
         if not follows_plainly(before, failure, instruction):
-            observations.append(failure._replace(may_follow=before[0].location if before else None))
+            observations.append(failure._replace(may_follow=max((each.location for each in before), default=None)))
         if not (edited and instruction and session.goes_on) or failure.passed is None:
             break
         edited.skip(instruction, failure, is_again=instruction in skipped)
         skipped.append(instruction)
         flags = [flags[0], str(edited.file), *flags[2:]] if flags[0] == "--file" else flags
-    return Built("", observations, skipped)
+    return Built("", _in_order(observations), skipped)
+
+
+def _in_order(found: list[Observation]) -> list[Observation]:
+    """Stages are built side by side, so any may fail first."""
+    return sorted(found, key=lambda each: each.location.line if each.location else 0)
 
 
 def follows_plainly(skipped: list[Instruction], failure: Observation, failed: Instruction | None = None) -> bool:

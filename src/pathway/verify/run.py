@@ -181,4 +181,4 @@ def _build_and_start(session: Session, client: DockerClient, image: Image, *, st
         if not skipped or observation.passed is not False:
             yield observation
         elif not onward.follows_plainly(skipped, observation):
-            yield observation._replace(may_follow=skipped[0].location)
+            yield observation._replace(may_follow=max(each.location for each in skipped))
