@@ -82,6 +82,7 @@ BROKEN = {
         rule="reference-missing",
         at=WORKFLOW,
         repair={WORKFLOW: workflow("- run: release ${{ inputs.version || 'next' }}", PUSH.format(""))},
+        is_suspect=True,
     ),
     "an expression with no dollar sign": Break(
         files=SERVER | {WORKFLOW: workflow("- run: release --to {{ vars.STAGE }}", PUSH.format(""))},

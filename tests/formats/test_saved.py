@@ -9,11 +9,11 @@ from tests.support import audited, write
 
 
 def found(folder, files):
-    """The breaks, and the files that are refused or cannot be read."""
+    """The breaks and suspects, and the files that are refused or cannot be read."""
     record = audited(write(folder, files))
     rows = [*(row for row in record["pathway"] if row["verdict"] == "broken"), *record["unverified"]]
     named = {row["location"].partition(":")[0] for row in rows if row["rule"] in ("file-refused", "unreadable-file")}
-    return {(row["rule"], row["subject"]) for row in rows if "verdict" in row and row["rule"] != "file-refused"}, named
+    return {(row["rule"], row["subject"]) for row in rows if "defect" in row and row["rule"] != "file-refused"}, named
 
 
 def with_accent(path, text):
