@@ -111,7 +111,8 @@ class Audit:
                 defect.routes.append(route)
                 if loss.location not in (defect.loss.location, *defect.also_at):
                     defect.also_at.append(loss.location)
-                    defect.loss = defect.loss._replace(edits=(*defect.loss.edits, *loss.edits))
+                    if loss.location.path != defect.loss.location.path:  # a later line may only follow from the first
+                        defect.loss = defect.loss._replace(edits=(*defect.loss.edits, *loss.edits))
         self.defects = [defect for defect in found.values() if not defect.suspicion]
         self.suspects = [defect for defect in found.values() if defect.suspicion]
 
