@@ -40,7 +40,7 @@ runs:
         if [ -n "$BASE" ]; then flags+=("--base=$BASE"); fi
         if [ "$STRICT" = true ]; then flags+=(--strict); fi
         status=0
-        "$python" -I -X utf8 -m pathway audit --no-record "${flags[@]}" -- "$PROJECT" || status=$?
+        "$python" -I -X utf8 -m pathway audit "${flags[@]}" --no-record -- "$PROJECT" || status=$?
         if [ "${VERIFY:-}" = true ]; then
           "$python" -I -X utf8 -m pathway verify "${flags[@]}" "-C$PROJECT" || status=$?
         fi

@@ -45,7 +45,7 @@ def observed(project):
 
 def predicted(project):
     result = audit(WorkingTree(project))
-    if any(route.need.fatal for defect in result.defects for route in defect.routes):
+    if any(route.need.fatal for route in result.routes if route.is_lost):
         return FAILS
     needs = {need.subject: need for need in result.walk.needs if need.browser}
     values = result.walk.bundles[0].inlined

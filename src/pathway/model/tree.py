@@ -160,8 +160,7 @@ class Tree:
                 candidates.append((depth, file))
                 if file.present:
                     break
-        is_stray = not candidates
-        for depth, layer in enumerate(visible if is_stray else ()):
+        for depth, layer in enumerate(() if candidates else visible):
             if layer.fills(path):
                 break
             candidates += [(depth, file)] if (file := layer.stray(path)) else []
@@ -170,7 +169,7 @@ class Tree:
         depth, file = min(candidates, key=lambda candidate: _rank(candidate[1]))
         for layer in reversed(visible[:depth]):
             file = layer.amend(path, file)
-        last = file.trail[-1] if is_stray and file.origin is None and file.trail else None
+        last = file.trail[-1] if file.origin is None and file.trail else None
         if isinstance(last, Loss) and last.rule == "file-not-copied" and (gap := self.gap(path)):
             # What one step made elsewhere, another may make here.
             return file._replace(trail=(*file.trail[:-1], last._replace(guess=gap)))
