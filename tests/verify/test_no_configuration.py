@@ -121,6 +121,11 @@ def test_a_crash_that_a_pipe_hides_is_a_failure(tmp_path, docker):
     assert outcome(tmp_path, files)[0] == "failed"
 
 
+def test_a_server_on_loopback_is_not_proven_though_nothing_names_its_port(tmp_path, docker):
+    result, (open_,) = outcome(tmp_path, {"Dockerfile": SERVES.format("").replace("-p 80", "-p 127.0.0.1:80")})
+    assert (result, "loopback" in open_["detail"]) == ("not proven", True)
+
+
 def test_dropped_capabilities_are_dropped(tmp_path, docker):
     pod = POD.replace("MORE", "securityContext: {capabilities: {drop: [ALL]}}")
     result, (failure,) = outcome(tmp_path, {"Dockerfile": SERVES.format("chown 7 /www && "), "web.yaml": pod})

@@ -48,7 +48,7 @@ def cause(lines: Iterable[str]) -> list[str]:
         return said[-6:]
     chosen = [*([known.position] if known else []), *complaining[:3], *complaining[-2:], len(said) - 1]
     chosen += [index + 1 for index in chosen if index + 1 < len(said)]
-    return list(dict.fromkeys(said[index][:400] for index in sorted(list(dict.fromkeys(chosen))[:_SHOWN])))
+    return list(dict.fromkeys(said[index][:600] for index in sorted(list(dict.fromkeys(chosen))[:_SHOWN])))
 
 
 class Excerpt:

@@ -54,6 +54,8 @@ class Watch:
         for what in dict.fromkeys([*self.started.absent, *self.started.lacking]):
             yield Observation(what, "is reproduced", None, "it is started without")
         yield from (self._port(port, bool(numbers), checks) for port in {p.number: p for p in ports}.values())
+        if self._is_running and not ports and (self.described is None or self.described.is_assumed):
+            yield from self._unreachable()
         yield from checks
         url = next((self._url(number) for number in self.answers), "")
         yield from self._served(url) if url else ()
@@ -147,6 +149,13 @@ class Watch:
             excuse = excuse or "it may recover; a health check would tell"
         at = blame.line_to_edit(self.image, self.log) or self.at
         return self._failed(of_start(False, "it runs, but its program has crashed", at), said, excuse)
+
+    def _unreachable(self) -> Iterator[Observation]:
+        """Nothing names its port, so it may be a server that nobody can reach, or a worker with a port of its own."""
+        opened = self._own_ports()
+        if opened and not any(opened.values()):
+            detail = "it listens on loopback only. If that is meant, describe how it is run in a Compose file"
+            yield Observation(str(min(opened)), "answers", None, detail, About.CHECK)
 
     def _port(self, port: Port, can_ask: bool, checks: list[Observation]) -> Observation:
         asked = Observation(port.number, "answers", None, "", About.SUBJECT, port.location)
