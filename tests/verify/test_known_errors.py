@@ -56,3 +56,15 @@ def test_a_key_in_a_log_is_not_shown_wherever_it_is_kept(tmp_path):
     )
     out = pathway(project, "audit", "--log", tmp_path / "log").out
     assert ("Zq9" in out, "this machine cannot reach" in out) == (False, True)
+
+
+def test_of_two_steps_that_fail_together_the_one_that_is_pointed_at_is_quoted():
+    excerpt, errors = (
+        Excerpt(),
+        {n: f'process "/bin/sh -c {n}" did not complete successfully: exit code: 1' for n in "ab"},
+    )
+    for step, name in enumerate("ab"):
+        for line in (f"[{name} 2/2] RUN {name}", f"0.1 {name} is missing", f"ERROR: {errors[name]}"):
+            excerpt.add(f"#{step} {line}")
+    excerpt.add(f"ERROR: failed to solve: {errors['b']}")
+    assert excerpt.explain(1) == "it failed at [b 2/2] RUN b\nb is missing"

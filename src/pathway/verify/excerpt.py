@@ -58,7 +58,8 @@ class Excerpt:
         self._whole: deque[str] = deque(maxlen=_KEPT)
         self._steps: defaultdict[str, deque[str]] = defaultdict(lambda: deque(maxlen=_KEPT))
         self._instructions: dict[str, str] = {}
-        self._failed = self._builders_word = ""
+        self._errors: dict[str, str] = {}
+        self._builders_word = ""
         self.line = 0  # of the Dockerfile, where BuildKit points at one
 
     def add(self, line: str) -> None:
@@ -74,7 +75,13 @@ class Excerpt:
         elif found["instruction"]:
             self._instructions[found["step"]] = line.partition(" ")[2]
         else:
-            self._failed = self._failed or found["step"]
+            self._errors[found["step"]] = found["error"].removeprefix("ERROR: ")
+
+    @property
+    def _failed(self) -> str:
+        """Steps that run side by side may fail together. The builder points at the one that its last word repeats."""
+        repeated = (step for step, error in self._errors.items() if error[:1000] in self._builders_word)
+        return next(repeated, next(iter(self._errors), ""))
 
     @property
     def lines(self) -> list[str]:
