@@ -14,7 +14,7 @@ from pathway.model.trail import losses
 from pathway.rules import failures
 from pathway.rules.failures import Known
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _LONGEST_LINE = 1000
 _MOST = 20
 _LAST_LINES = 300
@@ -50,14 +50,14 @@ def _patterns() -> list[tuple[str, re.Pattern[str]]]:
 def known_error(lines: Sequence[str]) -> Known | None:
     """Of the errors in rules/failures.toml, the one that the end of a log shows. Its position counts from the start."""
     skipped = max(len(lines) - _LAST_LINES, 0)
-    known = failures.recognise([_COLOUR.sub("", _PREFIX.sub("", line)) for line in lines[skipped:]])
+    known = failures.recognise([COLOUR.sub("", _PREFIX.sub("", line)) for line in lines[skipped:]])
     return known and known._replace(position=known.position + skipped)
 
 
 def complaints(lines: Iterable[str]) -> list[Complaint]:
     found: dict[str, Complaint] = {}
     for number, raw in enumerate(lines, 1):
-        line = _COLOUR.sub("", raw[:_LONGEST_LINE])
+        line = COLOUR.sub("", raw[:_LONGEST_LINE])
         for kind, pattern in _patterns() if _SOUNDS_BAD.search(line) else ():
             for subject in (match[1].rstrip(".") for match in pattern.finditer(line)):
                 if subject.strip("/"):

@@ -52,7 +52,7 @@ class Workspace:
         self._is_online: bool = options.online
         log = _lines_of(options.log) if options.log else None
         self._complaints = None if log is None else complaints(log)
-        self._known_error = known_error(log or [])
+        self._known_error = known_error(log) if log else None
         self.service: str = options.service or ""
         shared = config.load(self._project).root["ledger"]
         self.store = Store(self._project.root)

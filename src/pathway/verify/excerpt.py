@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from pathway import rules
 from pathway.rules import failures
 
-COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _BUILDERS_OWN = r"^ERROR: (?:failed to (?:build|solve): )*| of ref [\w:-]+(?=:)|failed to walk \S+ "
 _KEPT = 400
 _RECENT = 60

@@ -13,6 +13,7 @@ from typing import Any
 
 from docker.errors import APIError
 
+from pathway.audit.complaints import COLOUR
 from pathway.verify import excerpt
 from pathway.verify.session import Session
 
@@ -70,7 +71,7 @@ def _retries(container: Any) -> int:
 
 
 def log_of(container: Any) -> list[str]:
-    text = excerpt.COLOUR.sub("", container.logs(tail=500).decode(errors="replace"))
+    text = COLOUR.sub("", container.logs(tail=500).decode(errors="replace"))
     return [line for line in text.splitlines() if line.strip()]
 
 

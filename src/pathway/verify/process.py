@@ -15,10 +15,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-from pathway.audit.complaints import complaints
+from pathway.audit.complaints import COLOUR, complaints
 from pathway.model.masking import Scrubber, masked_output, printable
 from pathway.rules import failures
-from pathway.verify.excerpt import COLOUR, Excerpt, is_a, recent
+from pathway.verify.excerpt import Excerpt, is_a, recent
 from pathway.verify.markers import PREFIX
 from pathway.verify.observation import BuildFailed, of_step
 from pathway.verify.sweeper import Leftover, Sweeper

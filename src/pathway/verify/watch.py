@@ -81,8 +81,7 @@ class Watch:
         is_job = bool(self.described and self.described.is_job)
         patience = max(self._patience, health.PATIENCE)
         for _ in health.while_starting(self.session, self.container, patience if numbers or is_job else _SETTLING):
-            asked = {number: health.ask(port) for number in numbers if (port := self._published(number))}
-            self.answers = {number: answer for number, answer in asked.items() if answer is not Answer.NONE}
+            self.answers = self._ask(numbers)
             if {Answer.SERVES, Answer.ERRS} & set(self.answers.values()):
                 return
             has_opened = time.monotonic() - self._began > 5 and numbers and self._own_ports()
@@ -92,8 +91,11 @@ class Watch:
         if numbers and self._is_running and time.monotonic() - self._began < patience:
             for _ in health.while_starting(self.session, self.container, _SETTLING):
                 pass
-            asked = {number: health.ask(port) for number in numbers if (port := self._published(number))}
-            self.answers = {number: answer for number, answer in asked.items() if answer is not Answer.NONE}
+            self.answers = self._ask(numbers)
+
+    def _ask(self, numbers: list[str]) -> dict[str, Answer]:
+        asked = {number: health.ask(port) for number in numbers if (port := self._published(number))}
+        return {number: answer for number, answer in asked.items() if answer is not Answer.NONE}
 
     def _own_ports(self) -> dict[int, bool]:
         """Without the one of Docker's resolver, and others that the system chose."""
