@@ -177,7 +177,9 @@ class Invocation(NamedTuple):
     installation: Callable[[Tree], Installation]  # given the files of a workstation
 
 
-class Step(NamedTuple):
+class Script(NamedTuple):
+    """What one step of a CI job runs."""
+
     location: Location
     script: Value
     cwd: str
@@ -190,7 +192,7 @@ class Step(NamedTuple):
 class Job:
     name: str
     location: Location
-    steps: list[Step] = field(default_factory=list)
+    steps: list[Script] = field(default_factory=list)
     made: set[Artifact] = field(default_factory=set)
     unfollowed_actions: list[str] = field(default_factory=list)
     handovers: set[Hop | Loss] = field(default_factory=set)  # the hops by which one step gave a variable to later ones

@@ -39,4 +39,5 @@ class Rule(NamedTuple):
 
 @cache
 def catalogue() -> dict[str, Rule]:
-    return {id_: Rule(id_, **{**row, "stage": Stage[row["stage"]]}) for id_, row in rules.load("catalogue").items()}
+    parts = (rules.load(path.stem) for path in sorted(rules.folder().glob("catalogue*.toml")))
+    return {id_: Rule(id_, **{**row, "stage": Stage[row["stage"]]}) for part in parts for id_, row in part.items()}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from pathway import rules
-from pathway.engine.products import Bundle, Job, Step
+from pathway.engine.products import Bundle, Job, Script
 from pathway.formats import dotenv
 from pathway.model import paths
 from pathway.model.environment import Environment
@@ -67,7 +67,7 @@ def build_bundle(session: Session, bundle: Bundle) -> Iterator[Observation]:
     )
 
 
-def run_job(session: Session, job: Job, steps: list[Step], clone: Tree | None = None) -> Iterator[Observation]:
+def run_job(session: Session, job: Job, steps: list[Script], clone: Tree | None = None) -> Iterator[Observation]:
     project, scratch = session.audit.project, session.scratch
     materialise(project, clone or Tree(Checkout(project, clone=job.location)), paths.CHECKOUT, scratch, session.markers)
     runnable = [step for step in steps if not step.is_remote and not step.builds_image]

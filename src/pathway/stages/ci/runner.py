@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pathway.engine.call import Call, Machine
-from pathway.engine.products import Job, Step
+from pathway.engine.products import Job, Script
 from pathway.engine.shell.interpreter import Shell
 from pathway.engine.shell.words import pasted
 from pathway.engine.walk import Site
@@ -49,4 +49,4 @@ def run_step(shell: Shell, text: str, start: Location, inlined: Sequence[Value] 
         shell.run(text)
     if machine.job is not None:
         script = join(pasted(text, list(inlined)))
-        machine.job.steps.append(Step(start, script, cwd, env, machine.reached_outside, machine.built_image))
+        machine.job.steps.append(Script(start, script, cwd, env, machine.reached_outside, machine.built_image))
