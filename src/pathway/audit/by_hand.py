@@ -14,8 +14,8 @@ from pathway.formats import dockerfile, makefile
 from pathway.languages.outside_builds import MANIFESTS_WITH_SCRIPTS, scripts_in
 from pathway.model import paths
 from pathway.model.errors import InputError
+from pathway.model.gap import UNUSED_VARIANT
 from pathway.model.location import Location
-from pathway.model.need import UNUSED_VARIANT
 from pathway.model.paths import in_checkout
 from pathway.model.trail import Hop, Stage
 from pathway.model.value import Value, hole
@@ -169,7 +169,7 @@ def _build_by_hand(walk: Walk, context: str | None, path: str, built: list[Image
     call = by_hand_call(site, path, context)
     for other in built:  # a pipeline that builds it knows better how
         call = call._replace(tree=other.call.tree, context=other.call.context, named_contexts=other.call.named_contexts)
-    if image := build_image(site, call, proviso=UNUSED_VARIANT * _may_be_unused(walk, path)):
+    if image := build_image(site, call, proviso=UNUSED_VARIANT if _may_be_unused(walk, path) else None):
         image.site.artifact.ship()
         if tries_start:
             walk.breaks_to_come += breaks(tried(walk, image, container.start_without_descriptor))

@@ -9,7 +9,8 @@ from pathway.audit.config import Config
 from pathway.audit.shipping import pipelines_aside
 from pathway.engine.walk import Walk
 from pathway.model.findings import Excuse, Route, Verdict
-from pathway.model.need import COMPUTED_FLAGS, FOREIGN_BASE, UNUSED_VARIANT, Demand, Intent, Kind, Moment, Need
+from pathway.model.gap import Affects
+from pathway.model.need import Demand, Intent, Kind, Moment, Need
 from pathway.model.trail import Hop, Loss, Stage, losses
 from pathway.rules import names
 from pathway.rules.catalogue import catalogue
@@ -83,16 +84,14 @@ class Judge:
         if not self.is_needed(need):
             return Route(need, Verdict.UNNEEDED, pipelines, Excuse.OPTIONAL)
         if doubt := self._doubt(need, lost):
-            return Route(need._replace(doubt=doubt), Verdict.UNVERIFIED, pipelines)
+            return Route(need.with_doubt(doubt), Verdict.UNVERIFIED, pipelines)
         suspicion = self._suspicion(need, lost)
-        return Route(
-            need._replace(doubt=""), Verdict.SUSPECT if suspicion else Verdict.BROKEN, pipelines, None, suspicion
-        )
+        return Route(need.with_doubt(""), Verdict.SUSPECT if suspicion else Verdict.BROKEN, pipelines, None, suspicion)
 
     def _suspicion(self, need: Need, lost: list[Loss]) -> str:
         """Why a loss may not fail a run."""
         if need.proviso:
-            return need.proviso
+            return need.proviso.reason
         unproven = [loss.guess or catalogue()[loss.rule].distrust for loss in lost]
         if all(unproven):
             return unproven[0]
@@ -102,8 +101,8 @@ class Judge:
             return "the code does without it"
         if need.kind is Kind.VARIABLE and need.demand is Demand.PLAIN and names.is_a("dispensable", need.subject):
             return "a program seldom fails for want of such a value"
-        if need.aside:
-            return need.aside
+        if harmless := need.gap(Affects.HARM):
+            return harmless.reason
         if need.moment is Moment.IN_THE_OUTPUT and not need.browser and all(map(_only_empties, lost)):
             return "it is only empty there, and nothing is seen to fail for that"
         return self.aside.get(need.pipeline, "")
@@ -115,8 +114,8 @@ class Judge:
             return need.doubt or "nothing in the files supplies it"
         if need.pipeline in self.guessed and (need.location, need.subject) in self.prepared:
             return f"{lost[0].defect}; but a pipeline puts it there first, as whoever builds by hand may"
-        if need.proviso and not (lost[0].is_slip and need.proviso in (UNUSED_VARIANT, COMPUTED_FLAGS, FOREIGN_BASE)):
-            return f"{lost[0].defect}; but {need.proviso}"
+        if (gap := need.proviso) and not (gap.affects is Affects.UPKEEP and lost[0].is_slip):
+            return f"{lost[0].defect}; but {gap.reason}"
         if (
             need.browser
             and self._is_swapped_in_at_start(need)

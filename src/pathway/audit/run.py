@@ -19,9 +19,10 @@ from pathway.formats import dotenv
 from pathway.model import looks
 from pathway.model.errors import InputError, PathwayError
 from pathway.model.findings import Defect, Entry, Excuse, Route, Verdict
+from pathway.model.gap import UNUSED_LINE
 from pathway.model.location import Location
 from pathway.model.masking import MASK, Scrubber, printable
-from pathway.model.need import UNUSED_LINE, Demand, Kind, Need
+from pathway.model.need import Demand, Kind, Need
 from pathway.model.trail import Hop, Loss, losses
 from pathway.privacy.settings import Setting
 from pathway.privacy.source import source_of

@@ -7,9 +7,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from pathway.engine.description import System
 from pathway.engine.place import Step
 from pathway.engine.products import Job, Listener
-from pathway.engine.system import System, may_supply
 from pathway.engine.twin import twin
 from pathway.engine.walk import Site
 from pathway.engine.witness import Ran, file_names_in
@@ -17,6 +17,7 @@ from pathway.model import limits, paths
 from pathway.model.environment import Environment
 from pathway.model.errors import InputError
 from pathway.model.file import File
+from pathway.model.gap import Affects, Gap
 from pathway.model.location import Location
 from pathway.model.tree import Layer, Tree
 from pathway.model.value import Value, is_known
@@ -105,7 +106,9 @@ class Call:
     def may_write(self, step: str, named: str = "", hints: Callable[[], str] = str, *, builds: bool = True) -> None:
         """Become a witness for what the command line, the environment, `named` and `hints` point to."""
         if builds:
-            may_supply(self, step, anything=not _INSTALLERS.isdisjoint(file_names_in(named)))
+            affects = Affects.TOOLS if _INSTALLERS.isdisjoint(file_names_in(named)) else Affects.PROGRAMS
+            gap = Gap(f"{step} at {self.location} may install it", affects)
+            self.machine.system = self.machine.system.with_gap(gap)
         words = self.words
         texts = [word.rpartition("=")[2] for word in words[1:]]
         told = [
@@ -128,7 +131,7 @@ class Call:
             hints=hints,
             built_in=_known_part(self.cwd) if builds else "",
         )
-        if not any(layer.repeats(last) for last in self.tree.added_since(self.tree.height - 1)):
+        if all(layer.key != last.key for last in self.tree.added_since(self.tree.height - 1)):
             self.machine.add(layer)
 
 

@@ -69,7 +69,7 @@ def look_for(project: Project, tree: Tree, folder: str, written: str) -> Found |
     right = other if written.startswith("/") else "./" * written.startswith("./") + posixpath.relpath(other, folder)
     edit = Substitute(AT_CONSUMER, written.rstrip("/"), right)
     defect = f"there is no {written} here, and nothing makes it; there is {right}"
-    mistyped, guess = is_slip(paths.name(path), paths.name(other)), file.doubt if file else tree.gap(path)
+    mistyped, guess = is_slip(paths.name(path), paths.name(other)), file.doubt if file else tree.guess(path)
     loss = Loss("file-missing", AT_CONSUMER, defect, f"write {right}", (edit,), False, mistyped, guess)
     return Found(other, actual.via(loss))
 
@@ -87,7 +87,7 @@ def require(call: Call, written: str, use: str, subject: str = "") -> Found | No
         return None
     found = look_for(site.project, call.tree, call.cwd, path if written.startswith("~") else written)
     if found is None:
-        site.missing_file(written, call.location, call.tree.gap(path))
+        site.missing_file(written, call.location, call.tree.guess(path))
         call.machine.add(Unknown(path, f"it is reported as missing at {call.location}"))
     elif found.file.doubt and site.in_image and (slip := misspelt(site.project, written, call.location)):
         site.broken(written, Kind.FILE, slip, fatal=not site.running)

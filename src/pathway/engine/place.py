@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from pathway.model.gap import Gap
 from pathway.model.location import Location
 from pathway.model.need import Artifact, Service
 
@@ -35,13 +36,13 @@ class Place:
     pipeline: Pipeline
     service: Service
     artifact: Artifact
-    proviso: str = ""  # why the files cannot tell whether this is ever run as it stands
+    gap: Gap | None = None  # why the files cannot tell whether this is ever run as it stands
     in_image: bool = False
     running: bool = False  # in a started container, not in a build
 
     @property
     def unsure(self) -> bool:
-        return bool(self.proviso)
+        return self.gap is not None
 
 
 @dataclass(eq=False)

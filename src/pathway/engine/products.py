@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pathway.engine.description import System
 from pathway.engine.place import Place
-from pathway.engine.system import System
 from pathway.formats.source import Read
 from pathway.model.environment import Environment, Lookup
 from pathway.model.location import Location

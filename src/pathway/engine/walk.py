@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from pathway.engine.outside import Destination, Kept
+from pathway.engine.outside import Destination
 from pathway.engine.place import Pipeline, Place, Step
-from pathway.engine.products import Bundle, Image, Job
-from pathway.engine.releases import Release
+from pathway.engine.result import Remark, Result
 from pathway.engine.twin import twin
-from pathway.formats.document import Node
 from pathway.model import paths
 from pathway.model.edit import Edit
 from pathway.model.errors import InputError, Refused
 from pathway.model.file import File
+from pathway.model.gap import Affects, Gap
 from pathway.model.location import AT_CONSUMER, Location
 from pathway.model.need import Artifact, Demand, Intent, Kind, Moment, Need, Reader, Service
 from pathway.model.trail import Hop, Loss, Stage, Trail
@@ -28,58 +26,12 @@ from pathway.project.survey import Survey
 _MOST_REFUSALS = 20
 
 
-class Remark(NamedTuple):
-    """Something that is neither ok nor broken: advice, or a thing that the files cannot decide."""
-
-    rule: str
-    location: Location
-    subject: str
-    text: str
-    remedy: str
-    unverified: bool
-    site: Place
-    edits: tuple[Edit, ...] = ()
-
-
-class Applied(NamedTuple):
-    """A folder of infrastructure that a pipeline applies. It is walked later, when every image has been built."""
-
-    place: Place
-    folder: str
-    defaults: dict[str, Node]  # its own files override these
-    given: dict[str, Node]
-
-
-class Handed(NamedTuple):
-    """The variables that one container is given. It may read any of them."""
-
-    service: Service | None  # None where it is not started
-    at: Location
-    variables: Mapping[str, Value]
-
-
 @dataclass
-class Walk:
+class Walk(Result):
     project: Project
     survey: Survey
     workstation: Tree  # the project as it lies on its author's machine
-    needs: list[Need] = field(default_factory=list)
-    remarks: list[Remark] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
-    pipelines: list[Pipeline] = field(default_factory=list)
-    images: list[Image] = field(default_factory=list)
-    bundles: list[Bundle] = field(default_factory=list)
-    plans: list[Applied] = field(default_factory=list)
-    jobs: list[Job] = field(default_factory=list)
-    reached: set[str] = field(default_factory=set)  # descriptors and scripts that some pipeline has run
-    applied: dict[str, Place] = field(default_factory=dict)  # manifests, and where a pipeline applies each
-    releases: list[Release] = field(default_factory=list)  # the charts that pipelines install
-    handed: list[Handed] = field(default_factory=list)
-    kept: list[Kept] = field(default_factory=list)
-    destinations: list[Destination] = field(default_factory=list)
-    values: set[tuple[str, str]] = field(default_factory=set)  # what Dockerfiles set, by name, to be kept out of logs
     changes_cluster: str = ""  # why a workload may have more than its manifest says
-    services: dict[object, Service] = field(default_factory=dict)
     breaks_to_come: int = 0  # in a trial, what a look ahead at later stages found
     held_back: list[Callable[[], object]] | None = None  # in a trial, the changes that wait for it to be chosen
 
@@ -117,7 +69,8 @@ class Walk:
 
     def set_aside(self, first: int, why: str) -> None:
         """Lacking what was needed from the `first` need on may do no harm, unless it stops a build."""
-        self.needs[first:] = [need if need.fatal else need._replace(aside=why) for need in self.needs[first:]]
+        gap = Gap(why, Affects.HARM)
+        self.needs[first:] = [need if need.fatal else need.with_gap(gap) for need in self.needs[first:]]
 
     def change(self, effect: Callable[[], object]) -> None:
         """Change an image or a service. A trial shares those with the walk that it came from."""
@@ -127,22 +80,9 @@ class Walk:
             self.held_back.append(effect)
 
     def merge(self, trial: Walk) -> None:
-        self.needs += trial.needs
-        self.remarks += trial.remarks
-        self.steps += trial.steps
-        self.pipelines += trial.pipelines
-        self.images += [image for image in trial.images if image not in self.images]
-        self.bundles += trial.bundles
-        self.plans += trial.plans
-        self.jobs += trial.jobs
-        self.reached |= trial.reached
-        self.applied |= trial.applied
-        self.releases += trial.releases
-        self.handed += trial.handed
-        self.kept += trial.kept
-        self.destinations += trial.destinations
-        self.values |= trial.values
-        self.services |= trial.services
+        trial.images = [image for image in trial.images if image not in self.images]
+        trial.reached -= self.reached
+        self.extend(trial)
         self.changes_cluster = self.changes_cluster or trial.changes_cluster
         for effect in trial.held_back or ():
             self.change(effect)
@@ -162,9 +102,15 @@ class Site(Place):
 
     walk: Walk = field(kw_only=True)
 
-    def unless(self, proviso: str, applies: object = True) -> Site:
+    def unless(self, gap: Gap | str | None, applies: object = True) -> Site:
         """The same place, on a path that may never be taken. Nothing that is lacking there is proven to matter."""
-        return twin(self, proviso=proviso) if applies and not self.proviso else self
+        if not gap or not applies or self.gap:
+            return self
+        return twin(self, gap=Gap(gap, Affects.COURSE) if isinstance(gap, str) else gap)
+
+    def shipping(self, **changes: object) -> Site:
+        """The same place, where whatever is lacking matters, though no build leads there."""
+        return twin(self, artifact=Artifact(shipped=True), **changes)
 
     @property
     def project(self) -> Project:
@@ -207,21 +153,20 @@ class Site(Place):
             Moment.AT_START if self.running else Moment.BUILD_STOPS if fatal else Moment.IN_THE_OUTPUT,
             Reader.BROWSER if browser else Reader.PROCESS,
             Intent.NO_ORIGIN if not value.supplied else Intent.MEANT if value.meant else Intent.AVAILABLE,
-            value.doubt,
-            self.proviso,
+            (self.gap,) if self.gap else (),
             value.text,
         )
-        self.walk.needs.append(need)
+        self.walk.needs.append(need.with_doubt(value.doubt) if value.doubt else need)
 
     def broken(self, subject: str, kind: Kind, loss: Loss, trail: Trail = (), *, fatal: bool = False) -> None:
         self.need(subject, kind, loss.location, (*trail, loss), fatal=fatal)
 
-    def missing_file(self, path: str, at: Location, gap: str = "") -> None:
+    def missing_file(self, path: str, at: Location, guess: str = "") -> None:
         defect = f"there is no {path} here, and nothing makes it"
         elsewhere = self.project.by_name.get(paths.name(path), [])[:3]
         remedy = f"bring it here, or correct the path; the project has {', '.join(elsewhere)}"
         loss = Loss("file-missing", at, defect, remedy if elsewhere else "add the file, or correct the path")
-        self.broken(path, Kind.FILE, loss._replace(guess=gap), fatal=not self.running)
+        self.broken(path, Kind.FILE, loss._replace(guess=guess), fatal=not self.running)
 
     def note(self, rule: str, at: Location, subject: str, text: str, remedy: str, edits: tuple[Edit, ...] = ()) -> None:
         self.walk.remarks.append(Remark(rule, at, subject, text, remedy, False, self, edits))

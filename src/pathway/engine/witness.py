@@ -7,11 +7,12 @@ makes the file a suspect.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property, lru_cache, partial
 
 from pathway.model import paths
 from pathway.model.file import File
+from pathway.model.gap import Affects, Gap
 from pathway.model.tree import Layer, Tree
 from pathway.project.files import Project
 from pathway.rules import names
@@ -52,12 +53,9 @@ class Ran(Layer):
         self.named, self.places, self.hints, self.built_in = file_names_in(named), tuple(places), hints, built_in
         self.only_names = self.named
 
-    def repeats(self, other: Layer) -> bool:
-        return isinstance(other, Ran) and (other.step, other.named, other.places) == (
-            self.step,
-            self.named,
-            self.places,
-        )
+    @property
+    def key(self) -> Hashable:
+        return (Ran, self.step, self.named, self.places, self.built_in)
 
     def find(self, path: str) -> File | None:
         if paths.name(path) in self.named and not self.before.has(path):
@@ -87,9 +85,10 @@ class Ran(Layer):
             return f"git ignores it, and {self.step} may build it"
         return ""
 
-    def gap(self, path: str) -> str:
-        is_made_by_people = names.is_a("hand_written", paths.name(path))
-        return f"{self.step} is not followed, and might make it" if self.built_in and not is_made_by_people else ""
+    def gaps(self, path: str) -> Iterator[Gap]:
+        yield from super().gaps(path)
+        if self.built_in and not names.is_a("hand_written", paths.name(path)):
+            yield Gap(f"{self.step} is not followed, and might make it", Affects.FILES, is_witness=False)
 
     def _is_new(self, path: str, fits: Callable[[str], bool]) -> bool:
         return any(fits(paths.name(above)) and not self.before.has(above) for above in paths.ancestors(path)[:-1])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from pathway.model.errors import InputError
@@ -44,6 +45,7 @@ def _regex(pattern: str) -> str:
 class DockerIgnore:
     def __init__(self, text: str, path: str) -> None:
         self.patterns: list[Pattern] = []
+        self.excluding = cache(self._excluding)
         for number, line in enumerate(text.split("\n"), 1):
             written = line.strip()
             if line.startswith("#") or not written.removeprefix("!"):
@@ -56,13 +58,13 @@ class DockerIgnore:
                 raise InputError(location, f"this is not a valid pattern ({error.msg})") from error
             self.patterns.append(Pattern(written, location, written[0] == "!", tuple(cleaned.split("/")), regex))
 
-    def excluding(self, path: str) -> Pattern | None:
+    def _excluding(self, path: str) -> Pattern | None:
         """The pattern that keeps `path` out. The last match wins."""
         for pattern in reversed(self.patterns):
             if pattern.regex.match(path):
                 return None if pattern.negated else pattern
         return None
 
-    @property
+    @cached_property
     def has_exceptions(self) -> bool:
         return any(pattern.negated for pattern in self.patterns)

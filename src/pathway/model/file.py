@@ -26,10 +26,11 @@ class File(NamedTuple):
 
     @property
     def present(self) -> bool:
-        return not self.doubt and not self.lost
+        return not self.doubt and not is_lost(self.trail)
 
     def via(self, *steps: Hop | Loss) -> File:
-        return self._replace(trail=(*self.trail, *steps))
+        origin, written, folder, executable, trail, *rest = self  # `_replace` takes three times as long
+        return tuple.__new__(File, (origin, written, folder, executable, trail + steps, *rest))
 
 
 FOLDER = File(folder=True)

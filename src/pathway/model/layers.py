@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from pathway.model import paths
 from pathway.model.file import FOLDER, File
+from pathway.model.gap import Gap
 from pathway.model.trail import Hop, Loss
 from pathway.model.tree import Layer, Tree
 
@@ -20,6 +21,10 @@ class Put(Layer):
 
     def __init__(self, path: str, file: File) -> None:
         self.root, self.file = path, file
+
+    @property
+    def key(self) -> Hashable:
+        return (Put, self.root, self.file)
 
     def find(self, path: str) -> File | None:
         if path == self.root:
@@ -36,6 +41,10 @@ class Put(Layer):
 class Removed(Layer):
     def __init__(self, path: str) -> None:
         self.root = path
+
+    @property
+    def key(self) -> Hashable:
+        return (Removed, self.root)
 
     def hides(self, path: str) -> bool:
         return paths.below(self.root, path) is not None
@@ -54,6 +63,10 @@ class Possible(Layer):
 
     def __init__(self, folder: str, reason: str) -> None:
         self.root, self.reason = folder, reason
+
+    @property
+    def key(self) -> Hashable:
+        return (type(self), tuple(vars(self).values()))
 
     def witness(self, path: str) -> str:
         return self.reason
@@ -121,13 +134,9 @@ class Copied(Layer):
         rest = paths.below(self.target, folder)
         return _step_towards(folder, self.target) if rest is None else self.tree.names(paths.child(self.source, rest))
 
-    def witness(self, path: str) -> str:
-        rest = paths.below(self.target, path)
-        return "" if rest is None else self.tree.witness(paths.child(self.source, rest))
-
-    def gap(self, path: str) -> str:
-        rest = paths.below(self.target, path)
-        return "" if rest is None else self.tree.gap(paths.child(self.source, rest))
+    def gaps(self, path: str) -> Iterator[Gap]:
+        if (rest := paths.below(self.target, path)) is not None:
+            yield from self.tree.gaps(paths.child(self.source, rest))
 
     def written(self) -> Iterable[str]:
         if (file := self.tree.find(self.source)) and not file.folder:

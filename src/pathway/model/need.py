@@ -6,15 +6,9 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum, StrEnum, auto
 from typing import NamedTuple
 
+from pathway.model.gap import Affects, Gap
 from pathway.model.location import Location
 from pathway.model.trail import Trail
-
-# These provisos explain why a file may have fallen behind. They do not explain a slip of the keys.
-UNUSED_VARIANT = "this variant may no longer be in use"
-FOREIGN_BASE = "the base image may bring an entrypoint, files and variables of its own"
-COMPUTED_FLAGS = "some flags of this build are computed at run time"
-
-UNUSED_LINE = "nothing in the project runs the image with this line"
 
 
 class Demand(IntEnum):
@@ -96,10 +90,32 @@ class Need(NamedTuple):
     moment: Moment
     reader: Reader = Reader.PROCESS
     intent: Intent = Intent.MEANT
-    doubt: str = ""  # why the files cannot tell whether it arrives
-    proviso: str = ""  # why the files cannot tell whether this use of it ever happens
+    gaps: tuple[Gap, ...] = ()  # those that matter to it, the latest first
     text: str = ""  # a variable's value, for comparing two routes; never shown
-    aside: str = ""  # why lacking it may do no harm
+
+    def gap(self, *affects: Affects) -> Gap | None:
+        for gap in self.gaps:
+            if gap.affects in affects:
+                return gap
+        return None
+
+    def with_gap(self, gap: Gap) -> Need:
+        return self._replace(gaps=(gap, *self.gaps))
+
+    @property
+    def doubt(self) -> str:
+        """Why the files cannot tell whether it arrives."""
+        return gap.reason if (gap := self.gap(Affects.ARRIVAL)) else ""
+
+    def with_doubt(self, reason: str) -> Need:
+        """With no reason, its arrival is settled."""
+        settled = self._replace(gaps=tuple(gap for gap in self.gaps if gap.affects is not Affects.ARRIVAL))
+        return settled.with_gap(Gap(reason, Affects.ARRIVAL)) if reason else settled
+
+    @property
+    def proviso(self) -> Gap | None:
+        """Why the files cannot tell whether this use of it ever happens."""
+        return self.gap(Affects.COURSE, Affects.UPKEEP)
 
     @property
     def browser(self) -> bool:

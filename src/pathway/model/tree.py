@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import heapq
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import chain
 
 from pathway.model import paths
 from pathway.model.file import File
+from pathway.model.gap import Affects, Gap
 from pathway.model.trail import Loss
 
 _SHORT = 64
@@ -19,6 +20,11 @@ _SHORT = 64
 class Layer:
     root = "/"  # it is asked only about this path, what lies below it, and the folders that lead to it
     only_names: frozenset[str] | None = None  # if given, it is a witness for any path but finds only files so named
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for two layers that give the same answers."""
+        return self
 
     def find(self, path: str) -> File | None:
         return None
@@ -42,9 +48,10 @@ class Layer:
         """Why a file that no layer has may be here all the same."""
         return ""
 
-    def gap(self, path: str) -> str:
-        """The step that is not followed, and could have written here though nothing points to that."""
-        return ""
+    def gaps(self, path: str) -> Iterator[Gap]:
+        """All that it leaves open about a file that no layer has."""
+        if reason := self.witness(path):
+            yield Gap(reason, Affects.FILES)
 
     def fills(self, path: str) -> bool:
         """Whether it brings files of unknown names here, so that no earlier step is to blame for a missing one."""
@@ -63,6 +70,7 @@ class _Stack:
         self.rooted_at: dict[str, list[int]] = {}
         self.leading_through: dict[str, list[int]] = {}
         self.by_names: dict[frozenset[str], list[int]] = {}
+        self.names: set[str] = set()
         self.written: list[tuple[int, str]] = []
 
     def push(self, layer: Layer) -> None:
@@ -70,16 +78,25 @@ class _Stack:
         self.layers.append(layer)
         if layer.only_names is not None:
             self.by_names.setdefault(layer.only_names, []).append(position)
+            self.names |= layer.only_names
             return
         self.rooted_at.setdefault(layer.root, []).append(position)
-        for folder in paths.ancestors(layer.root)[1:]:
+        for folder in _ancestors(layer.root)[1:]:
             self.leading_through.setdefault(folder, []).append(position)
         self.written += [(position, path) for path in layer.written()]
 
+    def positions(self, path: str, *, as_witnesses: bool = False) -> list[list[int]]:
+        """Those of the layers that can know of the path."""
+        lists = [*filter(None, map(self.rooted_at.get, _ancestors(path)))]
+        if path in self.leading_through:
+            lists.append(self.leading_through[path])
+        name = paths.name(path)
+        if as_witnesses or name in self.names:
+            lists += [positions for names, positions in self.by_names.items() if as_witnesses or name in names]
+        return lists
 
-@lru_cache(maxsize=2**13)
-def _lineage_of(path: str) -> tuple[list[str], str]:
-    return paths.ancestors(path), paths.name(path)
+
+_ancestors = lru_cache(maxsize=2**13)(paths.ancestors)
 
 
 def _downwards(lists: list[list[int]], height: int) -> Iterable[int]:
@@ -95,15 +112,23 @@ def _rank(file: File) -> int:
     return (2 if file.tracked else 3) if file.lost else 1 if file.doubt else 0
 
 
+def _amended(path: str, file: File, above: list[Layer]) -> File:
+    for layer in reversed(above):
+        file = layer.amend(path, file)
+    return file
+
+
 class Tree:
     """Immutable."""
 
-    __slots__ = ("_found", "_stack", "height")
+    __slots__ = ("_found", "_listed", "_over", "_stack", "height")
 
     def __init__(self, *layers: Layer) -> None:
         """The newest layer comes first."""
         self._stack, self.height = _Stack(), len(layers)
         self._found: dict[str, File | None] = {}
+        self._listed: dict[str, list[str]] = {}
+        self._over: dict[str, list[Layer]] = {}
         for layer in reversed(layers):
             self._stack.push(layer)
 
@@ -130,20 +155,27 @@ class Tree:
     def without(self, unwanted: list[Layer]) -> Tree:
         return Tree(*(layer for layer in self.layers if layer not in unwanted)) if unwanted else self
 
+    def key(self, folder: str) -> Hashable:
+        """Equal for two trees that give the same answers about what lies in this folder."""
+        near = (layer for layer in self.layers if layer.root in _ancestors(folder) or paths.below(folder, layer.root))
+        return tuple(layer.key for layer in near)
+
     def _concerned(self, path: str, *, as_witnesses: bool = False) -> Iterator[Layer]:
         """The layers that can know of the path, newest first, down to one that hides the rest."""
-        stack = self._stack
-        above, name = _lineage_of(path)
-        lists = [*filter(None, map(stack.rooted_at.get, above))]
-        if path in stack.leading_through:
-            lists.append(stack.leading_through[path])
-        for names, positions in stack.by_names.items():
-            if as_witnesses or name in names:
-                lists.append(positions)
-        for position in _downwards(lists, self.height):
-            yield (layer := stack.layers[position])
+        for position in _downwards(self._stack.positions(path, as_witnesses=as_witnesses), self.height):
+            yield (layer := self._stack.layers[position])
             if layer.hides(path):
                 return
+
+    def _concerned_with_file(self, path: str) -> Iterable[Layer]:
+        """The files of a folder that no layer singles out all have the same layers, which are found once."""
+        stack = self._stack
+        folder, _, name = path.rpartition("/")
+        if self.height > _SHORT or path in stack.rooted_at or path in stack.leading_through or name in stack.names:
+            return self._concerned(path)
+        if folder not in self._over:
+            self._over[folder] = list(self._concerned(path))
+        return self._over[folder]
 
     def find(self, path: str) -> File | None:
         """The file if it is here; else one that a step names; else the lost file that should have been here."""
@@ -154,32 +186,40 @@ class Tree:
     def _search(self, path: str) -> File | None:
         candidates: list[tuple[int, File]] = []
         visible: list[Layer] = []
-        for depth, layer in enumerate(self._concerned(path)):
-            visible.append(layer)
+        for layer in self._concerned_with_file(path):
             if file := layer.find(path):
-                candidates.append((depth, file))
                 if file.present:
+                    return _amended(path, file, visible)
+                candidates.append((len(visible), file))
+            visible.append(layer)
+        if not candidates:
+            for depth, layer in enumerate(visible):
+                if layer.fills(path):
                     break
-        for depth, layer in enumerate(() if candidates else visible):
-            if layer.fills(path):
-                break
-            candidates += [(depth, file)] if (file := layer.stray(path)) else []
+                if file := layer.stray(path):
+                    candidates.append((depth, file))
         if not candidates:
             return None
         depth, file = min(candidates, key=lambda candidate: _rank(candidate[1]))
-        for layer in reversed(visible[:depth]):
-            file = layer.amend(path, file)
+        file = _amended(path, file, visible[:depth])
         last = file.trail[-1] if file.origin is None and file.trail else None
-        if isinstance(last, Loss) and last.rule == "file-not-copied" and (gap := self.gap(path)):
+        if isinstance(last, Loss) and last.rule == "file-not-copied" and (guess := self.guess(path)):
             # What one step made elsewhere, another may make here.
-            return file._replace(trail=(*file.trail[:-1], last._replace(guess=gap)))
+            return file._replace(trail=(*file.trail[:-1], last._replace(guess=guess)))
         return file
 
-    def witness(self, path: str) -> str:
-        return next(filter(None, (layer.witness(path) for layer in self._concerned(path, as_witnesses=True))), "")
+    def gaps(self, path: str) -> Iterator[Gap]:
+        """What may have made a file that no layer has."""
+        for layer in self._concerned(path, as_witnesses=True):
+            yield from layer.gaps(path)
 
-    def gap(self, path: str) -> str:
-        return next(filter(None, (layer.gap(path) for layer in self._concerned(path, as_witnesses=True))), "")
+    def witness(self, path: str) -> str:
+        """Why the file is plausibly here."""
+        return next((gap.reason for gap in self.gaps(path) if gap.is_witness), "")
+
+    def guess(self, path: str) -> str:
+        """Why its absence is not proven, though nothing points to it."""
+        return next((gap.reason for gap in self.gaps(path) if not gap.is_witness), "")
 
     def expect(self, path: str) -> File | None:
         """Like `find`, for a step that relies on the file: one that has a witness is given the benefit of the doubt."""
@@ -199,8 +239,10 @@ class Tree:
 
     def names(self, folder: str) -> list[str]:
         """What the folder holds, with the files that were lost on the way into it."""
-        found = {name for layer in self._concerned(folder) for name in layer.names(folder)}
-        return sorted(name for name in found if self.find(paths.child(folder, name)))
+        if folder not in self._listed:
+            found = {name for layer in self._concerned(folder) for name in layer.names(folder)}
+            self._listed[folder] = sorted(name for name in found if self.find(paths.child(folder, name)))
+        return self._listed[folder]
 
     def glob(self, pattern: str) -> list[str]:
         """The paths that match an absolute pattern, one wildcard to a level."""

@@ -82,4 +82,4 @@ def _settled(need: Need, kept: Kept, answer: Answer) -> Need:
     if answer.exists is None or not need.doubt or losses(need.trail):
         return need
     origin = Hop(Stage.ORIGIN, kept.location, f"taken from the {kept.keeper} {kept.name}")
-    return need._replace(doubt="", trail=(origin, *need.trail))
+    return need.with_doubt("")._replace(trail=(origin, *need.trail))

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+import rtoml  # ten times as fast as tomllib, and an audit reads some thirty tables
 
 
 def folder() -> Path:
@@ -15,4 +16,4 @@ def folder() -> Path:
 
 @cache
 def load(name: str) -> dict[str, Any]:
-    return tomllib.loads((folder() / f"{name}.toml").read_text(encoding="utf-8"))
+    return rtoml.loads((folder() / f"{name}.toml").read_text(encoding="utf-8"))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 from pathway.model import paths
 from pathway.model.edit import Role, Substitute
@@ -34,7 +34,11 @@ class Checkout(Layer):
         self.submodules, self.large_files = submodules, large_files
         # Before the pipeline itself is committed, the other new files are taken to come with it.
         self.skips_untracked = clone is not None and clone.path not in project.untracked
-        self._found: dict[str, File | None] = {}
+        self._found: dict[str, File | None] = project.remember("", self.key, dict)
+
+    @property
+    def key(self) -> Hashable:
+        return (Checkout, self.root, bool(self.clone), self.skips_untracked, self.submodules, self.large_files)
 
     def hides(self, path: str) -> bool:
         return paths.below(self.root, path) is not None

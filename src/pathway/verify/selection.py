@@ -6,7 +6,7 @@ from pathway.audit import Audit, config
 from pathway.audit.baseline import merge_base
 from pathway.engine.products import Image
 from pathway.model import paths
-from pathway.model.need import UNUSED_VARIANT
+from pathway.model.gap import UNUSED_VARIANT
 from pathway.project import git
 from pathway.rules import names
 from pathway.verify import inputs
@@ -48,7 +48,7 @@ def is_for_development(audit: Audit, image: Image) -> bool:
     has_production_twin = is_plain and any(
         is_named("production", o) and o.dockerfile != image.dockerfile for o in beside
     )
-    return image.site.proviso == UNUSED_VARIANT or has_production_twin
+    return image.site.gap == UNUSED_VARIANT or has_production_twin
 
 
 def changed_since(audit: Audit, services: list[str], ref: str) -> list[str]:

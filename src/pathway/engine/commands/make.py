@@ -51,7 +51,7 @@ class Make:
             elif False in conditions:
                 continue
             elif isinstance(line, Refused):
-                replace(self.call.site, proviso="").unless(
+                replace(self.call.site, gap=None).unless(
                     "it is on a branch that may never be read", None in conditions
                 ).refused(line)
             elif isinstance(line, makefile.Setting):

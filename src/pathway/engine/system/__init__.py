@@ -14,7 +14,7 @@ A model of a program speaks to it through these:
 Toolchains are named as `rules/images/` names them.
 """
 
-from pathway.engine.system.description import BUILDER, Account, System, Toolchain
+from pathway.engine.description import BUILDER, Account, System, Toolchain
 from pathway.engine.system.programs import has_program, may_have_libc, may_supply, need_program, supply
 from pathway.engine.system.toolchains import dotted, need_toolchain, provide_toolchain, toolchain
 from pathway.engine.system.users import need_writable

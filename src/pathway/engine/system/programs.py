@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from pathway import rules
+from pathway.engine.call import Call
 from pathway.model import paths
 from pathway.model.edit import Edit, InsertLine
+from pathway.model.gap import Affects, Gap
 from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.tree import Tree
 from pathway.model.value import is_known
 from pathway.rules import names, packages
 from pathway.rules.images import Libc
-
-if TYPE_CHECKING:
-    from pathway.engine.call import Call
 
 BIN_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 _LOADER_FOLDERS = ("/lib", "/lib64", "/usr/lib64", "/usr/glibc-compat")
@@ -30,20 +28,9 @@ def supply(call: Call, programs: Iterable[str]) -> None:
 
 def may_supply(call: Call, what: str = "", *, anything: bool = False, but: frozenset[str] = frozenset()) -> None:
     """Become a witness for programs of unknown names. Only with `anything` can those be the system's own, like curl."""
-    system = call.machine.system
-    if system.may_have_tools and not anything:
-        return
     reason = f"{what or call.program} at {call.location} may install it"
-    call.machine.system = replace(
-        system,
-        may_have_tools=system.may_have_tools or reason,
-        may_have_anything=system.may_have_anything or (reason if anything else ""),
-        cannot_have=system.cannot_have
-        if not anything
-        else system.cannot_have & but
-        if system.may_have_anything
-        else but,
-    )
+    gap = Gap(reason, Affects.PROGRAMS if anything else Affects.TOOLS, spares=but)
+    call.machine.system = call.machine.system.with_gap(gap)
 
 
 def has_program(call: Call, name: str) -> bool | None:
@@ -71,7 +58,7 @@ def need_program(call: Call, name: str, why: str) -> bool:
     if listed is None or site.unsure or call.may_fail:
         return True
     if witness := _witness(call, name):
-        if site.running and witness == system.may_have_anything and names.is_a("system_programs", name):
+        if site.running and system.gap_for(name) and names.is_a("system_programs", name):
             site.need(name, Kind.PROGRAM, call.location, (use,), witness)
         return True
     site.need(name, Kind.PROGRAM, call.location, (_lack(call, name, why), use), fatal=not site.running)
@@ -94,9 +81,8 @@ def added_files(call: Call) -> Tree:
 
 def _witness(call: Call, name: str) -> str:
     system, is_the_systems = call.machine.system, names.is_a("system_programs", name)
-    anything = "" if name in system.cannot_have else system.may_have_anything
-    if reason := anything or ("" if is_the_systems else system.may_have_tools):
-        return reason
+    if gap := system.gap_for(name):
+        return gap.reason
     came_with = (system.image.env["PATH"] or "" if system.image else "").split(":")
     listed = [part for part in call.env.get("PATH").text.split(":") if part]
     own = [part for part in listed if part not in (*came_with, *BIN_FOLDERS)]

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from pathway.engine.system.description import Toolchain
+from pathway.engine.call import Call
+from pathway.engine.description import Toolchain
 from pathway.model.edit import Edit, Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.rules.image_names import Version
-
-if TYPE_CHECKING:
-    from pathway.engine.call import Call
 
 
 def dotted(version: Version) -> str:

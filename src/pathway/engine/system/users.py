@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from pathway.engine.system.description import Account, System
+from pathway.engine.call import Call
+from pathway.engine.description import Account, System
 from pathway.engine.system.programs import added_files
 from pathway.model import paths
 from pathway.model.edit import InsertLine
@@ -17,9 +17,6 @@ from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.tree import Tree, has_wildcard
 from pathway.model.value import is_known
-
-if TYPE_CHECKING:
-    from pathway.engine.call import Call
 
 
 def with_folder(system: System, tree: Tree, folder: str, at: Location) -> System:

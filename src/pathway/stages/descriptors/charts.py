@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathway.engine.releases import Purpose, Release
 from pathway.engine.walk import Walk
 from pathway.model import paths
+from pathway.model.gap import Affects, Gap
 from pathway.model.location import Location
 from pathway.model.trail import Loss, losses
 from pathway.project.survey import Survey
@@ -39,7 +40,7 @@ def walk(walk: Walk, path: str) -> None:
         follow(walk, release, neighbours)
     for index, need in enumerate(walk.needs[first:] if deploys else (), first):
         if any(_rests_on_values(walk, loss) for loss in losses(need.trail)):
-            walk.needs[index] = need._replace(proviso=deploys[0].doubt)
+            walk.needs[index] = need.with_gap(Gap(deploys[0].doubt, Affects.COURSE))
 
 
 def _rests_on_values(walk: Walk, loss: Loss) -> bool:

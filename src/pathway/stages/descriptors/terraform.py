@@ -48,7 +48,7 @@ def walk(walk: Walk, path: str) -> None:
         ]
         own = {name: node for file in loaded for name, node in command.variables_in(project, file).items()}
         readings = [
-            (replace(walk.at(plan.place), proviso=""), plan.defaults | own | plan.given)
+            (replace(walk.at(plan.place), gap=None), plan.defaults | own | plan.given)
             for plan in walk.plans
             if plan.folder == folder
         ]

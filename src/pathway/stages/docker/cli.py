@@ -9,12 +9,13 @@ from pathway.engine import envfile, programs
 from pathway.engine.call import Call, Options, Status
 from pathway.engine.expansion import assignment
 from pathway.engine.products import BuildCall, Container, Image, Port, Startup
+from pathway.engine.result import Handed
 from pathway.engine.shell import redirects
-from pathway.engine.walk import Handed
 from pathway.formats.dotenv import Dialect
 from pathway.model import paths
 from pathway.model.edit import Edit, Role, Substitute
-from pathway.model.need import COMPUTED_FLAGS, UNUSED_VARIANT, Kind
+from pathway.model.gap import COMPUTED_FLAGS, UNUSED_VARIANT
+from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.value import Value, is_known, unknown
 from pathway.stages.docker import arguments, bake, platforms, registries
@@ -159,12 +160,8 @@ def _build(call: Call, options: Options) -> Status:
         wanted = "build for several platforms" * bool(build.platforms[1:])
         platforms.need_builder(call.site, call.machine.job, call.location, wanted)
     call.machine.reached_outside |= build.pushed
-    image = build_image(
-        call.site,
-        build,
-        call.machine.job,
-        proviso=COMPUTED_FLAGS if computed else UNUSED_VARIANT * _is_outdone(call, build),
-    )
+    outdone = UNUSED_VARIANT if _is_outdone(call, build) else None
+    image = build_image(call.site, build, call.machine.job, proviso=COMPUTED_FLAGS if computed else outdone)
     if image is not None and not call.site.pipeline.in_ci:
         image.site.artifact.ship()
     if outputs or options.has("--iidfile", "--metadata-file"):

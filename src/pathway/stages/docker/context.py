@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from pathway.engine.products import BuildCall
 from pathway.engine.walk import Site
@@ -11,6 +11,8 @@ from pathway.formats.dockerignore import DockerIgnore, Pattern
 from pathway.model import paths
 from pathway.model.edit import DeleteLine, Edit, InsertLine
 from pathway.model.file import File
+from pathway.model.gap import Gap
+from pathway.model.location import Location
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.tree import Layer, Tree
 from pathway.model.value import is_known
@@ -40,11 +42,8 @@ class Context(Layer):
         exceptions = ("/".join(each.parts) for each in self.ignore.patterns if each.negated)
         return None if any(text.startswith((folder, "*")) for text in exceptions) else self._loss(pattern, folder)
 
-    def witness(self, path: str) -> str:
-        return self.tree.witness(paths.child(self.folder, path[1:]))
-
-    def gap(self, path: str) -> str:
-        return self.tree.gap(paths.child(self.folder, path[1:]))
+    def gaps(self, path: str) -> Iterator[Gap]:
+        return self.tree.gaps(paths.child(self.folder, path[1:]))
 
     def _holds_exception(self, path: str, file: File) -> bool:
         if file.folder and file.origin is not None:
@@ -86,8 +85,10 @@ def ignore_file(call: BuildCall, folder: str) -> File | None:
 
 
 def context_of(site: Site, call: BuildCall, folder: str) -> Tree:
-    file = ignore_file(call, folder)
-    if file is None or file.origin is None or file.edited or file.written:
-        return Tree(Context(call.tree, folder, None, None))
-    passed = Hop(Stage.CONTEXT, call.location._replace(path=file.origin, line=0), "not excluded")
-    return Tree(Context(call.tree, folder, site.project.parsed(file.origin, DockerIgnore), passed))
+    """Builds that see the same files share one context, and so its lookups."""
+    file, ignore, passed = ignore_file(call, folder), None, None
+    if file and file.origin and not file.edited and not file.written:
+        ignore = site.project.parsed(file.origin, DockerIgnore)
+        passed = Hop(Stage.CONTEXT, Location(file.origin), "not excluded")
+    key = (Context, call.tree.key(folder), ignore)
+    return site.project.remember(folder, key, lambda: Tree(Context(call.tree, folder, ignore, passed)))

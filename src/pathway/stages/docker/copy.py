@@ -149,7 +149,7 @@ class Copy:
         return self.call.tree.has(paths.resolve(self.call.context, source))
 
     def _missing(self, source: str, path: str, namesake: Found | None) -> File:
-        site, call, gap = self.site, self.call, self.tree.gap(path) if self.tree else ""
+        site, call, gap = self.site, self.call, self.tree.guess(path) if self.tree else ""
         if not self.from_context:
             defect = f"the stage {self.instruction.flag('from')} does not have {path}"
             remedy = f"copy {namesake.path}" if namesake else "copy from the path where that stage puts it"

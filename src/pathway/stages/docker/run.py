@@ -151,7 +151,7 @@ def _bind(site: Site, instruction: Instruction, mount: dict[str, str], tree: Tre
     )
     found = files.look_for(site.project, tree, "/", source[1:]) if tree and is_known(source) else None
     if tree and is_known(source) and found is None:
-        site.missing_file(source[1:], instruction.location, tree.gap(source))
+        site.missing_file(source[1:], instruction.location, tree.guess(source))
     if found and source != "/":
         site.need_file(source[1:], found.file, instruction.location, "mounted")
     if tree is None or found is None or tree.find(found.path) is None:

@@ -74,7 +74,7 @@ def command(call: Call) -> Status:
         image = _build(call, options, root["build"], context, paths.parent(path))
     if image is not None:
         call.site.pipeline.cycle.append("Fly deploy")
-        _start(replace(call.site, proviso=image.site.proviso), image, root, options)
+        _start(replace(call.site, gap=image.site.gap), image, root, options)
     return None
 
 

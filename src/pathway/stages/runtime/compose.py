@@ -9,7 +9,7 @@ from pathway.engine import envfile, programs
 from pathway.engine.call import Call, Options, Status
 from pathway.engine.expansion import assignment
 from pathway.engine.products import BuildCall, Container, Image, Port, Startup
-from pathway.engine.walk import Handed
+from pathway.engine.result import Handed
 from pathway.formats.document import Node
 from pathway.formats.dotenv import Dialect
 from pathway.model import paths
@@ -147,7 +147,7 @@ class ComposeService:
             self.site.pipeline.cycle.append("compose up")
         service = image.site.service if image else walk.service(("workload", self.name), self.name)
         site = replace(self.site, service=service, artifact=Artifact(shipped=True), running=True)
-        doubtful = replace(site, proviso=self.project.site.proviso)
+        doubtful = replace(site, gap=self.project.site.gap)
         volumes = self._volumes()
         holds_data = any(
             target.startswith(("/var/lib", "/bitnami")) and ("/" in source or source in self.project.shared["volumes"])

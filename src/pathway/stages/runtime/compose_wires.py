@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from pathway.engine.products import Container
 from pathway.engine.walk import Site
 from pathway.formats.document import Node
-from pathway.model.need import Artifact
 from pathway.model.value import is_known
 from pathway.stages.runtime import wires
 from pathway.stages.runtime.compose_file import ComposeProject, awaited_by, names_in
@@ -94,7 +92,7 @@ def check(project: ComposeProject, running: Mapping[str, Running]) -> None:
         if not found:
             continue
         network = wires.Network(
-            replace(site, artifact=Artifact(shipped=True), running=True),
+            site.shipping(running=True),
             directory,
             partial(_seen_by, project, caller),
             {wire.address.host for wire in found} | {name},

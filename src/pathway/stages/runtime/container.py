@@ -9,14 +9,16 @@ from functools import partial
 from pathway.engine.call import Call, Machine
 from pathway.engine.envfile import EnvFile
 from pathway.engine.products import Container, Image, Listener, Port, Startup
+from pathway.engine.result import Handed
 from pathway.engine.trials import tried
-from pathway.engine.walk import Handed, Site, Walk
+from pathway.engine.walk import Site, Walk
 from pathway.formats.source import is_loopback
 from pathway.model import paths
 from pathway.model.edit import Role, Substitute
 from pathway.model.environment import Environment, Lookup, best
+from pathway.model.gap import FOREIGN_BASE, UNUSED_LINE
 from pathway.model.location import Location
-from pathway.model.need import FOREIGN_BASE, UNUSED_LINE, Artifact, Kind
+from pathway.model.need import Artifact, Kind
 from pathway.model.trail import Hop, Loss, Stage, is_lost
 from pathway.model.value import Value, absent, is_known, unknown
 from pathway.rules import names
@@ -200,7 +202,7 @@ def check_what_descriptors_replace(walk: Walk, image: Image, containers: list[Co
     unused = (None if uses_command else image.command, None if uses_health else image.health)
     if lines := {part.location for part in unused if part}:
         walk.needs += [
-            need._replace(proviso=UNUSED_LINE)
+            need.with_gap(UNUSED_LINE)
             for need in tried(walk, image, start_without_descriptor).needs
             if need.location in lines and need.kind in (Kind.FILE, Kind.PROGRAM) and is_lost(need.trail)
         ]

@@ -54,7 +54,7 @@ def kubectl(call: Call) -> Status:
                 if file.folder
                 else [file.origin]
             )
-            walk.applied |= dict.fromkeys(inside, replace(call.site, proviso=""))
+            walk.applied |= dict.fromkeys(inside, replace(call.site, gap=None))
     return programs.prints_only(call)
 
 
@@ -105,7 +105,7 @@ def run_on_cloud_run(
     call.site.walk.change(image.site.artifact.ship)
     call.site.pipeline.cycle.append("Cloud Run deploy")
     container.start(
-        replace(call.site, proviso=""),
+        replace(call.site, gap=None),
         image,
         Container(call.location, "Cloud Run", variables, unset if replaces_all else kept, ports=ports),
     )

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from pathway.engine.outside import Keeper, Kept
 from pathway.engine.products import Confinement, Container, Port, Startup
-from pathway.engine.walk import Handed, Site
+from pathway.engine.result import Handed
+from pathway.engine.walk import Site
 from pathway.formats.document import Node
 from pathway.model.layers import Unknown
 from pathway.model.tree import Tree

@@ -10,8 +10,9 @@ from pathway.engine.call import Call
 from pathway.engine.products import Container, Image, Startup
 from pathway.engine.system import users
 from pathway.model.edit import Substitute
+from pathway.model.gap import COMPUTED_FLAGS
 from pathway.model.location import Location
-from pathway.model.need import COMPUTED_FLAGS, Kind
+from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.stages.runtime.startup import words_of
 
@@ -26,8 +27,8 @@ def health_command(words: list[str], at: Location) -> tuple[Startup, ...]:
 
 def check_health(call: Call, image: Image, container: Container) -> None:
     own = (image.health,) if image.health else ()
-    if call.site.proviso == COMPUTED_FLAGS:  # where they could choose the base or a package, those are unknown already
-        call = replace(call, site=replace(call.site, proviso=""))
+    if call.site.gap == COMPUTED_FLAGS:  # where they could choose the base or a package, those are unknown already
+        call = replace(call, site=replace(call.site, gap=None))
     run_probes(call, own if container.health is None else container.health)
 
 

@@ -15,7 +15,7 @@ from pathway.formats.document import Node
 from pathway.model import paths
 from pathway.model.edit import Substitute
 from pathway.model.layers import Unknown
-from pathway.model.need import Artifact, Kind
+from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.tree import Tree
 from pathway.model.value import Value, hole, is_known, unknown
@@ -47,14 +47,14 @@ def walk(site: Site, group: Group) -> None:
             retired.check(applied, "api_version", f"{version.text} {resource['kind'].text}", version.location)
         if template is None:
             continue
-        own = replace(site.walk.at(site.walk.applied.get(resource.location.path, site)), proviso=site.proviso)
+        own = replace(site.walk.at(site.walk.applied.get(resource.location.path, site)), gap=site.gap)
         own = own.unless("its manifest is patched in a way that is not followed", OPEN in resource)
         for kind, name, key, variable in references(template["spec"]):
-            user = replace(own, artifact=Artifact(shipped=True))
+            user = own.shipping()
             group.check_reference(user, kind, name, resource)
             if kind in ("Secret", "ConfigMap") and not group.named(kind, name.text, resource):
                 namespace = resource["metadata"]["namespace"].text or group.namespace
-                user = user.unless(site.walk.changes_cluster, site.walk.changes_cluster)
+                user = user.unless(site.walk.changes_cluster)
                 site.walk.kept.append(Kept(Keeper(kind), name.text, name.location, user, namespace, key, variable))
         specs = [*template["spec"]["containers"], *template["spec"]["initContainers"]]
         first: list[InitContainer] = []
@@ -79,7 +79,7 @@ def walk(site: Site, group: Group) -> None:
                     container=spec["name"].text * (len(specs) > 1),
                     repository=repository(spec["image"].text) * ("/" in spec["image"].text),
                 )
-            inside = replace(workload.site, artifact=Artifact(shipped=True), running=True)
+            inside = workload.site.shipping(running=True)
             started = service_images.start(inside, spec["image"].text, image, described, workload.mounts())
             running.append(kubernetes_wires.Running(inside, resource, template, described, started))
     kubernetes_wires.check(site, group, running)

@@ -136,7 +136,7 @@ class Group:
             edit = Substitute(name.location, name.text, near, name.column, Role.VALUE)
             doubt = self.made_elsewhere(site, name.text) or "a patch may rename it" * (OPEN in user)
             loss = Loss("resource-missing", name.location, defect, f"write {near}", (edit,), False, guess=_MAY_BE_KEPT)
-            site.unless(doubt, doubt).broken(name.text, Kind.RESOURCE, loss)
+            site.unless(doubt).broken(name.text, Kind.RESOURCE, loss)
 
     def _unused_namesake(self, kind: str, name: str) -> str | None:
         """One that nothing refers to, and whose name differs only in a word for its kind."""

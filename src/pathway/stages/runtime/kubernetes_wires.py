@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from pathway.engine.products import Container
 from pathway.engine.walk import Site
 from pathway.formats.document import Node
 from pathway.model.edit import Role, Substitute
-from pathway.model.need import Artifact, Kind
+from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.stages.runtime import wires
 from pathway.stages.runtime.kubernetes_group import Group, in_one_namespace, labels_of, texts_in
@@ -38,7 +37,7 @@ def has_injector(template: Node) -> bool:
 
 
 def check(site: Site, group: Group, running: list[Running]) -> None:
-    site = replace(site, artifact=Artifact(shipped=True), running=True)
+    site = site.shipping(running=True)
     pods: dict[Node, list[Running]] = {}
     for pod in running:
         for service in group.services_of(pod.resource):
@@ -231,7 +230,7 @@ def _check_addresses(group: Group, running: list[Running]) -> None:
             pod.started.served or pod.started.exposed
         )
         network = wires.Network(
-            replace(pod.site, artifact=Artifact(shipped=True), running=True),
+            pod.site.shipping(running=True),
             directory,
             partial(_peer, caller=pod.resource),
             named,

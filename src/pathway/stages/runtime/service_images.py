@@ -10,7 +10,8 @@ from typing import NamedTuple
 from pathway.engine.call import Call, Machine
 from pathway.engine.near_miss import closest, renaming
 from pathway.engine.products import Container, Image
-from pathway.engine.walk import Handed, Site
+from pathway.engine.result import Handed
+from pathway.engine.walk import Site
 from pathway.model import paths
 from pathway.model.edit import Role, Substitute
 from pathway.model.environment import Environment
@@ -63,7 +64,7 @@ def start(
         _require(own, base, group, variables, described)
     if served is None and not described.host_network and not _moves_ports(site, base, image, described, mounts):
         served = frozenset(base.service.ports)
-        _check_ports(site.unless(ports_doubt, ports_doubt), base, base.service, described)
+        _check_ports(site.unless(ports_doubt), base, base.service, described)
     configs = {**proxies.configs_in(site.project, tree), **mounts.configs}
     upstreams = tuple(proxies.wires(configs))
     has_hooks = bool(base.hooks) and (tree.names(base.hooks) or any(base.hooks in path for path in mounts.targets))

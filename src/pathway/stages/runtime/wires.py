@@ -112,7 +112,7 @@ class Network(Generic[T]):
         host, at = wire.address.host, wire.location
         edits = (Substitute(at, host, right, role=Role.VALUE),) if right else ()
         loss = Loss("host-unreachable", at, defect, remedy, edits, False)
-        self.site.unless(doubt, doubt).broken(host, Kind.RESOURCE, loss)
+        self.site.unless(doubt).broken(host, Kind.RESOURCE, loss)
 
     def _check_peers(self, wire: Wire, found: list[Peer]) -> None:
         host, port, at, peer = wire.address.host, wire.address.port, wire.location, found[0]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathway.engine import files, programs
 from pathway.engine.call import Call, Options, Status
 from pathway.engine.expansion import assignment
-from pathway.engine.walk import Applied
+from pathway.engine.result import Applied
 from pathway.formats import document
 from pathway.formats.document import Node
 from pathway.model import paths

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 
 from pathway.engine.products import Container, Port, Startup
-from pathway.engine.walk import Handed, Site
+from pathway.engine.result import Handed
+from pathway.engine.walk import Site
 from pathway.formats.document import Node
 from pathway.model.errors import Refused
 from pathway.model.value import hole, is_known

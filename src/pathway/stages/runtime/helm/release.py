@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 
 from pathway.engine.releases import Purpose, Release
 from pathway.engine.walk import Site, Walk
@@ -11,7 +10,7 @@ from pathway.formats.document import Node
 from pathway.model.edit import Substitute
 from pathway.model.errors import Incomplete
 from pathway.model.location import Location
-from pathway.model.need import Artifact, Kind, Need
+from pathway.model.need import Kind, Need
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.value import Value, hole, is_known
 from pathway.stages.runtime import kubernetes, kubernetes_refusals
@@ -25,7 +24,7 @@ _BY_DEPLOYER = "whoever installs the chart may give it other values"
 
 
 def follow(walk: Walk, release: Release, neighbours: list[Node]) -> None:
-    site, first = replace(walk.at(release.place), artifact=Artifact(shipped=True)), len(walk.needs)
+    site, first = walk.at(release.place).shipping(), len(walk.needs)
     with site.surviving_bad_input():
         chart = chart_at(walk.project, release.chart)
         if chart.description["type"].text == "library":
@@ -44,7 +43,7 @@ def follow(walk: Walk, release: Release, neighbours: list[Node]) -> None:
             open_because = "only its literal parts are read"
             site = site.unless(open_because, release.doubt or not literal.is_plain(chart))
         else:
-            site = site.unless(release.doubt, release.doubt)
+            site = site.unless(release.doubt)
             _check_refusals(site, release, resources)
         is_sample = release.purpose is Purpose.CHECK and any(given.flag != "--values" for given in release.values)
         site = site.unless("it is only rendered, with values for a check", is_sample)
@@ -121,7 +120,7 @@ def _report(site: Site, release: Release, failure: failures.Failure) -> bool:
     if open_because and failure.lacking and not failure.whatever_is_given:
         return False
     doubt = failure.doubt or ("" if failure.whatever_is_given else open_because)
-    site.unless(doubt, doubt).broken(failure.subject, Kind.RESOURCE, failure.loss, fatal=True)
+    site.unless(doubt).broken(failure.subject, Kind.RESOURCE, failure.loss, fatal=True)
     return True
 
 

@@ -1,12 +1,16 @@
-"""The description itself. Whatever is empty or None cannot be told from the files."""
+"""What a machine holds besides its files. Whatever is empty or None cannot be told from the files."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
+from pathway.engine.twin import twin
+from pathway.model.gap import Affects, Gap
 from pathway.model.location import Location
+from pathway.rules import names
 from pathway.rules.image_names import Version
 from pathway.rules.images import BaseImage, Libc
 
@@ -38,14 +42,29 @@ class System:
     architecture: str = ""  # as Docker names it; empty for a stage that is run once for each of `targets`
     targets: tuple[str, ...] = ()  # the architectures that the image is built for
     supplied: Mapping[str, Location] = field(default_factory=dict)  # programs, and the steps that installed them
-    may_have_tools: str = ""  # why it may have programs that a language's packages bring
-    may_have_anything: str = ""  # why it may have any program at all
-    cannot_have: frozenset[str] = frozenset()  # the programs for which that reason does not hold
+    gaps: tuple[Gap, ...] = ()  # the steps that may have installed programs of unknown names
     lacks: frozenset[str] = frozenset()  # programs that a machine with no image is known not to have
     toolchains: Mapping[str, Toolchain] = field(default_factory=dict)
     user: Account | None = None  # who runs the next step
     accounts: Mapping[str, int | None] = field(default_factory=dict)  # those that steps added, with their uids
     root_folders: Mapping[str, Location] = field(default_factory=dict)  # only root may write there; who made each
+
+    def with_gap(self, gap: Gap) -> System:
+        """A step that explains no more than an earlier one is not kept."""
+        is_covered = any(
+            old.affects in (gap.affects, Affects.PROGRAMS) and old.spares <= gap.spares for old in self.gaps
+        )
+        return self if is_covered else twin(self, gaps=(*self.gaps, gap))
+
+    def gap_for(self, program: str) -> Gap | None:
+        """The step that may have installed it."""
+        wide = (gap for gap in self.gaps if gap.affects is Affects.PROGRAMS and program not in gap.spares)
+        narrow = () if names.is_a("system_programs", program) else self.gaps
+        return next(chain(wide, narrow), None)
+
+    @property
+    def may_have_anything(self) -> str:
+        return next((gap.reason for gap in self.gaps if gap.affects is Affects.PROGRAMS), "")
 
     @property
     def libc_version(self) -> Version | None:

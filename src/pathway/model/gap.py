@@ -1,0 +1,35 @@
+"""The one way in which the dry run says that it does not know something."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+
+class Affects(Enum):
+    """What a gap leaves open."""
+
+    FILES = auto()
+    VARIABLES = auto()
+    TOOLS = auto()  # the programs that a language's packages bring
+    PROGRAMS = auto()  # any program, the system's own too
+    PORTS = auto()
+    ARRIVAL = auto()  # whether the subject of a need is there
+    COURSE = auto()  # whether a step is ever run as it stands
+    UPKEEP = auto()  # whether a file is kept up to date, which explains a stale name but not a mistyped one
+    HARM = auto()  # whether anything fails for want of the subject
+
+
+class Gap(NamedTuple):
+    """Something that is not followed, and what it may have changed. Only the judge turns one into a verdict."""
+
+    reason: str  # it names the step
+    affects: Affects
+    is_witness: bool = True  # something points to the missing thing; otherwise it is merely possible
+    spares: frozenset[str] = frozenset()  # names that it is known to leave alone
+
+
+UNUSED_VARIANT = Gap("this variant may no longer be in use", Affects.UPKEEP)
+FOREIGN_BASE = Gap("the base image may bring an entrypoint, files and variables of its own", Affects.UPKEEP)
+COMPUTED_FLAGS = Gap("some flags of this build are computed at run time", Affects.UPKEEP)
+UNUSED_LINE = Gap("nothing in the project runs the image with this line", Affects.COURSE)

@@ -1,0 +1,30 @@
+"""Which name was probably meant. The answer may word a remedy; a finding that rests on it is only a guess."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+from functools import lru_cache
+
+from pathway.model.value import is_known
+
+_ALIKE = 0.8
+RESEMBLES = "it rests on two names being alike"
+
+
+@lru_cache(maxsize=4096)
+def _spelling(name: str) -> tuple[str, list[str]]:
+    """Its letters, and the marks that tell siblings apart, as in node-1 and node-2 or zone-a and zone-b."""
+    lowered = name.lower()
+    return re.sub(r"[-_]", "", lowered), re.findall(r"\d+|(?<=[-_.])[a-z]$", lowered)
+
+
+def closest(name: str, others: Iterable[str]) -> str | None:
+    letters, marks = _spelling(name)
+    spelt = {
+        _spelling(other)[0]: other
+        for other in sorted(others, reverse=True)
+        if other != name and _spelling(other)[1] == marks and is_known(other)
+    }
+    return next((spelt[match] for match in get_close_matches(letters, spelt, 1, _ALIKE)), None)
