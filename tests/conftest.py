@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 
 import pytest
 from filelock import FileLock
@@ -29,10 +30,21 @@ def _isolated(monkeypatch, tmp_path_factory):
         "DOCKER_HOST": f"unix://{nowhere}", "KUBECONFIG": nowhere, "AWS_EC2_METADATA_DISABLED": "true",
         "AWS_ACCESS_KEY_ID": "testing", "AWS_SECRET_ACCESS_KEY": "testing", "AWS_CONFIG_FILE": nowhere,
         "AWS_SHARED_CREDENTIALS_FILE": nowhere, "GOOGLE_APPLICATION_CREDENTIALS": nowhere, "PATHWAY_DEBUG": "1",
-        "COLUMNS": "1000",
+        "COLUMNS": "1000", "DOCKER_CONFIG": nowhere,
     }  # fmt: skip
     for name, value in own.items():
         monkeypatch.setenv(name, str(value))
+
+
+@pytest.fixture
+def nothing_outside(_isolated, monkeypatch, tmp_path_factory):
+    """A project's files name real registries. Their requests end at a port of ours that takes no connection."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture

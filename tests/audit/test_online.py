@@ -11,6 +11,7 @@ from ruamel.yaml import YAML
 from tests.deploy import platforms
 from tests.support import audited, breaks, commit, git, pathway
 
+pytestmark = pytest.mark.usefixtures("nothing_outside")
 VALUE = "kept-value-5c1e77"
 WORKFLOW = {
     ".github/workflows/ship.yml": """

@@ -58,3 +58,8 @@ def arrange(request, tmp_path, monkeypatch):
             return platform, fresh
 
         yield start
+
+
+@pytest.fixture(autouse=True)
+def _asks_no_real_registry(nothing_outside):
+    pass

@@ -50,7 +50,7 @@ class Server:
                     self.end_headers()
                     self.wfile.write(content)
 
-            do_GET = do_POST = do_PATCH = handle_any
+            do_GET = do_HEAD = do_POST = do_PATCH = handle_any
 
             def log_message(self, *_):
                 pass

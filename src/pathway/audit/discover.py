@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
+from importlib import import_module
+from typing import cast
 
 from pathway.audit import by_hand
 from pathway.audit.config import Config
+from pathway.engine.description import ImageSettings
 from pathway.engine.products import Image
 from pathway.engine.walk import Walk
 from pathway.model import paths
@@ -13,39 +17,42 @@ from pathway.model.location import Location
 from pathway.project.files import Project
 from pathway.project.survey import Survey
 from pathway.stages.checkout import workstation
-from pathway.stages.ci import azure, circleci, cloudbuild, codebuild, github, gitlab, goreleaser, skaffold
-from pathway.stages.descriptors import (
-    charts,
-    compose,
-    kustomizations,
-    manifests,
-    task_definitions,
-    terraform,
-    terraform_modules,
-)
 from pathway.stages.interface import Source
-from pathway.stages.platforms import fly, netlify, procfile, railway, render, vercel
 from pathway.stages.runtime import container
 
+# Each source, with texts of which one is in the path of any file that it reads. It is loaded only for such a project.
 # What builds images comes first, so that what runs them finds them.
-BUILDING: tuple[Source, ...] = (
-    github,
-    gitlab,
-    cloudbuild,
-    codebuild,
-    circleci,
-    azure,
-    goreleaser,
-    skaffold,
-    fly,
-    render,
-    railway,
-    netlify,
-    vercel,
-    procfile,
-    compose,
-)
-RUNNING: tuple[Source, ...] = (kustomizations, manifests, charts, task_definitions, terraform, terraform_modules)
+_YAML = ".yml .yaml"
+_BUILDING = {
+    "ci.github": ".github/workflows/",
+    "ci.gitlab": ".gitlab-ci.yml",
+    "ci.cloudbuild": "cloudbuild",
+    "ci.codebuild": "buildspec",
+    "ci.circleci": ".circleci/",
+    "ci.azure": "azure-pipeline",
+    "ci.goreleaser": "goreleaser.",
+    "ci.skaffold": "skaffold.",
+    "platforms.fly": "fly. fly-",
+    "platforms.render": "render.y",
+    "platforms.railway": "railway.",
+    "platforms.netlify": "netlify.toml",
+    "platforms.vercel": "vercel.json",
+    "platforms.procfile": "Procfile",
+    "descriptors.compose": _YAML,
+}
+_RUNNING = {
+    "descriptors.kustomizations": "ustomization",
+    "descriptors.manifests": _YAML,
+    "descriptors.charts": "Chart.yaml",
+    "descriptors.task_definitions": ".json",
+    "descriptors.terraform": ".tf .tofu",
+    "descriptors.terraform_modules": ".tf .tofu",
+}
+# Any YAML or JSON file may be one of these, so its content decides.
+_CONTENT = {
+    "descriptors.manifests": ((".yml", ".yaml"), b"apiVersion"),
+    "descriptors.task_definitions": ((".json",), b'"containerDefinitions"'),
+}
 LOOKED_FOR = (
     "GitHub Actions workflows and other CI files, Dockerfiles, Compose files, Kubernetes manifests, Helm charts, "
     "Terraform, ECS task definitions, hosting platforms' files and a pathway.yaml"
@@ -59,17 +66,22 @@ _UNREAD_SYSTEMS = {
 }
 
 
-def _walk_each(walk: Walk, sources: tuple[Source, ...]) -> None:
-    for source in sources:
-        for path in source.find(walk.survey):
-            if path in walk.survey.files:
-                source.walk(walk, path)
+def _walk_each(walk: Walk, sources: dict[str, str]) -> None:
+    listing = "\n".join(walk.survey.files)
+    for name, signs in sources.items():
+        if any(sign in listing for sign in signs.split()) and (
+            name not in _CONTENT or walk.survey.holding(*_CONTENT[name])
+        ):
+            source = cast("Source", import_module(f"pathway.stages.{name}"))
+            for path in source.find(walk.survey):
+                if path in walk.survey.files:
+                    source.walk(walk, path)
 
 
-def walk_project(project: Project, config: Config) -> Walk:
+def walk_project(project: Project, config: Config, bases: Mapping[str, ImageSettings] | None = None) -> Walk:
     survey = Survey(project, config.root["exclude"].texts)
-    walk, files = Walk(project, survey, workstation(project)), survey.files
-    _walk_each(walk, BUILDING)
+    walk, files = Walk(project, survey, workstation(project), bases or {}), survey.files
+    _walk_each(walk, _BUILDING)
     by_hand.walk_scripts(walk, files)
     if config.services:
         from pathway.audit import declared
@@ -78,7 +90,7 @@ def walk_project(project: Project, config: Config) -> Walk:
     by_hand.walk_dockerfiles(walk, (path for path in files if by_hand.is_dockerfile(paths.name(path))))
     if config.services:
         declared.name_root_service(walk, config)
-    _walk_each(walk, RUNNING)
+    _walk_each(walk, _RUNNING)
     _start_as_shipped(walk)
     _share_start_scripts(walk)
     _shorten_names(walk)

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
 
 from docker.errors import APIError, DockerException
 
 from pathway.audit import Audit
+from pathway.audit.shipping import pipelines_aside
 from pathway.deploy.target import Check, ImageFacts
 from pathway.engine.products import Image
 from pathway.model.findings import Verdict
 from pathway.model.need import Kind
+from pathway.remote.errors import Rejected
+from pathway.remote.images import Registries
 from pathway.stages.docker.state import repository
+from pathway.stages.runtime.container import image_for
 from pathway.verify import image as images
 from pathway.verify.engine import docker_client
 from pathway.verify.markers import PREFIX
@@ -40,6 +44,23 @@ def _checks(observations: list[Observation]) -> list[Check]:
     return [Check(f"{o.subject} {o.check}", o.passed, o.detail) for o in observations]
 
 
+def others_exist(audit: Audit) -> Iterator[Check]:
+    """The images that the descriptors pull beside those that the project builds."""
+    registries, walk = Registries(), audit.walk
+    aside = pipelines_aside(walk)
+    pulls = (each for each in walk.pulled if not each.is_base and each.place.pipeline.name not in aside)
+    for pulled in registries.ask(each for each in pulls if not image_for(walk, each.reference) and not each.place.gap):
+        name = f"{pulled.reference} exists"
+        try:
+            loss = registries.fault(walk, pulled)
+        except Rejected as error:
+            yield Check(name, None, str(error))
+        else:
+            yield Check(
+                name, None if loss and loss.guess else not loss, f"{loss.location}: {loss.defect}" if loss else ""
+            )
+
+
 def resolved(reference: str) -> str:
     """The image by digest, or as it is where the registry cannot be asked."""
     if client := docker_client():
@@ -52,13 +73,9 @@ def given(session: Session, reference: str, recipe: Image | None) -> tuple[Image
     client, name = session.docker, "the image exists"
     if client is None:
         pinned = "@sha256:" in reference
-        return ImageFacts(reference * pinned), [
-            Check(
-                name,
-                None if pinned else False,
-                "no Docker engine answers" + ", so give the image by digest" * (not pinned),
-            )
-        ]
+        if pinned:
+            return ImageFacts(reference), [Check(name, None, "no Docker engine answers")]
+        return ImageFacts(), [Check(name, False, "no Docker engine answers, so give the image by digest")]
     try:
         found = client.images.get_registry_data(reference).attrs
         pinned_reference = f"{repository(reference)}@{found['Descriptor']['digest']}"
@@ -88,7 +105,9 @@ def given(session: Session, reference: str, recipe: Image | None) -> tuple[Image
     checks = [
         Check(name, True),
         Check(
-            "the image was built with real values", not is_marked, "`pathway verify` built it with markers" * is_marked
+            "the image was built with real values",
+            not is_marked,
+            "`pathway verify` built it with markers" if is_marked else "",
         ),
     ]
     observations = list(images.observe_bundles(session, client, recipe, pinned_reference)) if recipe else []

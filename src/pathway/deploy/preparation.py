@@ -26,11 +26,12 @@ class Preparation:
     inspection: Inspection | None = None
     _is_given: bool = False
     _image_checks: list[Check] = field(default_factory=list)
+    _pull_checks: list[Check] = field(default_factory=list)
     _target_checks: list[Check] = field(default_factory=list)
 
     @property
     def checks(self) -> list[Check]:
-        return [*self._image_checks, *self._target_checks]
+        return [*self._pull_checks, *self._image_checks, *self._target_checks]
 
     @property
     def lacks_image(self) -> bool:
@@ -42,7 +43,7 @@ class Preparation:
         from pathway.deploy import image
 
         settings, recipe = self.target.settings, image_of(self.audit, self.service)
-        self._is_given = bool(given)
+        self._is_given, self._pull_checks = bool(given), list(image.others_exist(self.audit))
         if given:
             seconds = config.seconds(settings.timeout)
             with open_session(self.audit, self.target.store, "image", seconds, self.report) as session:

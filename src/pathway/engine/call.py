@@ -14,11 +14,14 @@ from pathway.engine.twin import twin
 from pathway.engine.walk import Site
 from pathway.engine.witness import Ran, file_names_in
 from pathway.model import limits, paths
+from pathway.model.edit import Edit, Substitute
 from pathway.model.environment import Environment
 from pathway.model.errors import InputError
 from pathway.model.file import File
 from pathway.model.gap import Affects, Gap
 from pathway.model.location import Location
+from pathway.model.need import Kind
+from pathway.model.trail import Loss
 from pathway.model.tree import Layer, Tree
 from pathway.model.value import Value, is_known
 
@@ -27,7 +30,7 @@ _OUTPUT_FLAG = re.compile(r"-[odD]$|--?[\w-]*(out|dest|target|prefix|dir|root)",
 _INSTALLERS = frozenset(("apt", "apt-get", "apk", "dnf", "yum", "microdnf"))
 
 
-def _known_part(path: str) -> str:
+def known_part(path: str) -> str:
     """The deepest folder on the path whose name is not computed at run time."""
     return next(above for above in paths.ancestors(path) if is_known(above))
 
@@ -40,11 +43,22 @@ class Machine:
     job: Job | None = None
     system: System = field(default_factory=System)
     listeners: list[Listener] = field(default_factory=list)
-    ran_unknown: bool = False
+    gaps: tuple[Gap, ...] = ()  # besides those in its tree and its system
     reached_outside: bool = False
     built_image: bool = False
     rewrites: int = 0  # how often a command changed a file's content
     active: list[object] = field(default_factory=list)  # the scripts that are running, outermost first
+
+    def gap(self, affects: Affects) -> Gap | None:
+        return next((gap for gap in self.gaps if gap.affects is affects), None)
+
+    @property
+    def ran_unknown(self) -> bool:
+        return self.gap(Affects.PORTS) is not None
+
+    @ran_unknown.setter
+    def ran_unknown(self, does: bool) -> None:
+        self.gaps = (Gap("a command is not followed", Affects.PORTS),) if does else ()
 
     def add(self, layer: Layer) -> None:
         if self.tree.height > limits.FILE_OPERATIONS:
@@ -99,6 +113,26 @@ class Call:
     def copy(self) -> Call:
         return twin(self)
 
+    @property
+    def site_if_it_stops(self) -> Site:
+        """Where to report what makes the command fail, since a script may go on all the same."""
+        return self.site.unless("the script goes on without it", self.may_fail)
+
+    def refuse(
+        self, subject: str, kind: Kind, rule: str, defect: str, remedy: str, edits: tuple[Edit, ...] = ()
+    ) -> None:
+        """Report that the command fails here."""
+        self.site_if_it_stops.broken(subject, kind, Loss(rule, self.location, defect, remedy, edits), fatal=True)
+
+    def edit(self, old: str, new: str) -> tuple[Edit, ...]:
+        """An edit of the command's line, if that spells `old`."""
+        return (Substitute(self.location, old, new),) if old in f"{self.site.project.line(self.location)} " else ()
+
+    def leave_gap(self, affects: Affects, applies: object = True) -> None:
+        """Part of what the command does to the machine is not followed."""
+        if applies:
+            self.machine.gaps += (Gap(f"the command at {self.location} is not followed in full", affects),)
+
     def _is_empty(self, path: str) -> bool:
         file = self.tree.find(path)
         return file is None or not file.present or (file.folder and not self.tree.names(path))
@@ -119,7 +153,7 @@ class Call:
         ]
         configured = [value.text for value in self.env.variables.values() if value.text.startswith("/")]
         places = [
-            *(_known_part(self.path(text)) for text in told if is_known(text[:1]) or "/" in text),
+            *(known_part(self.path(text)) for text in told if is_known(text[:1]) or "/" in text),
             *(text for text in configured if ":" not in text and paths.below(text, self.cwd) is None),
         ]
         layer = Ran(
@@ -129,7 +163,7 @@ class Call:
             named=" ".join([*(word for word in words[1:] if "." in word or "/" in word), named]),
             places=places,
             hints=hints,
-            built_in=_known_part(self.cwd) if builds else "",
+            built_in=known_part(self.cwd) if builds else "",
         )
         if all(layer.key != last.key for last in self.tree.added_since(self.tree.height - 1)):
             self.machine.add(layer)

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from pathway import rules
-from pathway.engine.slips import is_slip
 from pathway.engine.walk import Site
 from pathway.model.edit import Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
+from pathway.model.resemblance import closest
 from pathway.model.trail import Loss
 from pathway.rules import derived, names
 
@@ -53,7 +53,7 @@ def _check_flags(site: Site, words: Sequence[str], at: Location) -> None:
     given = list(_own_flags(words, command, {flag[:-1] for flag in known if flag.endswith("=")}))
     spelt = {flag.rstrip("=") for flag in known}
     for flag in (flag for flag in given if flag.startswith("--") and flag not in spelt):
-        near = next((other for other in sorted(spelt) if is_slip(flag, other)), None)
+        near = closest(flag, spelt)
         if near and not (words[0] == "apk" and near.startswith(flag)):  # getopt takes the start of a flag
             line = next((at.down(n) for n in range(40) if flag in site.project.line(at.down(n))), at)
             edits = (Substitute(line, flag, near),)

@@ -32,6 +32,17 @@ class Account(NamedTuple):
         return self.name in ("root", "0")
 
 
+class ImageSettings(NamedTuple):
+    """As an image's registry has them. The names are those of `BaseImage`."""
+
+    user: str
+    workdir: str
+    entrypoint: tuple[str, ...]
+    command: tuple[str, ...]
+    ports: tuple[int, ...]
+    env: Mapping[str, str | None]  # only PATH has its text
+
+
 @dataclass(frozen=True)
 class System:
     image: BaseImage | None = None

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from pathway.engine.call import Call
-from pathway.engine.slips import is_slip, misspelt
+from pathway.engine.slips import misspelt
 from pathway.engine.witness import homes
 from pathway.model import paths
 from pathway.model.edit import Substitute
@@ -15,6 +15,7 @@ from pathway.model.file import File
 from pathway.model.layers import Unknown
 from pathway.model.location import AT_CONSUMER
 from pathway.model.need import Kind
+from pathway.model.resemblance import closest_file
 from pathway.model.trail import Loss
 from pathway.model.tree import Tree, has_wildcard
 from pathway.model.value import is_known
@@ -44,8 +45,8 @@ def _slipped(tree: Tree, path: str) -> str | None:
     """The path with one name corrected, if the tree is known to have that."""
     missing = next((above for above in reversed(paths.ancestors(path)) if not tree.has(above)), path)
     folder, rest = paths.parent(missing), path[len(missing) :]
-    others = (paths.child(folder, name) + rest for name in tree.names(folder) if is_slip(paths.name(missing), name))
-    return next((other for other in others if tree.has(other)), None)
+    meant = closest_file(paths.name(missing), tree.names(folder))
+    return paths.child(folder, meant) + rest if meant and tree.has(paths.child(folder, meant) + rest) else None
 
 
 def _moved(project: Project, tree: Tree, folder: str, path: str) -> str | None:
@@ -66,10 +67,12 @@ def look_for(project: Project, tree: Tree, folder: str, written: str) -> Found |
     other = _slipped(tree, path) or (None if file else _moved(project, tree, folder, path))
     if other is None or (actual := tree.find(other)) is None:
         return Found(path, file) if file else None
-    right = other if written.startswith("/") else "./" * written.startswith("./") + posixpath.relpath(other, folder)
+    right = other if written.startswith("/") else posixpath.relpath(other, folder)
+    if written.startswith("./"):
+        right = f"./{right}"
     edit = Substitute(AT_CONSUMER, written.rstrip("/"), right)
     defect = f"there is no {written} here, and nothing makes it; there is {right}"
-    mistyped, guess = is_slip(paths.name(path), paths.name(other)), file.doubt if file else tree.guess(path)
+    mistyped, guess = paths.name(path) != paths.name(other), file.doubt if file else tree.guess(path)
     loss = Loss("file-missing", AT_CONSUMER, defect, f"write {right}", (edit,), False, mistyped, guess)
     return Found(other, actual.via(loss))
 
@@ -108,7 +111,7 @@ def read(call: Call, written: str) -> Found | None:
     if not is_the_projects and (file is not None or call.site.running or _belongs_to_system(call, path)):
         return Found(path, file) if file else None
     inner, job = call.copy(), call.machine.job
-    inner.site = call.site.unless("the script goes on without it", call.may_fail)
+    inner.site = call.site_if_it_stops
     if job and file is None and not names.is_a("hand_written", paths.name(path)):
         maker = next((name for name in job.unfollowed_actions if paths.name(path).partition(".")[0] in name), "")
         inner.site = inner.site.unless(f"the action {maker} may make it", maker)

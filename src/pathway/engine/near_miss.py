@@ -3,31 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from difflib import SequenceMatcher
+from functools import cache
 
+from pathway import rules
 from pathway.formats.spans import Spans
 from pathway.model.edit import Role, Substitute
+from pathway.model.resemblance import closest
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.value import Value
 from pathway.project.files import Project
 from pathway.rules import names
 
 
-def closest(name: str, candidates: Iterable[str]) -> str | None:
-    return next((other for other in sorted(candidates) if other != name and _alike(name, other)), None)
+@cache
+def _written_out(name: str) -> str:
+    abbreviations = rules.load("wires")["abbreviations"]
+    return "_".join(abbreviations.get(word, word) for word in name.upper().replace("-", "_").split("_"))
 
 
-def _alike(first: str, second: str) -> bool:
-    short, long = sorted((text.upper().replace("-", "_") for text in (first, second)), key=len)
-    if short == long or ("_" in short and long.endswith(f"_{short}")):
-        return True
-    pairs = [(a, b) for a, b in zip(short.split("_"), long.split("_"), strict=False) if a != b]
-    if short.count("_") != long.count("_") or len(pairs) != 1 or not short.count("_"):
-        return False
-    word, other = pairs[0]
-    letters = iter(other)
-    abbreviated = len(word) > 1 and word[0] == other[:1] and all(letter in letters for letter in word)
-    return abbreviated or {word, other} == {"URL", "URI"} or SequenceMatcher(None, word, other).ratio() >= 0.8
+def meant_as(name: str, others: Iterable[str]) -> str | None:
+    """Another spelling of the setting: abbreviated, with a prefix more or less, or mistyped."""
+    others = sorted(set(others) - {name})
+    for other in others:
+        short, long = sorted(map(_written_out, (name, other)), key=len)
+        if short == long or ("_" in short and long.endswith(f"_{short}")):
+            return other
+    return closest(name, others)
 
 
 def renaming(project: Project, hops: list[Hop], old: str, new: str) -> tuple[Substitute, ...]:
@@ -52,7 +53,9 @@ def spans_of(project: Project, path: str) -> Spans:
 
 def with_near_miss(project: Project, name: str, missing: Value, unread: Mapping[str, Value]) -> Value:
     """The route of an unread variable of a like name, where there is one and nobody supplies `name` itself."""
-    other = None if missing.supplied else closest(name, unread)
+    if missing.supplied:
+        return missing
+    other = meant_as(name, unread)
     hops = [step for step in unread[other].trail if isinstance(step, Hop)] if other else []
     if other is None or not hops:
         return missing

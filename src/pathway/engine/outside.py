@@ -37,6 +37,16 @@ class Kept(NamedTuple):
     branches: tuple[str, ...] = ()  # those on which its job runs
 
 
+class Pulled(NamedTuple):
+    """A use of an image that only its registry can vouch for."""
+
+    reference: str
+    location: Location
+    place: Place
+    architectures: tuple[str, ...] = ()  # those that it is needed for, where the files say
+    is_base: bool = False
+
+
 class Destination(NamedTuple):
     """Settings with which `deploy` could roll out what the project describes."""
 

@@ -109,6 +109,7 @@ class Container(NamedTuple):
     is_job: bool = False  # it runs to its end
     is_aside: bool = False  # it runs on a schedule, or only before another container
     first: Sequence[InitContainer] = ()
+    image_at: Location | None = None
 
 
 class InitContainer(NamedTuple):

@@ -43,7 +43,7 @@ def run(call: Call) -> Status:
     call.site.pipeline.shipments += ships(call.program, call.words[1:9])
     with call.site.surviving_bad_input():
         if not call.argv[0].trail:
-            site = call.site.unless("the script goes on without it", call.may_fail)
+            site = call.site_if_it_stops
             command_line.check(site, call.words, call.location)
         if call.program == "ssh" and call.stdin is not None and "-t" not in " ".join(call.words):
             command_line.check_remote(call.site, call.stdin.text, call.location.down(1))
@@ -180,8 +180,8 @@ def _execute(call: Call, found: Found) -> Status:
         return unknown_program(call)
     words = [word for word in map(paths.name, interpreter) if word != "env" and not word.startswith("-")]
     program = words[0] if b"#!" in first_line[:5] and words else "sh"
-    exits_on_error = ["-e"] * (program.endswith("sh") and any(word[:2] == "-e" for word in interpreter))
-    inner = call.running([program, *exits_on_error, found.path, *call.argv[1:]])
+    flags = ["-e"] if program.endswith("sh") and any(word.startswith("-e") for word in interpreter) else []
+    inner = call.running([program, *flags, found.path, *call.argv[1:]])
     return run(replace(inner, through_package_script=False))
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from datetime import date
-from fnmatch import fnmatchcase
 
 from pathway import rules
 from pathway.engine.walk import Site
+from pathway.model import paths
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
@@ -38,7 +38,7 @@ def _is_on_own_server(site: Site) -> bool:
 def check(site: Site, kind: str, name: str, at: Location, shown: str = "") -> None:
     """`kind` is a table of rules/retired.toml."""
     for entry in rules.load("retired")[kind]:
-        matches = [any(fnmatchcase(name, pattern) for pattern in entry.get(key, ())) for key in ("names", "except")]
+        matches = [any(paths.fits(name, pattern) for pattern in entry.get(key, ())) for key in ("names", "except")]
         if matches == [True, False] and not (kind in _OF_GITHUB_COM and _is_on_own_server(site)):
             loss = Loss("retired", at, f"{shown or name}: {entry['why']}", entry["remedy"])
             report(site, entry["since"], shown or name, loss)

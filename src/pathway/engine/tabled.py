@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from pathway import rules
 from pathway.engine import files
-from pathway.engine.call import Call, Options
+from pathway.engine.call import Call, Options, known_part
 from pathway.engine.shell import redirects
 from pathway.model import paths
 from pathway.model.errors import InputError
@@ -49,7 +49,7 @@ def apply(call: Call, entry: Program) -> None:
             files.read(call, word)
     for kind, selectors in ((Unknown, entry.writes), (Possible, entry.fills)):
         for path in map(call.path, selected(selectors, options, skipped)):
-            known = next(above for above in paths.ancestors(path) if is_known(above))
+            known = known_part(path)
             call.machine.add((kind if known == path else Possible)(known, f"{step} may put it there"))
     if entry.fetches:
         call.may_write(entry.name, builds=False)

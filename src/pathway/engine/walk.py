@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from pathway.engine.description import ImageSettings
 from pathway.engine.outside import Destination
 from pathway.engine.place import Pipeline, Place, Step
 from pathway.engine.result import Remark, Result
@@ -31,6 +32,7 @@ class Walk(Result):
     project: Project
     survey: Survey
     workstation: Tree  # the project as it lies on its author's machine
+    bases: Mapping[str, ImageSettings] = field(default_factory=dict)  # by reference, where a registry was asked
     changes_cluster: str = ""  # why a workload may have more than its manifest says
     breaks_to_come: int = 0  # in a trial, what a look ahead at later stages found
     held_back: list[Callable[[], object]] | None = None  # in a trial, the changes that wait for it to be chosen
@@ -61,6 +63,7 @@ class Walk(Result):
             self.project,
             self.survey,
             self.workstation,
+            self.bases,
             images=list(self.images),
             reached=set(self.reached),
             services=dict(self.services),

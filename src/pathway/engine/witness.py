@@ -17,6 +17,8 @@ from pathway.model.tree import Layer, Tree
 from pathway.project.files import Project
 from pathway.rules import names
 
+_WRITTEN_BESIDE = (".pub", ".gz", ".sig", ".asc")
+
 
 @lru_cache(maxsize=512)
 def file_names_in(text: str) -> frozenset[str]:
@@ -74,7 +76,7 @@ class Ran(Layer):
     def witness(self, path: str) -> str:
         if any(paths.below(place, path) is not None or paths.below(path, place) for place in self.places):
             return f"{self.step} may write there, and is not followed"
-        if paths.name(path).rpartition(".")[0] in self.named and paths.suffix(path) in (".pub", ".gz", ".sig", ".asc"):
+        if paths.name(path).rpartition(".")[0] in self.named and paths.suffix(path) in _WRITTEN_BESIDE:
             return f"{self.step} may write it beside the file that it names"
         stem = paths.name(path).partition(".")[0]
         if self._is_new(path, self._mentioned.__contains__) or (self.built_in and stem in self.named):

@@ -5,12 +5,12 @@ from __future__ import annotations
 import io
 import json
 import re
-from difflib import get_close_matches
 from typing import NamedTuple
 
 from pathway.model.edit import Substitute
 from pathway.model.errors import InputError, Refused
 from pathway.model.location import Location
+from pathway.model.resemblance import closest
 
 _KEYWORDS = (
     "ADD ARG CMD COPY ENTRYPOINT ENV EXPOSE FROM HEALTHCHECK LABEL MAINTAINER ONBUILD RUN SHELL STOPSIGNAL USER "
@@ -137,10 +137,10 @@ def _mended(instructions: list[Instruction], text: str, dockerfile: Dockerfile) 
             found.append(item)
             continue
         rows = text.split("\n")
-        if near := get_close_matches(item.keyword, _KEYWORDS.split(), 1, 0.8):
-            edit = Substitute(at, rows[at.line - 1].split()[0], near[0])
-            dockerfile.refusals.append(Refused(at, reason, f"write {near[0]}", (edit,)))
-            found.append(item._replace(keyword=near[0]))
+        if near := closest(item.keyword, _KEYWORDS.split()):
+            edit = Substitute(at, rows[at.line - 1].split()[0], near)
+            dockerfile.refusals.append(Refused(at, reason, f"write {near}", (edit,)))
+            found.append(item._replace(keyword=near))
         elif found and found[-1].keyword != "FROM" and not found[-1].heredocs:
             last, rest = rows[found[-1].end - 1].rstrip(), " ".join(rows[at.line - 1 : item.end])
             edit = Substitute(at._replace(line=found[-1].end), last, f"{last} {dockerfile.escape}")

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
 from pathway.formats.document import Node
 from pathway.model.edit import Substitute
 from pathway.model.errors import Incomplete, Refused
+from pathway.model.resemblance import closest
 
 Shape = Mapping[str, Any]
 _NUMBER = re.compile(r"[-+]?(\d[\d_]*(\.\d*)?([eE][-+]?\d+)?|\.\d+|0x[\da-fA-F]+)")
@@ -90,21 +90,20 @@ class Checker:
                 found += self.refusals(value, shape["others"], key, contexts) if is_free else ()
             elif key in keys or "others" in shape:
                 found += self.refusals(value, keys.get(key) or shape["others"], key, contexts)
-            elif near := get_close_matches(key, keys.keys() - node.mapping.keys(), 1, 0.82):
-                edit = Substitute(value.heading, key, near[0], value.key.column if value.key else None)
-                found.append(Refused(value.heading, f"{label} has no field {key}", f"write {near[0]}", (edit,)))
-                lacking = [name for name in lacking if name != near[0]]
+            elif near := closest(key, keys.keys() - node.mapping.keys()):
+                edit = Substitute(value.heading, key, near, value.key.column if value.key else None)
+                found.append(Refused(value.heading, f"{label} has no field {key}", f"write {near}", (edit,)))
+                lacking = [name for name in lacking if name != near]
             elif key in self._every_key or not re.fullmatch(r"[A-Za-z$<][\w.<-]*", key):
                 # A key that the table has nowhere may be newer than the table. This one is only out of place.
                 found.append(Refused(value.heading, f"{label} has no field {key}", "move it, or mend its indentation"))
         return found + [Incomplete(node.heading, f"{label} lacks {key}", f"add {key}") for key in lacking]
 
     def _wrong_kind(self, node: Node, shape: Shape, label: str) -> Refused:
-        wanted = [
-            *["a mapping"] * bool(shape.keys() & {"keys", "others"}),
-            *["a list"] * ("items" in shape),
-            *(_WORDS[kind] for kind in shape.get("scalar", ())[:2]),
-        ]
+        wanted = ["a mapping"] if shape.keys() & {"keys", "others"} else []
+        if "items" in shape:
+            wanted.append("a list")
+        wanted += [_WORDS[kind] for kind in shape.get("scalar", ())[:2]]
         reason = f"{label} has to be {' or '.join(wanted) or 'empty'}"
         if node.text and "string" in shape.get("scalar", ()):
             edit = Substitute(node.location, node.text, f'"{node.text}"', column=node.column)

@@ -30,7 +30,7 @@ def parse(text: str, path: str) -> Node:
             else re.findall(r"([\w-]+)[\"']?\s*=", row)
         )
         for name in names[-1:] if row.lstrip().startswith("[[") else names:
-            lines.setdefault(name, []).extend([number] * (not row.lstrip().startswith("#")))
+            lines.setdefault(name, []).extend([] if row.lstrip().startswith("#") else [number])
     return _node(data, Location(path, 1), lines)
 
 

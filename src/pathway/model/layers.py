@@ -24,7 +24,7 @@ class Put(Layer):
 
     @property
     def key(self) -> Hashable:
-        return (Put, self.root, self.file)
+        return self if self.file.product else (Put, self.root, self.file)
 
     def find(self, path: str) -> File | None:
         if path == self.root:
@@ -66,7 +66,7 @@ class Possible(Layer):
 
     @property
     def key(self) -> Hashable:
-        return (type(self), tuple(vars(self).values()))
+        return (type(self).__name__, *vars(self).values())
 
     def witness(self, path: str) -> str:
         return self.reason

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import posixpath
+import re
+from fnmatch import fnmatchcase
+from functools import lru_cache
 
 # Where the dry run puts the project, on a CI runner and on a workstation alike.
 CHECKOUT = "/checkout"
@@ -60,3 +63,14 @@ def relative_to(folder: str, path: str) -> str:
     """`path` as seen from `folder`, both inside the project."""
     joined = posixpath.normpath(posixpath.join(folder, path))
     return "" if joined == "." else joined
+
+
+@lru_cache(maxsize=4096)
+def _plain_part(pattern: str) -> str:
+    return max(re.split(r"[*?]|\[.*\]", pattern), key=len)
+
+
+def fits(name: str, pattern: str) -> bool:
+    """As `fnmatchcase`, which compiles each pattern. Most are ruled out without that."""
+    plain = _plain_part(pattern)
+    return plain in name and (plain == name == pattern or fnmatchcase(name, pattern))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import lru_cache
+from posixpath import splitext
 
 from pathway.model.value import is_known
 
@@ -28,3 +29,11 @@ def closest(name: str, others: Iterable[str]) -> str | None:
         if other != name and _spelling(other)[1] == marks and is_known(other)
     }
     return next((spelt[match] for match in get_close_matches(letters, spelt, 1, _ALIKE)), None)
+
+
+def closest_file(name: str, others: Iterable[str]) -> str | None:
+    """An ending that two files share does not make them alike."""
+    stem, ending = splitext(name)
+    stems = (splitext(other)[0] for other in others if splitext(other)[1] == ending and abs(len(other) - len(name)) < 3)
+    meant = closest(stem, stems)
+    return meant and meant + ending

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 from functools import partial
 from itertools import accumulate
 
@@ -38,7 +37,7 @@ _WORD = re.compile(r"[\w./@*!-]+")
 
 def reader_for(path: str, text: str = "") -> Reader | None:
     name = paths.name(path).lower()
-    named = (reader for key, reader in READERS.items() if any(fnmatchcase(name, pattern) for pattern in key.split()))
+    named = (reader for key, reader in READERS.items() if any(paths.fits(name, pattern) for pattern in key.split()))
     return next(named, shell if _SHEBANG.match(text) else None)
 
 

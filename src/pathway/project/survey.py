@@ -5,7 +5,7 @@ from __future__ import annotations
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from pathway.model import paths
 from pathway.model.errors import InputError
@@ -33,6 +33,7 @@ class Survey:
                     pending.append(path)
         self.files = dict.fromkeys(sorted(found, key=lambda path: (path.count("/"), path)))
         self.head = lru_cache(maxsize=256)(self._head)
+        self.holding = cache(self._holding)
 
     def _head(self, path: str) -> bytes:
         try:
@@ -46,7 +47,7 @@ class Survey:
     def named(self, *file_names: str) -> list[str]:
         return [path for name in file_names for path in self.project.by_name.get(name, ()) if path in self.files]
 
-    def holding(self, suffixes: tuple[str, ...], *signs: bytes) -> list[str]:
+    def _holding(self, suffixes: tuple[str, ...], *signs: bytes) -> list[str]:
         """The files of these kinds that have any of the signs."""
         candidates = (path for path in self.files if path.endswith(suffixes))
         return [path for path in candidates if (head := self.head(path)) and any(sign in head for sign in signs)]

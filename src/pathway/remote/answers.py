@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
-from pathway.engine.near_miss import closest
 from pathway.engine.outside import Kept
+from pathway.model.resemblance import closest
 from pathway.model.value import is_known
 from pathway.remote.errors import Rejected
 

@@ -52,7 +52,9 @@ class Api:
             next(filter(None, map(os.environ.get, variables)), ""),
             " or ".join(variables),
         )
-        self.headers = {"Authorization": f"Bearer {self.token}", "Accept": "application/vnd.github+json"}
+        self.headers = {"Accept": "application/vnd.github+json"}
+        if self.token:
+            self.headers["Authorization"] = f"Bearer {self.token}"
 
     def request(self, path: str, body: Json | None = None, **query: Any) -> requests.Response:
         try:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from fnmatch import fnmatchcase
 from functools import cache, reduce
 from typing import Any
 
 from pathway import rules
+from pathway.model import paths
 from pathway.rules import derived, packages
 from pathway.rules.image_names import ImageName, split_tag, version_of
 from pathway.rules.image_tags import recipes
@@ -44,7 +44,7 @@ def _file_of(name: str) -> str | None:
     if name.startswith("("):
         return "distributions"
     files = rules.load("images/index")["files"]
-    return next((file for file in files if any(fnmatchcase(name, each) for each in files[file].split())), None)
+    return next((file for file in files if any(paths.fits(name, each) for each in files[file].split())), None)
 
 
 def _layers(image: ImageName) -> Iterator[Facts]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from fnmatch import fnmatchcase
 from functools import cache
 
 from pathway import rules
+from pathway.model import paths
 from pathway.rules.image_layers import Facts, facts_of
-from pathway.rules.image_names import Version, image_name, version_of
+from pathway.rules.image_names import ImageName, Version, image_name, version_of
 
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -44,10 +44,10 @@ class Service:
     config_paths: tuple[str, ...]
 
     def variable_moves_ports(self, name: str) -> bool:
-        return any(fnmatchcase(name, pattern) for pattern in self.port_variables)
+        return any(paths.fits(name, pattern) for pattern in self.port_variables)
 
     def argument_moves_ports(self, word: str) -> bool:
-        return any(fnmatchcase(word.lower(), f"{pattern.lower()}*") for pattern in self.port_flags)
+        return any(paths.fits(word.lower(), f"{pattern.lower()}*") for pattern in self.port_flags)
 
     def mount_moves_ports(self, target: str) -> bool:
         folder = f"{target.rstrip('/')}/"
@@ -101,7 +101,7 @@ class BaseImage:
             return True
         if "/" in name or name in self.possible_programs:
             return None
-        if any(fnmatchcase(name, pattern) for pattern in self.possible_programs if "*" in pattern):
+        if any(paths.fits(name, pattern) for pattern in self.possible_programs if "*" in pattern):
             return None
         is_telling = self.listing is Listing.CONSPICUOUS and name in _conspicuous()
         return False if is_telling or self.listing is Listing.COMPLETE or name in self.absent_programs else None
@@ -109,7 +109,7 @@ class BaseImage:
     def has_user(self, name: str) -> bool | None:
         if name in self.users:
             return True
-        is_system = any(fnmatchcase(name, each) for each in rules.load("images/index")["system_accounts"].split())
+        is_system = any(paths.fits(name, each) for each in rules.load("images/index")["system_accounts"].split())
         return None if is_system or name.isdigit() or self.listing is Listing.PARTIAL else False
 
 
@@ -118,8 +118,16 @@ def base_image(reference: str) -> BaseImage | None:
     """The image of a FROM or an `image:`, or None where the data lacks it."""
     image = image_name(reference)
     facts = facts_of(image) if image else {}
-    if not image or not facts:
-        return None
+    return _image(image, facts) if image and facts else None
+
+
+def unlisted_image(reference: str) -> BaseImage:
+    """One of which the data says nothing."""
+    sets = dict.fromkeys(("paths", "writable", "programs", "maybe", "lacks"), frozenset[str]())
+    return _image(ImageName(reference, "", False), {**sets, "toolchains": {}, "users": {}, "env": {}, "owned": {}})
+
+
+def _image(image: ImageName, facts: Facts) -> BaseImage:
     listing = Listing(facts.get("listing", "partial"))
     # What no layer states is Docker's default in an image that is well known, and unknown in any other.
     defaults = {"user": "root", "workdir": "/", "entrypoint": (), "command": ()}

@@ -3,26 +3,16 @@
 from __future__ import annotations
 
 import re
-from fnmatch import fnmatchcase
 from functools import cache
 
 from pathway import rules
-
-_WILD = re.compile(r"\*|\[.*?\]")
-
-
-@cache
-def _patterns(kind: str) -> list[tuple[str, str]]:
-    """Each pattern with its longest plain part. Compiling them all would be a tenth of a small audit's time."""
-    return [(max(_WILD.split(pattern), key=len), pattern) for pattern in listed(kind)]
+from pathway.model import paths
 
 
 @cache
 def is_a(kind: str, name: str) -> bool:
     """Whether the name matches one of the patterns listed under `kind` in names.toml."""
-    return any(
-        plain in name and (plain == name == pattern or fnmatchcase(name, pattern)) for plain, pattern in _patterns(kind)
-    )
+    return any(paths.fits(name, pattern) for pattern in listed(kind))
 
 
 @cache
@@ -36,9 +26,14 @@ def has_word(kind: str, text: str) -> bool:
     return any(is_a(kind, word) for word in re.findall(r"[a-z0-9]+", text.lower()))
 
 
+@cache
+def _package_folders() -> re.Pattern[str]:
+    return re.compile("|".join(f"{re.escape(folder)}/" for folder in listed("package_folders")))
+
+
 def is_installed(path: str) -> bool:
     """Whether the path lies in a folder of installed packages."""
-    return any(f"{folder}/" in path for folder in listed("package_folders"))
+    return _package_folders().search(path) is not None
 
 
 def is_secret(name: str) -> bool:
@@ -46,5 +41,5 @@ def is_secret(name: str) -> bool:
 
 
 def without_prefix(name: str) -> str:
-    prefixes = [pattern for pattern in listed("browser") if fnmatchcase(name, pattern)]
+    prefixes = [pattern for pattern in listed("browser") if paths.fits(name, pattern)]
     return name[len(prefixes[0]) - 1 :] if prefixes else name

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import gzip
 import re
-from fnmatch import fnmatchcase
 from functools import cache
 
 from pathway import rules
+from pathway.model import paths
 from pathway.rules import derived
 
 DEBIAN_BASE = "(base)"
@@ -48,7 +48,7 @@ def programs_of(
     entry = _curated(manager).get(name)
     if entry is None:
         empty = rules.load(f"packages/{manager}")["without_programs"] if manager in ("apk", "dnf") else ""
-        return frozenset() if any(fnmatchcase(name, pattern) for pattern in empty.split()) else None
+        return frozenset() if any(paths.fits(name, pattern) for pattern in empty.split()) else None
     pulled = [programs_of(manager, word[1:]) or () for word in entry.split() if word.startswith("+")]
     return frozenset(word for word in entry.split() if not word.startswith("+")).union(*pulled)
 
@@ -115,7 +115,5 @@ def not_brought_by(manager: str, package: str) -> frozenset[str]:
         found = _listing(package)
         return frozenset(rules.load("packages/apt")["watched"]).difference(found) if found else frozenset()
     tables = rules.load("packages/apk")["not_brought_by"].items() if manager == "apk" else ()
-    fitting = (
-        programs for patterns, programs in tables if any(fnmatchcase(package, each) for each in patterns.split())
-    )
+    fitting = (programs for patterns, programs in tables if any(paths.fits(package, each) for each in patterns.split()))
     return frozenset(name for programs in fitting for name in programs.split() if name not in package)

@@ -78,8 +78,7 @@ def _need_to_be_listed(call: Call, name: str) -> None:
     if is_lacking and not has_own_sources and not _MAY_ADD_SOURCES.search(stage.rpartition(name)[0]):
         defect = f"{system.reference} has no package named {name}"
         remedy = f"install {right}" if right else "correct the name, or add the repository that has it"
-        site = call.site.unless("the script goes on without it", call.may_fail)
-        site.broken(name, Kind.PROGRAM, Loss("program-missing", call.location, defect, remedy), fatal=True)
+        call.refuse(name, Kind.PROGRAM, "program-missing", defect, remedy)
 
 
 def _need_to_be_kept(call: Call, name: str) -> bool:
@@ -88,11 +87,7 @@ def _need_to_be_kept(call: Call, name: str) -> bool:
         if name in entry["packages"] and not _OTHER_SOURCES.search(recipe(call)):
             other, at = entry["packages"][name], call.location
             defect = f"{call.machine.system.reference} has no package {name}: it is gone from {entry['title']} on"
-            edits = (
-                (Substitute(at, f" {name}", f" {other}"),)
-                if other and f" {name} " in f"{call.site.project.line(at)} "
-                else ()
-            )
+            edits = (Substitute(at, f" {name}", f" {other}"),) if other and call.edit(f" {name} ", other) else ()
             loss = Loss("retired", at, defect, f"install {other}" if other else "do without it", edits, safe=False)
             retired.report(call.site, entry["since"], name, loss)
             return True

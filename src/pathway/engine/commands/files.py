@@ -6,14 +6,13 @@ import re
 from collections.abc import Callable
 
 from pathway.engine import files, programs
-from pathway.engine.call import Call, Options, Status
+from pathway.engine.call import Call, Options, Status, known_part
 from pathway.engine.system import users
 from pathway.model import paths
-from pathway.model.edit import Substitute
 from pathway.model.file import FOLDER, File
 from pathway.model.layers import Amended, Copied, Possible, Put, Removed, Unknown
 from pathway.model.need import Kind
-from pathway.model.trail import Hop, Loss, Stage
+from pathway.model.trail import Hop, Stage
 from pathway.model.tree import has_wildcard
 from pathway.model.value import HOLE, Value, is_known
 
@@ -35,7 +34,7 @@ def copy(call: Call) -> Status:
         return create(call.running(["mkdir", *operands]))
     if len(operands) < 2 or not all(map(is_known, [call.cwd, *operands])) or options.has("--parents"):
         place = call.path(operands[-1] if operands[1:] else ".")
-        known = next(above for above in paths.ancestors(place) if is_known(above))
+        known = known_part(place)
         call.machine.add(Possible(known, f"{call.program} at {call.location} may put it there"))
         return programs.unknown_program(call)
     *sources, destination = operands
@@ -49,8 +48,7 @@ def copy(call: Call) -> Status:
         is_one_file = not into and bool(matches) and paths.suffix(target) == paths.suffix(source) != ""
         if is_one_file and len(built := [path for path in matches if _is_built(call, path)]) > 1:
             defect = f"{source} matches {' and '.join(map(paths.name, built))}, and {destination} is no folder"
-            loss = Loss("file-refused", call.location, defect, "name the one file that is meant")
-            call.site.unless("the script goes on without it", call.may_fail).broken(source, Kind.FILE, loss, fatal=True)
+            call.refuse(source, Kind.FILE, "file-refused", defect, "name the one file that is meant")
         if has_wildcard(source) and not is_one_file:
             call.machine.add(Possible(target, f"{call.location} copies files by pattern"))
         for path in matches:
@@ -97,16 +95,10 @@ def _need_to_be_new(call: Call, operand: str) -> None:
     """Only a folder that git has is sure to be there: a workstation's own, or a guessed one, may not."""
     file, has_flags = call.find(operand), any(word.startswith("-") for word in call.words[1:])
     is_there = file and file.tracked and (file.origin or (call.site.in_image and call.path(operand) == call.cwd))
-    if call.program == "mkdir" and not has_flags and is_there and not call.site.running:
-        loss = Loss(
-            "file-refused",
-            call.location,
-            f"{operand} is there already, so mkdir fails",
-            "add -p",
-            (Substitute(call.location, "mkdir ", "mkdir -p "),),
-        )
-        if not call.may_fail and (call.site.in_image or call.site.pipeline.in_ci):
-            call.site.broken(operand, Kind.FILE, loss, fatal=True)
+    is_clean = call.site.in_image or call.site.pipeline.in_ci
+    if call.program == "mkdir" and is_there and is_clean and not (has_flags or call.site.running or call.may_fail):
+        defect = f"{operand} is there already, so mkdir fails"
+        call.refuse(operand, Kind.FILE, "file-refused", defect, "add -p", call.edit("mkdir ", "mkdir -p "))
 
 
 def _change(call: Call, operands: list[str], change: Callable[[File], File]) -> None:
@@ -144,12 +136,12 @@ def edit(call: Call) -> Status:
         copy(call.running(["cp", *options.operands]))
     is_filter = call.program in ("sed", "perl", "yq")
     if call.program == "sed":
-        for operand in options.words[not options.has("-e", "-f", "--expression") :]:
+        for operand in options.words if options.has("-e", "-f", "--expression") else options.words[1:]:
             if re.fullmatch(r"(?!s/)[\w./-]*[./][\w.-]+", operand):
                 files.read(call, operand)
     if is_filter and not any(name.startswith(("-i", "--in", "-pi", "-ri", "-Ei")) for name, _ in options.flags):
         return programs.prints_only(call)
     call.machine.rewrites += 1
-    scripted = is_filter and not options.has("-e", "-f")
-    _change(call, options.words[scripted:], lambda file: file._replace(edited=True))
+    starts_with_script = is_filter and not options.has("-e", "-f")
+    _change(call, options.words[1:] if starts_with_script else options.words, lambda file: file._replace(edited=True))
     return None

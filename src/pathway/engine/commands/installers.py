@@ -10,11 +10,9 @@ from pathway.engine import programs, system, tabled
 from pathway.engine.call import Call, Options, Status
 from pathway.engine.commands import distribution
 from pathway.engine.system.programs import added_files
-from pathway.model.edit import Substitute
 from pathway.model.file import File
 from pathway.model.layers import Put
 from pathway.model.need import Kind
-from pathway.model.trail import Loss
 from pathway.model.value import is_known
 from pathway.rules import names
 from pathway.rules.packages import not_brought_by, programs_of
@@ -70,10 +68,8 @@ def _need_lists(call: Call, wanted: list[str]) -> None:
     if added_files(call).expect(_APT_LISTS) or call.site.unsure or call.may_fail:
         return
     defect = f"{call.program} has no package lists here, so it cannot find {lacking}"
-    edit = Substitute(call.location, f"{call.program} ", f"apt-get update && {call.program} ")
-    is_first = call.site.project.line(call.location).split()[1:2] == [call.program]
-    loss = Loss("program-missing", call.location, defect, "run `apt-get update` first", (edit,) * is_first)
-    call.site.broken(lacking, Kind.PROGRAM, loss, fatal=True)
+    edits = call.edit(f"RUN {call.program} ", f"RUN apt-get update && {call.program} ")
+    call.refuse(lacking, Kind.PROGRAM, "program-missing", defect, "run `apt-get update` first", edits)
     call.machine.add(Put(_APT_LISTS, File()))
 
 
@@ -85,13 +81,10 @@ def _need_consent(call: Call, options: Options, wanted: list[str]) -> None:
     asking = rules.load("packages/managers")["apt"]["never_alone"].split()
     if name := next((name for name in wanted if name in asking and system.has_program(call, name) is False), None):
         defect = f"{call.program} asks whether to install what {name} needs, and gives up when nobody answers"
-        edit = Substitute(call.location, f" install {wanted[0]}", f" install -y {wanted[0]}")
-        if all(map(is_known, call.words)) and not re.search(
-            "(?i)assume.yes", call.site.project.text(call.location.path)
-        ):
-            call.site.broken(
-                name, Kind.PROGRAM, Loss("program-missing", call.location, defect, "add -y", (edit,)), fatal=True
-            )
+        is_configured = re.search("(?i)assume.yes", call.site.project.text(call.location.path))
+        if all(map(is_known, call.words)) and not is_configured:
+            edits = call.edit(f" install {wanted[0]}", f" install -y {wanted[0]}")
+            call.refuse(name, Kind.PROGRAM, "program-missing", defect, "add -y", edits)
 
 
 def _need_virtual(call: Call, wanted: list[str]) -> None:
@@ -100,13 +93,8 @@ def _need_virtual(call: Call, wanted: list[str]) -> None:
     for name in (name for name in wanted if name.startswith(".") and name not in here.supplied):
         is_the_images = name.endswith("rundeps") or name == ".phpize-deps"
         if not is_the_images and not call.may_fail:
-            loss = Loss(
-                "program-missing",
-                call.location,
-                f"no step of this stage adds {name}, so apk cannot delete it",
-                "delete it in the stage that adds it",
-            )
-            call.site.broken(name, Kind.PROGRAM, loss, fatal=True)
+            defect = f"no step of this stage adds {name}, so apk cannot delete it"
+            call.refuse(name, Kind.PROGRAM, "program-missing", defect, "delete it in the stage that adds it")
 
 
 def package_files(call: Call) -> Status:
@@ -122,8 +110,7 @@ def account(call: Call) -> Status:
     flags = {name for name, _ in options.flags}
     if call.program == "adduser" and here.package_manager == "apt" and (foreign := flags & {"-D", "-S", "-H"}):
         defect = f"{min(foreign)} is a flag of Alpine's adduser, and {here.reference} has Debian's"
-        loss = Loss("user-missing", call.location, defect, "use useradd, or adduser's long flags")
-        call.site.broken("adduser", Kind.PROGRAM, loss, fatal=True)
+        call.refuse("adduser", Kind.PROGRAM, "user-missing", defect, "use useradd, or adduser's long flags")
     if entry := programs.entry_of(call):
         tabled.apply(call, entry)
     uid = options.text("-u", "--uid")

@@ -78,8 +78,9 @@ def filter_lines(call: Call) -> Status:
         call.stdout.append(stdin)
     elif call.program == "grep":
         options = Options(call.argv[1:], "-e -f -m -A -B -C --include --exclude --exclude-dir")
-        for operand in options.words[not options.has("-e", "-f") :] if not options.has("-q", "-s", "-qs") else ():
-            files.read(call, operand)
+        if not options.has("-q", "-s", "-qs"):
+            for operand in options.words if options.has("-e", "-f") else options.words[1:]:
+                files.read(call, operand)
         programs.prints_only(call)
     else:
         call.machine.rewrites += bool({"sed", "perl", "sh"} & set(words))

@@ -14,10 +14,9 @@ from pathway.engine.shell.state import ShellState
 from pathway.engine.shell.words import Words
 from pathway.formats import shell as ast
 from pathway.model import paths
-from pathway.model.edit import Substitute
 from pathway.model.location import Location
 from pathway.model.need import Demand, Kind
-from pathway.model.trail import Loss, losses
+from pathway.model.trail import losses
 from pathway.model.value import HOLE, Value, is_known, join, unknown
 from pathway.model.words import Text
 
@@ -108,14 +107,8 @@ def _source(shell: ShellState, argv: list[Value]) -> Status:
     file = call.find(target)
     if argv[0].text == "source" and shell.is_dash:
         defect = f"/bin/sh in {call.machine.system.reference} is dash, which has no `source`"
-        edit = Substitute(call.location, "source ", ". ")
-        site = call.site.unless("the script goes on without it", call.may_fail)
-        site.broken(
-            "source",
-            Kind.PROGRAM,
-            Loss("program-missing", call.location, defect, "write a dot in its place", (edit,)),
-            fatal=True,
-        )
+        edits = call.edit("source ", ". ")
+        call.refuse("source", Kind.PROGRAM, "program-missing", defect, "write a dot in its place", edits)
     if file is None and "env" not in paths.name(target):
         files.read(call.running(["source"]), target)
     if file is not None and file.origin is not None:
@@ -154,7 +147,8 @@ def _eval(shell: ShellState, argv: list[Value]) -> Status:
 def _set(shell: ShellState, argv: list[Value]) -> Status:
     for index, word in enumerate(argv[1:], 1):
         if word.text == "--" or (word.text[:1] not in ("-", "+") and argv[index - 1].text[-1:] != "o"):
-            shell.arguments = [*(shell.arguments[:1] or argv[:1]), *argv[index + (word.text == "--") :]]
+            given = argv[index + 1 :] if word.text == "--" else argv[index:]
+            shell.arguments = [*(shell.arguments[:1] or argv[:1]), *given]
             break
         if word.text == "errexit" or (word.text[:1] in ("-", "+") and "e" in word.text):
             shell.exits_on_error = (argv[index - 1] if word.text == "errexit" else word).text[0] == "-"

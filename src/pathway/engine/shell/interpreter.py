@@ -184,7 +184,7 @@ class Shell(ShellState):
         files = {path: file for path in found if paths.name(path)[0] != "." and (file := tree.find(path))}
         if not files or not all(file.present and (file.origin or file.folder) for file in files.values()):
             return [item]
-        slash = "/" * item.text.endswith("/")
+        slash = "/" if item.text.endswith("/") else ""
         kept = (path for path, file in files.items() if file.folder or not slash)
         return [
             item.saying((path if item.text[0] == "/" else posixpath.relpath(path, self.call.cwd)) + slash)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathway.engine import files
-from pathway.engine.call import Call, Status
+from pathway.engine.call import Call, Status, known_part
 from pathway.engine.shell.state import ShellState
 from pathway.engine.shell.words import Words
 from pathway.formats.shell import Redirected
@@ -64,7 +64,7 @@ def write(call: Call, target: str, text: Value, *, append: bool) -> None:
         return
     call.machine.rewrites += not path.endswith((".log", ".pid"))
     if not is_known(path):
-        folder = next(above for above in paths.ancestors(path) if is_known(above))
+        folder = known_part(path)
         if is_known(target[:1]):
             call.machine.add(Possible(folder, f"{call.location} writes there, to a name that is computed at run time"))
         call.running([]).may_write("the redirection", target, builds=False)

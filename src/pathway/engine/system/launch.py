@@ -9,9 +9,7 @@ from pathway.engine.call import Call
 from pathway.engine.system import runner, users
 from pathway.engine.system.programs import BIN_FOLDERS, has_program, may_supply, need_program, supply
 from pathway.model import paths
-from pathway.model.edit import Substitute
 from pathway.model.need import Kind
-from pathway.model.trail import Loss
 from pathway.rules import names
 from pathway.rules.programs import Program
 
@@ -42,31 +40,15 @@ def _need_path(call: Call) -> None:
     name, search = call.words[0], call.env.get("PATH")
     places = (paths.child(folder, name) for folder in (call.cwd, "/") if folder not in search.text.split(":"))
     built = next((path for path in places if (file := call.tree.find(path)) and file.present and file.product), "")
-    if (
-        built
-        and search.known
-        and has_program(call, name) is not True
-        and not any(
-            call.tree.expect(f"{folder}/{name}") and call.tree.find(f"{folder}/{name}")
-            for folder in search.text.split(":")
-        )
-    ):
-        edits = (Substitute(call.location, f'"{name}"', f'"{built}"'),) * (
-            f'"{name}"' in call.site.project.line(call.location)
-        )
-        loss = Loss(
-            "program-missing",
-            call.location,
-            f"{name} is not on PATH; the image has it at {built}",
-            f"write {built}",
-            edits,
-        )
-        call.site.broken(name, Kind.PROGRAM, loss)
+    on_path = (f"{folder}/{name}" for folder in search.text.split(":"))
+    if built and search.known and not has_program(call, name) and not any(map(call.tree.find, on_path)):
+        defect, edits = f"{name} is not on PATH; the image has it at {built}", call.edit(f'"{name}"', f'"{built}"')
+        call.refuse(name, Kind.PROGRAM, "program-missing", defect, f"write {built}", edits)
         supply(call, [name])
 
 
 def note_unfollowed(call: Call, entry: Program | None) -> None:
-    """That an unknown command ran is no witness. One that runs scripts, or speaks of installing, is."""
+    """An unknown command may bring programs only if it runs scripts, or speaks of installing."""
     speaks = entry is None and _INSTALLS.search(" ".join(call.words[:3]))
     if speaks or names.is_a("runs_anything", call.program) or not call.argv[0].known:
         may_supply(call, "" if call.argv[0].known and not call.argv[0].trail else "a command", anything=True)

@@ -77,15 +77,15 @@ def need_ownership(call: Call, path: str, file: File) -> None:
     ]
     if project.line(at).upper().startswith("COPY ") and not re.search("chown|--from", "\n".join(since)):
         defect = f"{call.program} runs as {user.name}, and {paths.name(path)} belongs to root ({at})"
-        loss = Loss("not-permitted", call.location, defect, f"copy it with --chown={user.name}, or with --chmod")
-        call.site.broken(paths.name(path), Kind.FILE, loss, fatal=True)
+        remedy = f"copy it with --chown={user.name}, or with --chmod"
+        call.refuse(paths.name(path), Kind.FILE, "not-permitted", defect, remedy)
 
 
 def need_root(call: Call) -> None:
     if user := _ordinary_user(call):
         defect = f"{call.program} needs root, and this step runs as {user.name}"
         remedy = f"put `USER root` above this step, and `USER {user.name}` below it"
-        call.site.broken(call.program, Kind.PROGRAM, Loss("not-permitted", call.location, defect, remedy), fatal=True)
+        call.refuse(call.program, Kind.PROGRAM, "not-permitted", defect, remedy)
 
 
 def uid_of(system: System, name: str) -> int | None:

@@ -55,7 +55,7 @@ def _guesses(walk: Walk, path: str) -> Iterator[Release]:
     site = walk.begin(f"{folder or '.'} (Helm)", Location(path))
     own = [paths.child(folder, name) for name in project.folders[folder] if _VALUES_FILE.fullmatch(name)]
     defaults = Release(site, Location(path), folder, Purpose.GUESS)
-    yield defaults._replace(doubt="it may only ever be installed with one of its values files" * bool(own))
+    yield defaults._replace(doubt="it may only ever be installed with one of its values files" if own else "")
     for file in own:
         given = []
         with site.unless("it may be filled in before helm reads it").surviving_bad_input():

@@ -18,6 +18,9 @@ from pathway.stages.runtime.helm import values
 from pathway.stages.runtime.kustomize import OPEN
 
 _COMPUTED = re.compile(r"\$\{[^{}\n]*\}|\$ARGOCD_\w+|\{\{[^{}\n]*\}\}")
+# Those that are followed, or that change no value.
+_HELMFILE_KEYS = "name namespace chart values set version labels needs wait installed "
+_HELMFILE_KEYS += "createNamespace atomic timeout kubeContext"
 
 
 class _Installation:
@@ -64,7 +67,7 @@ class _Installation:
         self.given.append(given._replace(text=_COMPUTED.sub(hole("computed"), given.text)))
 
     def release(self, name: Node, namespace: Node, is_open: object) -> Release:
-        doubt = f"{self.installer} gives it values that the files do not show" * bool(is_open or self.is_open)
+        doubt = f"{self.installer} gives it values that the files do not show" if is_open or self.is_open else ""
         names = (_COMPUTED.sub(hole("computed"), node.text) for node in (name, namespace))
         return Release(
             self.site, self.at.location, self.chart, Purpose.DEPLOY, next(names), next(names), tuple(self.given), doubt
@@ -135,17 +138,5 @@ def _helmfile(walk: Walk, path: str, chart: str) -> Iterator[Release]:
                         paths.parent(path), item, is_optional=bool(entry["missingFileHandler"] or entry["inherit"])
                     )
             own.add_settings(entry["set"])
-            followed = {
-                "name",
-                "namespace",
-                "chart",
-                "values",
-                "set",
-                "version",
-                "labels",
-                "needs",
-                "wait",
-                "installed",
-            }
-            is_open = entry.mapping.keys() - followed - {"createNamespace", "atomic", "timeout", "kubeContext"}
+            is_open = entry.mapping.keys() - _HELMFILE_KEYS.split()
             yield own.release(entry["name"], entry["namespace"], is_open or not all(map(is_known, entry.mapping)))

@@ -28,9 +28,10 @@ def _by_folder(survey: Survey) -> dict[str, list[str]]:
         for path in survey.holding((".yml", ".yaml"), b"apiVersion"):
             head = survey.head(path)
             is_own = path not in used and not path.startswith((".github/", *templates))
-            if is_own and re.search(rb"(?m)^\W*kind\W*:", head) and not _TEMPLATED.search(head):
-                found.setdefault(paths.parent(path), []).extend([path] * (paths.name(path) not in kustomize.NAMES))
-        return {folder: files for folder, files in found.items() if files}
+            is_resource = paths.name(path) not in kustomize.NAMES and re.search(rb"(?m)^\W*kind\W*:", head)
+            if is_own and is_resource and not _TEMPLATED.search(head):
+                found.setdefault(paths.parent(path), []).append(path)
+        return found
 
     return survey.project.remember("", (_by_folder, survey), group)
 

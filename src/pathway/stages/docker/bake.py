@@ -29,7 +29,9 @@ def bake(call: Call, files: list[str], targets: list[str], overrides: list[Value
     origins = [file.origin for file in found if file and file.origin and file.origin.endswith((".hcl", ".json"))]
     if not origins:
         flags = [word for name in files for word in ("-f", name)]
-        return programs.run(call.running(["docker-compose", *flags, "build", *(["--push"] * pushed), *targets]))
+        return programs.run(
+            call.running(["docker-compose", *flags, "build", *(["--push"] if pushed else []), *targets])
+        )
     root = Node(None, call.location)
     for origin in origins:
         root = overlay(root, call.site.project.parsed(origin, hcl.parse if origin.endswith(".hcl") else document.parse))

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
 from pathway.engine.products import Image
 from pathway.engine.system import Account, System, Toolchain
 from pathway.engine.system.programs import BIN_FOLDERS
-from pathway.engine.walk import Site
+from pathway.engine.walk import Site, Walk
 from pathway.model import paths
 from pathway.model.file import FOLDER, File
 from pathway.model.location import Location
@@ -16,7 +15,7 @@ from pathway.model.trail import Hop
 from pathway.model.tree import Layer, Tree
 from pathway.model.value import Value, is_known, unknown
 from pathway.rules import names
-from pathway.rules.images import BaseImage, Listing, base_image
+from pathway.rules.images import BaseImage, Listing, base_image, unlisted_image
 from pathway.stages.docker.state import State, is_stock, repository
 
 
@@ -36,7 +35,7 @@ class BaseFiles(Layer):
 
     def _may_hold(self, image: BaseImage, path: str) -> bool:
         own = filter(None, (place.rstrip("/") for place in image.paths))
-        around = [place for place in own if any(fnmatchcase(above, place) for above in paths.ancestors(path))]
+        around = [place for place in own if any(paths.fits(above, place) for above in paths.ancestors(path))]
         if names.is_a("left_empty", path) and "/." not in path:
             return any(names.is_a("left_empty", place) for place in around)
         if around:
@@ -46,18 +45,29 @@ class BaseFiles(Layer):
         return names.is_a("system_folders", path[1:].partition("/")[0])
 
 
-def family_of(reference: str) -> BaseImage | None:
-    """The image, or else its newest namesake, which lays out its files and starts in the same way."""
+def _described(walk: Walk, reference: str) -> BaseImage | None:
+    """What its registry says of an image replaces what the tables do."""
     image = base_image(reference) if is_known(reference) else None
+    if (real := walk.bases.get(reference)) is None:
+        return image
+    image = image or unlisted_image(reference)
+    env = {name: text or image.env.get(name) for name, text in real.env.items()}
+    return replace(image, **real._replace(env=env)._asdict())
+
+
+def family_of(walk: Walk, reference: str) -> BaseImage | None:
+    """The image, or else its newest namesake, which lays out its files and starts in the same way."""
+    image = _described(walk, reference)
+    if reference in walk.bases:
+        return image
     if image is not None and image.listing is not Listing.PARTIAL:
         return image
     name = repository(reference)
     return (base_image(name) if is_known(name) else None) or image
 
 
-def start_from(reference: Value, at: Location) -> State:
-    family = family_of(reference.text)
-    image = base_image(reference.text) if is_known(reference.text) else None
+def start_from(walk: Walk, reference: Value, at: Location) -> State:
+    family, image = family_of(walk, reference.text), _described(walk, reference.text)
     env = {
         name: unknown(name) if text is None or "$" in text or family is not image else Value(text)
         for name, text in (family.env if family else {}).items()
@@ -69,7 +79,7 @@ def start_from(reference: Value, at: Location) -> State:
         _system(image, reference, at) if image else System(origin=at),
         env,
         dict(env),
-        stock=family is not None or is_stock(reference.text),
+        stock=is_stock(reference.text) or (family is not None and base_image(family.name) is not None),
     )
 
 

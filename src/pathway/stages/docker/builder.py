@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from difflib import get_close_matches
 from functools import partial
 
 from pathway.engine import retired
+from pathway.engine.description import BUILDER
 from pathway.engine.expansion import expand
+from pathway.engine.outside import Pulled
 from pathway.engine.products import BuildCall, Port, Startup
 from pathway.engine.system import Account, users
 from pathway.engine.walk import Site
@@ -22,6 +23,7 @@ from pathway.model.file import FOLDER
 from pathway.model.layers import Put, Unknown
 from pathway.model.location import Location
 from pathway.model.need import Demand, Kind
+from pathway.model.resemblance import closest
 from pathway.model.trail import Loss
 from pathway.model.tree import Tree
 from pathway.model.value import Value, is_known
@@ -63,7 +65,7 @@ class Builder:
         reference, at = self.scopes.expand(stage.base, outside), stage.start.location
         parent = self._index_of(reference.text, before=index)
         if reference.text in self.call.named_contexts:
-            state = base.start_from(Value(f"context/{reference.text}"), at)
+            state = base.start_from(self.site.walk, Value(f"context/{reference.text}"), at)
         elif parent is not None:
             state = self.stage(parent).inherited()
         elif image := base.built_here(self.site, reference.text, self.parsed.path):
@@ -72,7 +74,7 @@ class Builder:
             if fault := reference_fault(reference.text):
                 remedy = "declare each ARG that it uses above the first FROM, with a value"
                 self.site.refused(Refused(at, fault, remedy if "$" in stage.base else "correct it"))
-            state = base.start_from(reference, at)
+            state = base.start_from(self.site.walk, reference, at)
             if "@" not in reference.text:
                 retired.check(
                     self.site, "image", reference.text.removeprefix("docker.io/").removeprefix("library/"), at
@@ -81,6 +83,10 @@ class Builder:
         if written and parent is None:
             architecture = platforms.of_stage(written, self.scopes.expand(written, outside).text, self.builder)
             system = replace(system, architecture=architecture)
+        if state.system.origin == at and reference.text not in ("scratch", *self.call.named_contexts):
+            wanted = (system.architecture,) if system.architecture else platforms.targets_of(self.call.platforms)
+            known = tuple(each for each in wanted if each != BUILDER)
+            self.site.walk.pulled.append(Pulled(reference.text, at, self.site, known, is_base=True))
         is_root = system.user is not None and system.user.is_root
         first = next((instruction.location for instruction in stage.instructions if is_root), None)
         state.system = replace(system, targets=platforms.targets_of(self.call.platforms), installs_at=first)
@@ -112,7 +118,7 @@ class Builder:
         if base_image(name) or names.is_a("other_official_images", name) or name in built:
             return None
         stages = [stage.name for stage in self.parsed.stages[: self.entered[-1]] if stage.name]
-        near = next(iter(get_close_matches(name.lower(), stages, 1)), None)
+        near = closest(name.lower(), stages)
         defect = f"there is no stage named {name} (there is: {', '.join(stages) or 'no named stage'})"
         edits = (Substitute(at, f"={name}", f"={near}"),) if near else ()
         loss = Loss(

@@ -36,7 +36,13 @@ def _key(site: Site, call: BuildCall, parsed: Dockerfile) -> Hashable:
     )
     given = tuple(tuple(table.items()) for table in (call.arguments, call.secrets, call.named_contexts))
     trees = (call.tree.key(paths.CHECKOUT), call.tree.key(call.context))
-    circumstances = (site.pipeline.in_ci, site.gap, frozenset(site.artifact.local_ports), call.by_hand)
+    circumstances = (
+        site.pipeline.in_ci,
+        site.gap,
+        frozenset(site.artifact.local_ports),
+        call.by_hand,
+        bool(site.walk.bases),
+    )
     return (call.dockerfile, call.context, call.platforms, given, bases, trees, circumstances)
 
 

@@ -156,9 +156,8 @@ def _build(call: Call, options: Options) -> Status:
         platforms=arguments.platforms(options.texts("--platform")),
     )
     call.machine.built_image = True
-    if call.site.project.line(call.location).count("docker "):
-        wanted = "build for several platforms" * bool(build.platforms[1:])
-        platforms.need_builder(call.site, call.machine.job, call.location, wanted)
+    if len(build.platforms) > 1 and "docker " in call.site.project.line(call.location):
+        platforms.need_builder(call.site, call.machine.job, call.location, "build for several platforms")
     call.machine.reached_outside |= build.pushed
     outdone = UNUSED_VARIANT if _is_outdone(call, build) else None
     image = build_image(call.site, build, call.machine.job, proviso=COMPUTED_FLAGS if computed else outdone)

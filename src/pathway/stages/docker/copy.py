@@ -128,9 +128,7 @@ class Copy:
     def _copy_named(self, tree: Tree, source: str, target: str, into: bool) -> None:
         path = asked = paths.resolve("/", source)
         found = files.look_for(self.site.project, tree, "/", source)
-        is_elsewhere = (
-            found is not None and found.path != asked and not slips.is_slip(paths.name(asked), paths.name(found.path))
-        )
+        is_elsewhere = found is not None and found.path != asked and paths.name(found.path) == paths.name(asked)
         if found is None or is_elsewhere or (found.file.doubt and source.startswith("..") and self._outside(source)):
             file = self._missing(source, path, found if is_elsewhere else None)
         else:
@@ -169,10 +167,9 @@ class Copy:
         is_built = any(names.is_a("build_outputs", name) for name in path.split("/")) and not path.endswith(".sh")
         if not site.pipeline.in_ci and (is_built or (call.by_hand and self._may_be_prepared(path))):
             return File(doubt=f"{in_project} is not in the project; it has to be made before this build")
-        ignored = site.project.ignored_by(in_project)
-        defect = f"{path[1:]} is not in the build context ({shown})" + f", and git ignores it ({ignored})" * bool(
-            ignored
-        )
+        defect = f"{path[1:]} is not in the build context ({shown})"
+        if ignored := site.project.ignored_by(in_project):
+            defect += f", and git ignores it ({ignored})"
         remedy = f"write {namesake.path[1:]}" if namesake else "commit the file, or correct the path"
         return File(trail=(Loss("file-missing", self.at, defect, remedy, guess=gap),))
 

@@ -17,10 +17,8 @@ from pathway.formats.document import Node
 from pathway.model import paths
 from pathway.model.environment import Environment
 from pathway.model.errors import Refused
-from pathway.model.layers import Unknown
 from pathway.model.location import Location
 from pathway.model.paths import in_checkout
-from pathway.model.tree import Tree
 from pathway.model.value import Value, unknown
 from pathway.project.survey import Survey
 from pathway.stages.docker import arguments
@@ -126,14 +124,8 @@ def _start(site: Site, image: Image, root: Node, options: Options) -> None:
         name: value for name, value in map(assignment, options.values("-e", "--env")) if value
     }
     secrets, other = container.open_to("it has to be set with `fly secrets set`"), root["experimental"]
-
-    def mount(tree: Tree) -> Tree:
-        for place in (
-            *(node["destination"] for node in root["mounts"]),
-            *(node["guest_path"] for node in root["files"]),
-        ):
-            tree = tree.add(Unknown(paths.resolve("/", place.text), "a volume brings it"))
-        return tree
+    places = [node["destination"].text for node in root["mounts"]] + [node["guest_path"].text for node in root["files"]]
+    mount = container.mounting(places)
 
     def start(at: Location, command: Startup | None, ports: tuple[Port, ...] = ()) -> None:
         entrypoint = _words(other["exec"] or other["entrypoint"])

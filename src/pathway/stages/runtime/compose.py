@@ -156,7 +156,7 @@ class ComposeService:
         mounts = service_images.Mounts(tuple(target for target, _ in volumes), holds_data)
         reference = "" if self.node["build"] else self.project.text(self.node["image"])
         is_called = self.name in self.project.awaited
-        doubt = "other services reach it directly, and nothing may use the published port" * is_called
+        doubt = "other services reach it directly, and nothing may use the published port" if is_called else ""
         started = service_images.start(
             site if image else doubtful, reference, image, described, mounts, ports_doubt=doubt
         )
@@ -260,6 +260,7 @@ class ComposeService:
             user=project.text(node["user"]),
             composed=project.composed(self.name),
             name=self.name,
+            image_at=node["image"].location,
             is_job=self.name in project.run_to_their_end,
             is_aside=bool(node["profiles"]) and self.name not in project.awaited and not ports,
         )

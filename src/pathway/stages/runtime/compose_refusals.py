@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 
 from pathway.formats.document import Node
 from pathway.formats.shape import Checker
 from pathway.model.edit import Substitute
 from pathway.model.errors import Refused
+from pathway.model.resemblance import closest
 from pathway.rules.shapes import shapes
 
 _BAD_INTERPOLATION = re.compile(r"\$\{(?![A-Za-z_]\w*(\}|:?[-+?].*\}))", re.DOTALL)
@@ -41,7 +41,8 @@ def _references(service: Node) -> Iterator[tuple[str, str, Node]]:
     """Each thing that a service names: its kind, its name and where."""
     for kind, key in (("services", "depends_on"), ("networks", "networks")):
         for name, node in service[key].mapping.items():
-            yield from [(kind, name, node.key or node)] * (node["required"].text != "false")
+            if node["required"].text != "false":
+                yield kind, name, node.key or node
         yield from ((kind, item.text, item) for item in service[key] if item.text)
     for kind in ("secrets", "configs"):
         yield from ((kind, item.text or item["source"].text, item) for item in service[kind])
@@ -68,11 +69,12 @@ def of_project(services: Mapping[str, Node], declared: Mapping[str, set[str]]) -
         if service["profiles"]:
             continue  # it is checked only when its profile is on
         for kind, other, node in _references(service):
-            waits_for.setdefault(name, []).extend([other] * (kind == "services"))
+            if kind == "services":
+                waits_for.setdefault(name, []).append(other)
             if other not in known[kind] and "$" not in other:
-                near = get_close_matches(other, known[kind], 1, 0.75)
-                edits = tuple(Substitute(node.location, other, meant, node.column) for meant in near)
-                remedy = f"write {near[0]}" if near else f"declare it under the top-level {kind}"
+                near = closest(other, known[kind])
+                edits = (Substitute(node.location, other, near, node.column),) if near else ()
+                remedy = f"write {near}" if near else f"declare it under the top-level {kind}"
                 yield Refused(node.location, f"{name} names {other}, which is not among the {kind}", remedy, edits)
     try:
         TopologicalSorter(waits_for).prepare()

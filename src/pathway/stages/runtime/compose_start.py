@@ -29,7 +29,9 @@ def check(project: ComposeProject, running: Mapping[str, Running]) -> None:
         _need_mounted_files(site, project, service)
         _check_server(site, project, service)
         for port in service["ports"] if not service["profiles"] and project.is_whole else ():
-            published = project.value(port).text.rpartition(":")[0] + port.text[-4:] * port.text.endswith("/udp")
+            published = project.value(port).text.rpartition(":")[0]
+            if port.text.endswith("/udp"):
+                published += "/udp"
             if published[-1:].isalnum() and is_known(published) and taken.setdefault(published, name) != name:
                 defect = f"{name} and {taken[published]} both publish port {published}, so the second does not start"
                 guess = _started_by_name(site, name) or _started_by_name(site, taken[published])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -17,9 +17,11 @@ from pathway.model import paths
 from pathway.model.edit import Role, Substitute
 from pathway.model.environment import Environment, Lookup, best
 from pathway.model.gap import FOREIGN_BASE, UNUSED_LINE
+from pathway.model.layers import Unknown
 from pathway.model.location import Location
 from pathway.model.need import Artifact, Kind
 from pathway.model.trail import Hop, Loss, Stage, is_lost
+from pathway.model.tree import Tree
 from pathway.model.value import Value, absent, is_known, unknown
 from pathway.rules import names
 from pathway.stages.docker.state import is_stock, repository
@@ -40,6 +42,15 @@ def variables_from(
         return best(*(value for file in files if (value := file.get(name))), absent(loss))
 
     return {name: value for file in files for name, value in file.values.items()} | dict(given), unset
+
+
+def mounting(places: list[str]) -> Callable[[Tree], Tree]:
+    def mount(tree: Tree) -> Tree:
+        for place in places:
+            tree = tree.add(Unknown(paths.resolve("/", place), "a volume brings it"))
+        return tree
+
+    return mount
 
 
 def _is_for_development(image: Image) -> bool:

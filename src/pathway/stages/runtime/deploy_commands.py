@@ -135,7 +135,7 @@ def uploaded(call: Call, source: str) -> Tree:
     class Upload(Amended):
         def amend(self, path: str, file: File) -> File:
             inside = paths.below(source, path)
-            result = spec.check_file(inside + "/" * file.folder) if inside else None
+            result = spec.check_file(f"{inside}/" if file.folder else inside) if inside else None
             if result is None or not result.include or result.index is None:
                 return file
             remedy = f"add the line !{inside} to .gcloudignore"

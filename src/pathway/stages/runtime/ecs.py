@@ -6,13 +6,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from pathway.engine.outside import Keeper, Kept
+from pathway.engine.outside import Keeper, Kept, Pulled
 from pathway.engine.products import Confinement, Container, Port, Startup
 from pathway.engine.result import Handed
 from pathway.engine.walk import Site
 from pathway.formats.document import Node
-from pathway.model.layers import Unknown
-from pathway.model.tree import Tree
 from pathway.model.value import Value, hole, is_known
 from pathway.stages.runtime import container, fitness
 
@@ -37,6 +35,7 @@ def start(
     balanced: tuple[Port, ...] = (),
 ) -> None:
     image = container.image_for(site.walk, reference or spec["image"].text, site)
+    site.walk.pulled.append(Pulled(reference or spec["image"].text, spec["image"].location, site))
     for entry in spec["secrets"]:
         source, user = entry["valueFrom"], replace(site, service=image.site.service) if image else site
         keeper = Keeper.MANAGED_SECRET if ":secretsmanager:" in source.text else Keeper.PARAMETER
@@ -59,24 +58,12 @@ def start(
     is_computed = not all(name and is_known(name) for name in (*given, *spec.mapping))
     if is_open or is_computed or spec["environmentFiles"]:
         unset = container.open_to("the task takes variables from a place that is not in the project")
-
-    def mount(tree: Tree) -> Tree:
-        for point in spec["mountPoints"]:
-            tree = tree.add(Unknown(point["containerPath"].text, "a volume brings it"))
-        return tree
-
+    volumes = [point["containerPath"].text for point in spec["mountPoints"]]
     entrypoint, command = (
         Startup(tuple(spec[key].texts), spec[key].location) if spec[key] else None for key in ("entryPoint", "command")
     )
-    ports = tuple(
-        Port(
-            item["containerPort"].text,
-            item["containerPort"].location,
-            "portMappings",
-            column=item["containerPort"].column,
-        )
-        for item in spec["portMappings"]
-    )
+    mapped = (item["containerPort"] for item in spec["portMappings"])
+    ports = tuple(Port(node.text, node.location, "portMappings", column=node.column) for node in mapped)
     check = spec["healthCheck"]["command"]
     site.pipeline.cycle.append("ECS rolling deploy")
     container.start(
@@ -91,13 +78,13 @@ def start(
             command,
             spec["workingDirectory"].text,
             balanced or ports,
-            mount,
+            container.mounting(volumes),
             health=fitness.health_command(list(check.texts), check.location),
             user=spec["user"].text,
             confinement=Confinement(
                 spec["readonlyRootFilesystem"].true,
                 spec["memory"].text and f"{spec['memory'].text}Mi",
-                tuple(point["containerPath"].text for point in spec["mountPoints"]),
+                tuple(volumes),
             ),
         ),
     )

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from pathway import rules
 from pathway.engine import programs
 from pathway.engine.call import Call
 from pathway.engine.products import Container, Image, Startup
 from pathway.engine.system import users
 from pathway.model.edit import Substitute
-from pathway.model.gap import COMPUTED_FLAGS
+from pathway.model.gap import COMPUTED_FLAGS, Affects
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage
@@ -26,10 +27,35 @@ def health_command(words: list[str], at: Location) -> tuple[Startup, ...]:
 
 
 def check_health(call: Call, image: Image, container: Container) -> None:
-    own = (image.health,) if image.health else ()
     if call.site.gap == COMPUTED_FLAGS:  # where they could choose the base or a package, those are unknown already
         call = replace(call, site=replace(call.site, gap=None))
-    run_probes(call, own if container.health is None else container.health)
+    run_probes(call, _probes(image, container))
+    for probe in _probes(image, container):
+        _check_address_family(call, probe)
+
+
+def _probes(image: Image, container: Container) -> tuple[Startup, ...]:
+    if container.health is not None:
+        return container.health
+    return (image.health,) if image.health else ()
+
+
+def _check_address_family(call: Call, probe: Startup) -> None:
+    """BusyBox's wget tries only the first address of localhost, which is ::1 from Docker 26 on."""
+    system, listeners, text = call.machine.system, call.machine.listeners, " ".join(probe.words)
+    asked = re.search(r"\bwget [^|;&]*?(?:http://| )localhost(?::(\d+))?(?![\w.:-])", text)
+    is_busybox = system.package_manager == "apk" and "wget" not in system.supplied and not system.gap_for("wget")
+    if not asked or not is_busybox or "127.0.0.1" in text:
+        return
+    own = [each for each in listeners if each.port.text == (asked[1] or "80")]
+    dual_stack = tuple(rules.load("wires")["dual_stack"].split())
+    if own and all(each.host.text == "0.0.0.0" and not each.location.path.endswith(dual_stack) for each in own):
+        defect = f"BusyBox's wget asks ::1 for localhost, and the process listens only on IPv4 ({own[0].location})"
+        edit = Substitute(probe.location, "localhost", "127.0.0.1")
+        loss = Loss("host-unreachable", probe.location, defect, "write 127.0.0.1", (edit,))
+        if gap := call.machine.gap(Affects.PORTS):
+            loss = loss._replace(guess=gap.reason)
+        call.site.broken("localhost", Kind.RESOURCE, loss)
 
 
 def run_probes(call: Call, probes: tuple[Startup, ...]) -> None:
@@ -67,7 +93,7 @@ def check_user(call: Call, container: Container) -> None:
 
 def check_health_port(call: Call, image: Image, container: Container, served: frozenset[int]) -> None:
     """`served` are all the ports that the container opens."""
-    for probe in ((image.health,) if image.health else ()) if container.health is None else container.health:
+    for probe in _probes(image, container):
         asked = re.findall(
             r"(https?://|\s)(?:localhost|127\.0\.0\.1|0\.0\.0\.0)(:[^/\s'\"]+|(?<=\w)(?=[/\s'\"]|$))",
             " ".join(probe.words),

@@ -5,19 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from pathway.engine import retired
-from pathway.engine.near_miss import closest
+from pathway.engine.near_miss import meant_as
 from pathway.engine.outside import Keeper, Kept
 from pathway.engine.products import Confinement, Container, InitContainer, Port, Startup
 from pathway.engine.walk import Site
 from pathway.formats.document import Node
 from pathway.model import paths
 from pathway.model.edit import Substitute
-from pathway.model.layers import Unknown
 from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage
-from pathway.model.tree import Tree
 from pathway.model.value import Value, hole, is_known, unknown
 from pathway.stages.docker.state import repository
 from pathway.stages.runtime import container, kubernetes_wires, proxies, service_images
@@ -76,8 +75,8 @@ def walk(site: Site, group: Group) -> None:
                     target="kubernetes",
                     name=f"{resource['kind'].text.lower()}/{resource['metadata']['name'].text}",
                     namespace=resource["metadata"]["namespace"].text,
-                    container=spec["name"].text * (len(specs) > 1),
-                    repository=repository(spec["image"].text) * ("/" in spec["image"].text),
+                    container=spec["name"].text if len(specs) > 1 else "",
+                    repository=repository(spec["image"].text) if "/" in spec["image"].text else "",
                 )
             inside = workload.site.shipping(running=True)
             started = service_images.start(inside, spec["image"].text, image, described, workload.mounts())
@@ -104,6 +103,12 @@ def _seconds_allowed(probe: Node) -> float:
 
     each = max(number("periodSeconds", 10), number("timeoutSeconds", 1))
     return number("initialDelaySeconds", 0) + number("failureThreshold", 3) * each if probe else 0
+
+
+class _Volume(NamedTuple):
+    mount: Node
+    source: Node
+    files: dict[str, Node] | None  # by path, where a ConfigMap of the project brings them
 
 
 class Workload:
@@ -135,35 +140,38 @@ class Workload:
             self._startup(spec["args"]),
             spec["workingDir"].text,
             ports,
-            self._mount,
+            container.mounting([mount["mountPath"].text for mount in spec["volumeMounts"]]),
             self.template["spec"]["hostNetwork"].true,
             health=tuple(filter(None, (self._startup(spec[probe]["exec"]["command"]) for probe in _PROBES))),
-            user=self._security("runAsUser").text or "an assigned user" * self._may_be_assigned_a_user(),
+            user=self._security("runAsUser").text or ("an assigned user" if self._may_be_assigned_a_user() else ""),
             non_root_at=self._security("runAsNonRoot").location if self._security("runAsNonRoot").true else None,
             confinement=self._confinement(),
             name=spec["name"].text,
+            image_at=spec["image"].location,
             patience=max(_seconds_allowed(spec[probe]) for probe in _PROBES),
             is_job=self.resource["kind"].text == "Job",
             is_aside=self.resource["kind"].text == "CronJob",
         )
 
-    def _confinement(self) -> Confinement:
-        volumes = {volume["name"].text: volume for volume in self.template["spec"]["volumes"]}
-        empty, files, lacking = dict[str, str](), dict[str, str](), []
+    def _volumes(self) -> Iterator[_Volume]:
+        declared = {volume["name"].text: volume for volume in self.template["spec"]["volumes"]}
         for mount in self.spec["volumeMounts"]:
-            volume, folder, only = (
-                volumes.get(mount["name"].text, mount),
-                mount["mountPath"].text,
-                mount["subPath"].text,
-            )
-            keys = None if volume["configMap"]["items"] else self._keys("ConfigMap", volume["configMap"]["name"].text)
+            source = declared.get(mount["name"].text, mount)
+            folder, only = mount["mountPath"].text, mount["subPath"].text
+            keys = None if source["configMap"]["items"] else self._keys("ConfigMap", source["configMap"]["name"].text)
             if keys is not None:
-                own = {key: node.text for key, node in keys.items() if only in ("", key)}
-                files |= {folder if only else paths.child(folder, key): text for key, text in own.items()}
-            elif "emptyDir" in volume or "persistentVolumeClaim" in volume or volume is mount:
-                empty[folder] = f"{mount['name'].text}-{only}"
+                keys = {folder if only else paths.child(folder, key): keys[key] for key in keys if only in ("", key)}
+            yield _Volume(mount, source, keys)
+
+    def _confinement(self) -> Confinement:
+        empty, files, lacking = dict[str, str](), dict[str, str](), []
+        for mount, source, held in self._volumes():
+            if held is not None:
+                files |= {path: node.text for path, node in held.items()}
+            elif "emptyDir" in source or "persistentVolumeClaim" in source or source is mount:
+                empty[mount["mountPath"].text] = f"{mount['name'].text}-{mount['subPath'].text}"
             else:
-                lacking.append(folder)
+                lacking.append(mount["mountPath"].text)
         capabilities = self._security("capabilities")
         return Confinement(
             self._security("readOnlyRootFilesystem").true,
@@ -190,26 +198,16 @@ class Workload:
         words = tuple(_SUBSTITUTED.sub(hole("substituted"), text) for text in node.texts)
         return Startup(words, node.location, written=tuple(node.texts)) if node else None
 
-    def _mount(self, tree: Tree) -> Tree:
-        for mount in self.spec["volumeMounts"]:
-            tree = tree.add(Unknown(mount["mountPath"].text.rstrip("/") or "/", "a volume brings it"))
-        return tree
-
     def mounts(self) -> service_images.Mounts:
-        volumes = {volume["name"].text: volume for volume in self.template["spec"]["volumes"]}
-        configs, has_data = {}, False
-        for mount in self.spec["volumeMounts"]:
-            volume, folder, only = (
-                volumes.get(mount["name"].text, mount),
-                mount["mountPath"].text,
-                mount["subPath"].text,
-            )
-            has_data |= "hostPath" in volume or "nfs" in volume
-            keys = None if volume["configMap"]["items"] else self._keys("ConfigMap", volume["configMap"]["name"].text)
-            for key, node in (keys or {}).items():
-                if only in ("", key) and (only or key.endswith((".conf", ".template", "Caddyfile"))):
-                    configs[folder if only else paths.child(folder, key)] = proxies.Config(node.text, node.text_start)
-        targets = tuple(mount["mountPath"].text for mount in self.spec["volumeMounts"])
+        volumes = list(self._volumes())
+        configs = {
+            path: proxies.Config(node.text, node.text_start)
+            for mount, _, held in volumes
+            for path, node in (held or {}).items()
+            if mount["subPath"] or path.endswith((".conf", ".template", "Caddyfile"))
+        }
+        has_data = any("hostPath" in each.source or "nfs" in each.source for each in volumes)
+        targets = tuple(each.mount["mountPath"].text for each in volumes)
         return service_images.Mounts(targets, has_data or bool(self.template["spec"]["initContainers"]), configs)
 
     def _keys(self, kind: str, name: str) -> dict[str, Node] | None:
@@ -265,7 +263,7 @@ class Workload:
             self.site.need(f"{kind}/{owner}", Kind.RESOURCE, at, (*value.trail, used))
             return value.via(Hop(Stage.RUNTIME, entry.location, f"set as {name}"))
         if not reference["optional"].true:
-            near = closest(key, keys)
+            near = meant_as(key, keys)
             defect = (
                 f"{name} takes the key {key}, which the {kind} {owner} does not have (it has: "
                 f"{', '.join(keys) or 'none'})"
@@ -297,27 +295,19 @@ class Workload:
         return listed.get(port.text, "")
 
     def _ports(self) -> Iterator[Port]:
-        spec = self.spec
+        spec, containers = self.spec, list(self.template["spec"]["containers"])
         if self.is_cloud_run:
             listed = next(iter(spec["ports"]), spec)["containerPort"]
-            yield from (
-                [Port(listed.text or "8080", listed.location, "Cloud Run", True)]
-                if len(list(self.template["spec"]["containers"])) == 1
-                else []
-            )
+            if len(containers) == 1:
+                yield Port(listed.text or "8080", listed.location, "Cloud Run", alone=True)
             return
-        alone = len(list(self.template["spec"]["containers"])) == 1 and spec in list(
-            self.template["spec"]["containers"]
-        )
+        alone = containers == [spec]
         for probe in ("readinessProbe", "livenessProbe", "startupProbe"):
-            port = (spec[probe]["httpGet"] or spec[probe]["tcpSocket"] or spec[probe]["grpc"])["port"]
+            asks = spec[probe]["httpGet"]
+            port = (asks or spec[probe]["tcpSocket"] or spec[probe]["grpc"])["port"]
             if port and (number := self._number(port, f"the {probe}")) and alone:
-                asks = spec[probe]["httpGet"]
-                path = (
-                    (asks["path"].text or "/")
-                    if asks and not asks["httpHeaders"] and asks["scheme"].text != "HTTPS"
-                    else ""
-                )
+                is_plain_http = asks and not asks["httpHeaders"] and asks["scheme"].text != "HTTPS"
+                path = (asks["path"].text or "/") if is_plain_http else ""
                 yield Port(number, port.location, f"the {probe}", True, path, port.column)
         for service in self._services() if alone else ():
             ports = [port for port in service["spec"]["ports"] if port["protocol"].text in ("", "TCP")]

@@ -11,11 +11,11 @@ from pathway.engine.walk import Site
 from pathway.formats.document import Node
 from pathway.model.edit import Role, Substitute
 from pathway.model.need import Kind
+from pathway.model.resemblance import closest
 from pathway.model.trail import Loss
 from pathway.model.value import Value
 from pathway.stages.runtime.kubernetes_refusals import is_placeholder
 from pathway.stages.runtime.kustomize import OPEN, names_of
-from pathway.stages.runtime.resemblance import misspelling_of
 
 _MAY_BE_KEPT = "the cluster may have one of that very name"
 _MAY_MAKE_RESOURCES = (".sh", ".tf", ".md", "Makefile", ".yml", ".yaml", ".ps1", ".bicep")
@@ -131,12 +131,12 @@ class Group:
             for (its_kind, other), found in table.items()
             if its_kind == kind and any(in_one_namespace(each, user) for each in found)
         }
-        if near := misspelling_of(name.text, known) or self._unused_namesake(kind, name.text):
+        if near := closest(name.text, known) or self._unused_namesake(kind, name.text):
             defect = f"there is no {kind} {name.text}; the project defines {near}"
             edit = Substitute(name.location, name.text, near, name.column, Role.VALUE)
-            doubt = self.made_elsewhere(site, name.text) or "a patch may rename it" * (OPEN in user)
+            site = site.unless(self.made_elsewhere(site, name.text)).unless("a patch may rename it", OPEN in user)
             loss = Loss("resource-missing", name.location, defect, f"write {near}", (edit,), False, guess=_MAY_BE_KEPT)
-            site.unless(doubt).broken(name.text, Kind.RESOURCE, loss)
+            site.broken(name.text, Kind.RESOURCE, loss)
 
     def _unused_namesake(self, kind: str, name: str) -> str | None:
         """One that nothing refers to, and whose name differs only in a word for its kind."""

@@ -12,12 +12,12 @@ from pathway.engine.walk import Site
 from pathway.formats.document import Node
 from pathway.model.edit import Role, Substitute
 from pathway.model.need import Kind
+from pathway.model.resemblance import RESEMBLES, closest
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.stages.runtime import wires
 from pathway.stages.runtime.kubernetes_group import Group, in_one_namespace, labels_of, texts_in
 from pathway.stages.runtime.kubernetes_refusals import is_placeholder
 from pathway.stages.runtime.kustomize import OPEN, names_of
-from pathway.stages.runtime.resemblance import misspelling_of
 from pathway.stages.runtime.service_images import Started
 
 _PATCHED = "its manifest is patched in a way that is not followed"
@@ -63,7 +63,7 @@ def _check_selector(site: Site, group: Group, service: Node) -> None:
         key = next(iter(wrong or ([] if selector.keys() & labels.keys() else selector)), None)
         if key is None or "$" in selector[key].text + labels.get(key, ""):
             continue
-        node, is_slip = selector[key], len(wrong) == 1 and misspelling_of(selector[key].text, [labels[key]])
+        node, is_slip = selector[key], len(wrong) == 1 and closest(selector[key].text, [labels[key]])
         is_named_alike = not {name, wires.stem(name)}.isdisjoint(names_of(workload))
         is_its_own = is_named_alike or (wrong and workload.location.path == service.location.path)
         if is_slip or (is_its_own and not group.services_of(workload)):
@@ -71,6 +71,8 @@ def _check_selector(site: Site, group: Group, service: Node) -> None:
             defect = f"the Service {name} selects {key}: {node.text}, which no Pod has; {workload.location} {has}"
             edits = (Substitute(node.location, node.text, labels[key], node.column, Role.VALUE),) if wrong else ()
             loss = Loss("selects-nothing", node.location, defect, "make the selector match the labels", edits, False)
+            if not is_its_own:
+                loss = loss._replace(guess=RESEMBLES)
             site.unless(_PATCHED, OPEN in workload).broken(node.text, Kind.RESOURCE, loss)
             return
     site.need(

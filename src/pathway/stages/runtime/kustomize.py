@@ -57,11 +57,12 @@ def _merged(resource: Node, patch: Node) -> Node:
 def _labelled(resource: Node, labels: Node, *, selectors: bool, templates: bool) -> Node:
     spec = resource["spec"]
     places: list[tuple[str, ...]] = [("metadata", "labels")]
-    if resource["kind"].text == "Service":
-        places += [("spec", "selector")] * selectors
-    elif spec["template"]["spec"]["containers"]:
-        places += [("spec", "template", "metadata", "labels")] * (selectors or templates)
-        places += [("spec", "selector", "matchLabels")] * (selectors and resource["apiVersion"].text == "apps/v1")
+    if selectors and resource["kind"].text == "Service":
+        places.append(("spec", "selector"))
+    elif (selectors or templates) and spec["template"]["spec"]["containers"]:
+        places.append(("spec", "template", "metadata", "labels"))
+        if selectors and resource["apiVersion"].text == "apps/v1":
+            places.append(("spec", "selector", "matchLabels"))
     for place in places:
         for key, node in labels.mapping.items():
             resource = _with(resource, (*place, key), node)

@@ -38,15 +38,17 @@ def _changed(node: Node, steps: list[str], operation: str, value: Node) -> Node:
     step, rest = steps[0], steps[1:]
     if isinstance(node.value, list):
         items, inserts = list(node), operation == "add" and not rest
-        index = len(items) - (not inserts) if step == "-" else int(step) if step.isdecimal() else len(items) + 1
-        if not 0 <= index < len(items) + inserts:
+        last = len(items) if inserts else len(items) - 1
+        index = int(step) if step.isdecimal() else last if step == "-" else -1
+        if not 0 <= index <= last:
             raise NoSuchPath
-        new = (
-            []
-            if operation == "remove" and not rest
-            else [value if inserts else _changed(items[index], rest, operation, value)]
-        )
-        return node.holding([*items[:index], *new, *items[index + (not inserts) :]])
+        if inserts:
+            items.insert(index, value)
+        elif operation == "remove" and not rest:
+            del items[index]
+        else:
+            items[index] = _changed(items[index], rest, operation, value)
+        return node.holding(items)
     if not isinstance(node.value, dict) or (step not in node and (rest or operation == "remove")):
         raise NoSuchPath
     if operation == "remove" and not rest:

@@ -36,12 +36,13 @@ def nginx(call: Call) -> Status:
     for (path, file), text in zip(own, texts, strict=True):
         if path.endswith(".conf") and "/templates/" not in path and not call.machine.ran_unknown:
             _need_no_environment(call, text, file.origin or "", defined)
-        call.site.artifact.start_scripts += [text] * ("sub_filter" in text or "window." in text)
+        if "sub_filter" in text or "window." in text:
+            call.site.artifact.start_scripts.append(text)
         for address, line in nginx_format.listens(text):
             host, _, port = address.rpartition(":")
             at = Location(file.origin or "", line)
             call.machine.listeners.append(
-                Listener(Value(port) if port.isdecimal() else unknown("port"), Value(host), at)
+                Listener(Value(port) if port.isdecimal() else unknown("port"), Value(host or "0.0.0.0"), at)
             )
     replaced = any(path.endswith(("/nginx/nginx.conf", "/default.conf", "/default.conf.template")) for path, _ in own)
     if not replaced or not call.machine.listeners:

@@ -8,7 +8,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pathway.engine.call import Call, Machine
-from pathway.engine.near_miss import closest, renaming
+from pathway.engine.near_miss import meant_as, renaming
+from pathway.engine.outside import Pulled
 from pathway.engine.products import Container, Image
 from pathway.engine.result import Handed
 from pathway.engine.walk import Site
@@ -46,6 +47,8 @@ def start(
 ) -> Started:
     """`ports_doubt` says why nothing may rely on the ports that a server is expected to have."""
     first = len(site.walk.needs)
+    if reference:
+        site.walk.pulled.append(Pulled(reference, described.image_at or described.location, site))
     if image is None:
         site.walk.handed.append(Handed(site.service, described.location, described.variables))
     served = container.start(site, image, described) if image else None
@@ -74,7 +77,7 @@ def start(
 
 
 def _check_health(site: Site, reference: str, described: Container) -> None:
-    state = start_from(Value(reference), described.location)
+    state = start_from(site.walk, Value(reference), described.location)
     inside = replace(site, in_image=True)
     machine = Machine(described.mount(state.tree), system=state.system)
     fitness.run_probes(
@@ -101,7 +104,7 @@ def _require(
     value = variables[name] if given else described.unset(name)
     if not given and value.lost:
         defect = f"the {base.name} image refuses to start without {name}, and nothing here sets it"
-        near = closest(
+        near = meant_as(
             name, (other for other in variables if other.partition("_")[0][:5] == name[:5] and "PASS" in other)
         )
         at = variables[near].trail[-1].location if near and variables[near].trail else described.location

@@ -28,6 +28,7 @@ def words_of(startup: Startup) -> tuple[str, ...]:
 
 
 def run_entrypoint(call: Call, image: Image, container: Container) -> None:
+    base = family_of(call.site.walk, image.base)
     entrypoint = container.entrypoint or image.entrypoint
     command = container.command or (None if container.entrypoint else image.command)
     startups = [
@@ -37,12 +38,12 @@ def run_entrypoint(call: Call, image: Image, container: Container) -> None:
     call.location = startups[0].location if startups else Location(image.dockerfile)
     if startups[1:] and startups[1].in_shell and (fault := _fault_in(startups[1])):
         call.site.broken("CMD", Kind.PROGRAM, Loss("not-startable", startups[1].location, *fault))
-    if startups and (entrypoint or _takes_a_command(image)) and (fault := _fault_in(startups[0])):
+    if startups and (entrypoint or _takes_a_command(base)) and (fault := _fault_in(startups[0])):
         call.site.broken(re.split("[ =]", words[0])[0], Kind.PROGRAM, Loss("not-startable", call.location, *fault))
         call.machine.ran_unknown = True
         return
     if not entrypoint:
-        words = _through_base(call, family_of(image.base), words)
+        words = _through_base(call, base, words)
     if not words:
         call.site.step(call.location, "the base image's command", "what it runs is not known")
         call.machine.ran_unknown = True
@@ -52,8 +53,7 @@ def run_entrypoint(call: Call, image: Image, container: Container) -> None:
     programs.run(call.running(words))
 
 
-def _takes_a_command(image: Image) -> bool:
-    base = family_of(image.base)
+def _takes_a_command(base: BaseImage | None) -> bool:
     return base is not None and base.entrypoint is not None and "entrypoint" in (*base.entrypoint, "entrypoint")[0]
 
 

@@ -13,11 +13,11 @@ from pathway.formats.source import is_loopback
 from pathway.model.edit import Role, Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
+from pathway.model.resemblance import closest
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.value import Value
 from pathway.stages.runtime import addresses
 from pathway.stages.runtime.addresses import Address
-from pathway.stages.runtime.resemblance import Lookalikes, misspelling_of
 
 T = TypeVar("T")
 
@@ -76,7 +76,7 @@ class Directory(Generic[T]):
             for key in keys:
                 self._listed.setdefault(key, []).append(len(self._services))
             self._services.append(service)
-        self.names = Lookalikes([key for key in self._listed if isinstance(key, str)])
+        self.names = [key for key in self._listed if isinstance(key, str)]
 
     def under(self, *keys: str | int) -> list[T]:
         found = {index for key in keys for index in self._listed.get(key, ())}
@@ -117,7 +117,7 @@ class Network(Generic[T]):
     def _check_peers(self, wire: Wire, found: list[Peer]) -> None:
         host, port, at, peer = wire.address.host, wire.address.port, wire.location, found[0]
         if not any(each.is_reachable for each in found):
-            doubt = "nothing shows that it connects there" * (not (wire.is_used or peer.is_awaited))
+            doubt = "" if wire.is_used or peer.is_awaited else "nothing shows that it connects there"
             defect = f"{wire.holder} names {host}, which shares no network with this service"
             self._broken(wire, defect, "put both on one network", doubt=doubt or self.elsewhere(""))
         elif port is None or any(port in each.ports for each in found):
@@ -157,8 +157,8 @@ class Network(Generic[T]):
     def _meant(self, wire: Wire) -> str | None:
         """The peer that an unknown name evidently stands for."""
         host, port = wire.address.host, self._usual_port(wire)
-        alike = list(self._peers(host, stem(host), *self.directory.names.of(host)))
-        if near := misspelling_of(host, (name for peer in alike for name in peer.hosts)):
+        alike = list(self._peers(host, stem(host), closest(host, self.directory.names) or host))
+        if near := closest(host, (name for peer in alike for name in peer.hosts)):
             return near
         for peer in alike:
             if host in peer.former_names or (port in peer.ports and stem(host) == stem(peer.name)):

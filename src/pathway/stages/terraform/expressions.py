@@ -199,7 +199,7 @@ class Evaluator:
                     return inner[0]  # "${x}" is x, with its kind and its place
                 pieces.append(
                     (values.as_text(inner[0]) if inner else UNKNOWN)
-                    + "\n" * syntax.text(part).count("\n") * (not escapes)
+                    + ("" if escapes else "\n" * syntax.text(part).count("\n"))
                 )
                 start = part.end_byte
         return values.text("".join(pieces), at)

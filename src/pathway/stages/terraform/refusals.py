@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from difflib import get_close_matches
 
 from pathway.formats import syntax
 from pathway.model import paths
 from pathway.model.edit import Substitute
 from pathway.model.errors import Refused
 from pathway.model.location import Location
+from pathway.model.resemblance import closest
 from pathway.project.files import Project
 from pathway.stages.terraform.module import META, Block, Module
 
@@ -52,9 +52,9 @@ def _references(block: Block, known: dict[str, set[str]]) -> Iterator[Refused]:
         # The content of a dynamic block is not evaluated while there is nothing to repeat.
         is_idle = token and any(syntax.text(above).startswith("dynamic") for above in syntax.ancestors(token))
         if token and token.parent and token.parent.type == "variable_expr" and not is_bound and not is_idle:
-            at, near = Location(block.path, syntax.line(token)), get_close_matches(name, known[word], 1, 0.8)
-            edits = tuple(Substitute(at, f"{word}.{name}", f"{word}.{meant}", token.start_point[1]) for meant in near)
-            yield Refused(at, f"{word}.{name} is not declared", f"write {near[0]}" if near else "declare it", edits)
+            at, near = Location(block.path, syntax.line(token)), closest(name, known[word])
+            edits = (Substitute(at, f"{word}.{name}", f"{word}.{near}", token.start_point[1]),) if near else ()
+            yield Refused(at, f"{word}.{name} is not declared", f"write {near}" if near else "declare it", edits)
 
 
 def _call(project: Project, folder: str, block: Block) -> Iterator[Refused]:

@@ -8,10 +8,8 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from enum import Enum, auto
 
-from pathway.engine.near_miss import closest
 from pathway.engine.outside import Keeper, Kept
 from pathway.engine.shell.words import inline
-from pathway.engine.slips import is_slip
 from pathway.engine.walk import Site
 from pathway.formats import expression
 from pathway.formats.document import Node
@@ -21,6 +19,7 @@ from pathway.model.edit import Substitute
 from pathway.model.environment import Environment
 from pathway.model.location import Location
 from pathway.model.need import Artifact, Demand, Kind
+from pathway.model.resemblance import closest
 from pathway.model.trail import Hop, Loss, Stage, losses
 from pathway.model.value import HOLE, SECRET, Value, computed_from, either, hole, join, unknown
 from pathway.stages.ci.github.triggers import Triggers
@@ -247,7 +246,7 @@ class Scope:
         else:
             return unknown(".".join(path))
         edits = (edit for loss in losses(value.trail) for edit in loss.edits if isinstance(edit, Substitute))
-        is_mistyped = root == "steps" and any(e.old[:6] == "steps." and is_slip(e.old[6:], e.new[6:]) for e in edits)
+        is_mistyped = root == "steps" and any(e.old[:6] == "steps." and closest(e.old[6:], [e.new[6:]]) for e in edits)
         if not losses(value.trail) or not value.meant or (use is Use.TESTED and not is_mistyped):
             return value
         subject = ".".join(rest) if root == "steps" else rest[-1]

@@ -6,7 +6,6 @@ import re
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
-from pathway.engine.near_miss import closest
 from pathway.engine.place import Making
 from pathway.engine.walk import Walk
 from pathway.formats import document
@@ -16,6 +15,7 @@ from pathway.model.edit import AddEntry
 from pathway.model.errors import InputError, Refused
 from pathway.model.location import Location
 from pathway.model.need import Kind
+from pathway.model.resemblance import closest
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.value import Value, either, secrets_in, unknown
 from pathway.project.survey import Survey

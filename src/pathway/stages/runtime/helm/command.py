@@ -64,7 +64,8 @@ def _release(call: Call, options: Options, verb: str, operands: list[str]) -> No
     call.site = call.site.unless("the script goes on without it", call.may_fail)
     # A word that only CI knows, beside the name and the chart, may hold any flags.
     written = next((word for word in reversed(operands) if call.find(f"{word}/Chart.yaml")), operands[:2][-1])
-    doubt = "it may be given values that only the pipeline knows" * (len(operands) > 2 or options.has(*_CHANGE_VALUES))
+    is_open = len(operands) > 2 or options.has(*_CHANGE_VALUES)
+    doubt = "it may be given values that only the pipeline knows" if is_open else ""
     given = [_values_file(call, name) for text in options.texts("-f", "--values") for name in text.split(",")]
     given += [each for flag in _SETTERS for text in options.texts(flag) for each in _settings(call, flag, text)]
     is_check = verb == "template" or options.has("--dry-run")

@@ -9,11 +9,11 @@ from pathway.engine.releases import Release
 from pathway.formats.document import Node
 from pathway.model.edit import Substitute
 from pathway.model.location import Location
+from pathway.model.resemblance import closest
 from pathway.model.trail import Loss
 from pathway.model.value import is_known
 from pathway.stages.runtime.helm import values
 from pathway.stages.runtime.helm.chart import Chart
-from pathway.stages.runtime.resemblance import misspelling_of
 
 _PLACE = re.compile(r"[\w.-]+/((?:charts/[\w.-]+/)*templates/[\w./-]*\w)(?::(\d+))?")
 _RULE = "chart-not-rendered"
@@ -34,7 +34,7 @@ def nil_pointer(chart: Chart, release: Release, at: Location, key: values.Key) -
     subject, parent, wanted = ".".join(key), ".".join(key[: depth + 1]), key[depth]
     read = {other[: depth + 1] for other in values.mentioned(chart, release)}
     siblings = values.at_key(given, key[:depth]).mapping
-    if near := misspelling_of(wanted, (name for name in siblings if (*key[:depth], name) not in read)):
+    if near := closest(wanted, (name for name in siblings if (*key[:depth], name) not in read)):
         heading = siblings[near].heading
         defect = f"{at} reads .Values.{subject}, but the values have {near} in place of {wanted}"
         return Failure(
@@ -42,7 +42,7 @@ def nil_pointer(chart: Chart, release: Release, at: Location, key: values.Key) -
         )
     loss = Loss(_RULE, at, f"it reads .Values.{subject}, and no values have {parent}", f"add {parent} to the values")
     is_borrowed = key[0] in chart.dependency_keys or any(entry["import-values"] for entry in chart.dependencies)
-    return Failure(subject, loss, False, "a dependency may bring it" * is_borrowed, key, True)
+    return Failure(subject, loss, False, "a dependency may bring it" if is_borrowed else "", key, True)
 
 
 def explained(chart: Chart, release: Release, error: str) -> Failure:
@@ -53,7 +53,7 @@ def explained(chart: Chart, release: Release, error: str) -> Failure:
     if "nil pointer" in error and (chain := re.findall(r"<\$?\.Values\.([\w.]+)>", error)) and "charts/" not in name:
         return nil_pointer(chart, release, at, tuple(chain[-1].split(".")))
     if error.startswith("parse error") and places:
-        doubt = "another version of helm may have that function" * ("function" in error)
+        doubt = "another version of helm may have that function" if "function" in error else ""
         return Failure(at.path, Loss(_RULE, at, "helm cannot parse this template", "mend it at this line"), True, doubt)
     given, doubt = values.merged(chart, release.values), _doubt(chart, release, error, chart.text(name))
     if error.startswith("execution error"):
@@ -72,7 +72,9 @@ def explained(chart: Chart, release: Release, error: str) -> Failure:
         loss = Loss(_RULE, at, "it includes a template that is not defined", "define it, or correct the name")
         return Failure(undefined[1] if is_own else at.path, loss, is_own, "" if is_own else doubt)
     else:
-        defect, doubt = "helm fails on it", doubt or "the cause may lie in this machine's helm" * (not places)
+        defect = "helm fails on it"
+        if not doubt and not places:
+            doubt = "the cause may lie in this machine's helm"
     return Failure(at.path, Loss(_RULE, at, defect, "run `helm template --debug` to see why"), False, doubt)
 
 
@@ -93,4 +95,6 @@ def _doubt(chart: Chart, release: Release, error: str, template: str) -> str:
         return "this template reads files that may be made for it"
     is_plainly_required = error.startswith("execution error") and not re.search(r"\bfail ", template)
     has_holes = not all(is_known(each.text) for each in release.values) or "qz" in error
-    return "it is rendered with stand-ins for what only the pipeline knows" * (has_holes and not is_plainly_required)
+    if has_holes and not is_plainly_required:
+        return "it is rendered with stand-ins for what only the pipeline knows"
+    return ""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 from pathway.formats import document
 from pathway.formats.document import Node
@@ -49,7 +50,8 @@ def resources(chart: Chart, given: Node) -> Iterator[Node]:
     is_whole = is_plain(chart)
     for path, text in _own_templates(chart):
         with suppress(InputError):  # the chart is reported as not rendered
-            found = document.parse_all(_filled(text, given), path)
+            filled = _filled(text, given)
+            found = chart.project.remember(path, filled, partial(document.parse_all, filled, path))
             yield from found if is_whole else map(opened, found)
 
 
@@ -59,7 +61,7 @@ def _certain_actions(text: str, given: Node) -> Iterator[tuple[int, str]]:
     for action in _ACTION.finditer(text):
         verb, _, rest = action[1].strip(" -\r\n").partition(" ")
         if verb in ("end", "else"):
-            taken[-1:] = [False] * (verb == "else")
+            taken[-1:] = [False] if verb == "else" else []
             continue
         if all(taken) and not re.search(r"/\*|\b(and|or) ", action[1]):
             yield action.start(), re.sub(r'"[^"]*"|`[^`]*`', "", action[1])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from functools import partial
 
 from pathway.formats import document
 from pathway.formats.document import Node
@@ -21,15 +22,25 @@ def resources(chart: Chart, manifests: str, given: Node) -> Iterator[Node]:
     """Tests are left out, since no deploy runs them."""
     parts = _SOURCE.split(manifests)
     for name, text in zip(parts[1::2], parts[2::2], strict=True):
-        try:
-            found = document.parse_all(text, "")
-        except InputError:
-            continue  # helm has parsed it, so it is only past one of our limits
-        placer = _Placer(chart, name, text, given)
-        for resource in found:
-            if resource.mapping and "test" not in resource["metadata"]["annotations"]["helm.sh/hook"].text:
-                placer.place(resource)
-                yield from resource["items"] or [resource]
+        # Releases mostly render a template alike, from the same lines of the values.
+        read = (values.at_key(given, key) for key in values.references(chart.text(name)) if key)
+        sources = tuple(leaf.location for node in read for leaf in values.leaves(node))
+        yield from chart.project.remember(
+            chart.folder, (name, text, sources), partial(_placed, chart, name, text, given)
+        )
+
+
+def _placed(chart: Chart, name: str, text: str, given: Node) -> list[Node]:
+    try:
+        found = document.parse_all(text, "")
+    except InputError:
+        return []  # helm has parsed it, so it is only past one of our limits
+    placer, placed = _Placer(chart, name, text, given), list[Node]()
+    for resource in found:
+        if resource.mapping and "test" not in resource["metadata"]["annotations"]["helm.sh/hook"].text:
+            placer.place(resource)
+            placed += resource["items"] or [resource]
+    return placed
 
 
 def _aligned(template: list[str], rendered: list[str]) -> list[int]:

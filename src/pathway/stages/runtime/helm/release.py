@@ -11,13 +11,13 @@ from pathway.model.edit import Substitute
 from pathway.model.errors import Incomplete
 from pathway.model.location import Location
 from pathway.model.need import Kind, Need
+from pathway.model.resemblance import closest
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.value import Value, hole, is_known
 from pathway.stages.runtime import kubernetes, kubernetes_refusals
 from pathway.stages.runtime.helm import failures, literal, places, render, values
 from pathway.stages.runtime.helm.chart import Chart, chart_at
 from pathway.stages.runtime.kubernetes_group import Group
-from pathway.stages.runtime.resemblance import misspelling_of
 
 _MOST_STAND_INS = 8
 _BY_DEPLOYER = "whoever installs the chart may give it other values"
@@ -77,7 +77,7 @@ def _check_reads(site: Site, chart: Chart, release: Release) -> dict[str, Value]
         for key, node in values.unread(given.node, read):
             subject, depth = ".".join(key), len(key) - 1
             siblings = {other[depth] for other in read if other[:depth] == key[:depth] and other[depth:]}
-            near = misspelling_of(key[-1], siblings - values.at_key(given.node, key[:-1]).mapping.keys())
+            near = closest(key[-1], siblings - values.at_key(given.node, key[:-1]).mapping.keys())
             edits = (Substitute(node.heading, key[-1], near, node.key.column if node.key else None),) if near else ()
             remedy = f"write {near}" if near else "use the key that the templates read, or remove it"
             loss = Loss(
@@ -116,7 +116,7 @@ def _whole_key(key: values.Key, node: Node) -> str:
 
 def _report(site: Site, release: Release, failure: failures.Failure) -> bool:
     """False where the chart only asks for what its deployer is to give."""
-    open_because = release.doubt or _BY_DEPLOYER * (release.purpose is Purpose.GUESS)
+    open_because = release.doubt or (_BY_DEPLOYER if release.purpose is Purpose.GUESS else "")
     if open_because and failure.lacking and not failure.whatever_is_given:
         return False
     doubt = failure.doubt or ("" if failure.whatever_is_given else open_because)
