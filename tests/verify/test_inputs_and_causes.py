@@ -6,9 +6,12 @@ from types import SimpleNamespace
 import pytest
 
 from pathway.audit import audit
+from pathway.model.masking import Scrubber
+from pathway.model.value import hole
 from pathway.project.worktree import WorkingTree
 from pathway.verify import inputs
 from pathway.verify.excerpt import Excerpt
+from pathway.verify.markers import Markers
 from pathway.verify.recipe import platform_for
 from tests.projects import NODE_IMAGE, PUSH, SERVER, SHIPPED, VITE, WORKFLOW, manifest, workflow
 from tests.support import commit, pathway, write
@@ -120,3 +123,8 @@ def test_the_cause_is_found_in_the_failing_step_of_a_docker_build():
         "npm error code EUSAGE",
         "npm error Missing: b@1.0.0 from lock file",
     ]
+
+
+def test_a_secret_keeps_its_marker_whatever_its_name_suggests():
+    markers = Markers(Scrubber(()), {})
+    assert markers.token("API_TOKEN") in markers.fill("USE_TOKEN", hole("secrets.API_TOKEN"))

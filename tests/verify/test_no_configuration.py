@@ -151,3 +151,20 @@ def test_a_health_check_runs_in_the_shell_that_the_engine_uses(tmp_path, docker)
     health = container.health
     container.remove(force=True)
     assert result == {"healthy": "proven", "unhealthy": "failed"}[health]
+
+
+GO_SERVER = 'package main\n\nimport "net/http"\n\nfunc main() { http.ListenAndServe(":8000", nil) }\n'
+
+
+@pytest.mark.parametrize(("source", "expected"), [(GO_SERVER, "proven"), ("package main\nfunc", "not proven")])
+def test_a_program_that_is_made_before_the_image_is_made_in_the_usual_way(tmp_path, docker, program, source, expected):
+    program("go")
+    files = {
+        "go.mod": "module example.com/web\n\ngo 1.21\n",
+        "cmd/tool/main.go": "package main\n\nfunc main() { panic(1) }\n",
+        "cmd/web/main.go": source,
+        ".goreleaser.yml": "builds: [{main: ./cmd/web, binary: web}]\ndockers: [{image_templates: [example.com/web]}]\n",
+        "Dockerfile": 'FROM scratch\nCOPY web /\nEXPOSE 8000\nENTRYPOINT ["/web"]\n',
+    }
+    assert outcome(tmp_path, files)[0] == expected
+    assert not (tmp_path / "web/web").exists()

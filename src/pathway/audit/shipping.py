@@ -30,7 +30,7 @@ def pipelines_aside(walk: Walk) -> dict[str, str]:
             may_ship = names.is_a("shipping", name) or bool(_SPEAKS_OF_SHIPPING.search(text) and not shipping)
             return "" if may_ship else "nothing that this pipeline builds is shipped"
         named = pipeline.name if pipeline.is_a_script else pipeline.location.path
-        if names.has_word("development_words", named) and not names.is_a("production", name):
+        if names.is_for_development(named):
             return "this pipeline is for development"
         if pipeline.is_a_script and shipping:
             return "CI does the shipping, and nothing runs this script"

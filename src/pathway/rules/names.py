@@ -43,3 +43,8 @@ def is_secret(name: str) -> bool:
 def without_prefix(name: str) -> str:
     prefixes = [pattern for pattern in listed("browser") if paths.fits(name, pattern)]
     return name[len(prefixes[0]) - 1 :] if prefixes else name
+
+
+def is_for_development(text: str) -> bool:
+    """Whether a name, such as a file's or a stage's, has a word for development and none for production."""
+    return has_word("development_words", text) and not has_word("production", text)

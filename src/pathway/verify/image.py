@@ -21,10 +21,10 @@ from pathway.model.location import Location
 from pathway.model.tree import Tree
 from pathway.model.value import HOLE, Value, hole
 from pathway.rules import failures, names
-from pathway.verify import local
+from pathway.stages.docker.context import context_of
+from pathway.verify import local, prebuilt
 from pathway.verify.clean_copy import copy_history, materialise, place
 from pathway.verify.engine import build_command
-from pathway.verify.inputs import context_of
 from pathway.verify.observation import BuildFailed, Expectations, Observation, is_shipped_file, search
 from pathway.verify.recipe import needs_earlier_steps, platform_for
 from pathway.verify.session import Session
@@ -112,33 +112,39 @@ def platform_flags(client: DockerClient, image: Image, target: Collection[str] =
 
 def build(session: Session, image: Image, flags: list[str], env: dict[str, str], tag: str = "") -> str:
     # With an id of its own, it is not removed along with an equal image of another verification.
-    label = [] if tag else [f"--label=pathway.run={session.name}"]
+    is_trial = not tag
+    label = [f"--label=pathway.run={session.name}"] if is_trial else []
     tag = tag or f"pathway-verify:{os.urandom(6).hex()}"
     session.runner.sweeper.add(Leftover.IMAGE, tag)
     label += [f"--label={MARKED}=true"] if session.markers.missing else []
     command = [*build_command(), "--progress=plain", "--load", "--tag", tag, *label, *session.builder_flags, *flags]
-    try:
-        session.runner.run("docker build", command, session.scratch, {**os.environ, **env, "DOCKER_BUILDKIT": "1"})
-    except BuildFailed as failure:
-        observation = failure.observation._replace(location=Location(image.dockerfile, failure.line))
-        if why := _made_before_the_build(session, image, observation):
+    while True:
+        try:
+            session.runner.run("docker build", command, session.scratch, {**os.environ, **env, "DOCKER_BUILDKIT": "1"})
+        except BuildFailed as failure:
+            observation = failure.observation._replace(location=Location(image.dockerfile, failure.line))
             first, newline, rest = observation.detail.partition("\n")
-            observation = observation._replace(passed=None, detail=f"{first}; {why}{newline}{rest}")
-        raise BuildFailed(observation, failure.line) from None
-    return tag
+            if lacking := _made_before_the_build(session, image, observation):
+                path, how = lacking
+                written = next((word.removeprefix("./") for word in first.split() if path in word), path)
+                if is_trial and prebuilt.make(session, image, path, written):
+                    continue
+                why = f"{path} is made before the build ({how}); make it first"
+                observation = observation._replace(passed=None, detail=f"{first}; {why}{newline}{rest}")
+            raise BuildFailed(observation, failure.line) from None
+        return tag
 
 
-def _made_before_the_build(session: Session, image: Image, failure: Observation) -> str:
-    """Why a source that the copy lacks may be in the real context."""
+def _made_before_the_build(session: Session, image: Image, failure: Observation) -> tuple[str, str] | None:
+    """A source that the copy lacks, and why it may be in the real context."""
     known = failures.recognise(failure.detail.split("\n"))
     if not known or known.name != "not-in-context" or "--from=" in failure.detail.partition("\n")[0]:
-        return ""
+        return None
     path = paths.resolve(image.call.context, known.subject.lstrip("/"))
     file = image.call.tree.expect(path)
     if file is None or file.lost or place(session.scratch, path).exists():
-        return ""
-    how = file.doubt or "by a step that is not run here"
-    return f"{known.subject[1:]} is made before the build ({how}); make it first"
+        return None
+    return known.subject[1:], file.doubt or "by a step that is not run here"
 
 
 class _Chunks(io.RawIOBase):

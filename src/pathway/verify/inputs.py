@@ -9,14 +9,12 @@ from hashlib import file_digest, sha256
 
 from pathway.audit import Audit, config
 from pathway.engine.files import below
-from pathway.engine.products import BuildCall, Image
+from pathway.engine.products import Image
 from pathway.formats import dockerfile
-from pathway.formats.dockerignore import DockerIgnore
 from pathway.model import paths
 from pathway.model.need import Kind
-from pathway.model.tree import Tree
 from pathway.project.files import Mode, Project
-from pathway.stages.docker.context import Context, ignore_file
+from pathway.stages.docker.context import context_of, ignore_file
 from pathway.verify.recipe import needs_earlier_steps
 
 # A build context often holds these, though no build reads them. One that the audit sees used counts all the same.
@@ -69,12 +67,6 @@ def own_files(audit: Audit, service: str) -> set[str]:
     named = {place.path for place in places} | {need.subject for need in needs if need.kind is Kind.FILE}
     named |= {image.dockerfile for image in images}
     return _without_prose(seen) | (named & _all_files(audit.project))
-
-
-def context_of(project: Project, call: BuildCall, folder: str) -> Tree:
-    rules = ignore_file(call, folder)
-    ignore = project.parsed(rules.origin, DockerIgnore) if rules and rules.origin and not rules.written else None
-    return Tree(Context(call.tree, folder, ignore, None))
 
 
 def _copied_in(project: Project, image: Image) -> Iterator[str]:

@@ -21,7 +21,7 @@ from pathway.verify.observation import BuildFailed, Expectations, Observation, i
 from pathway.verify.session import Session
 
 
-def _bare_environment(scratch: Path) -> dict[str, str]:
+def bare_environment(scratch: Path) -> dict[str, str]:
     """No credentials and no home folder, so that a step which the dry run misjudged still cannot deploy."""
     home, tools = scratch / "home", rules.load("verify")
     home.mkdir(exist_ok=True)
@@ -52,7 +52,7 @@ def build_bundle(session: Session, bundle: Bundle) -> Iterator[Observation]:
         return
     tree, cwd, install, folder, program_folders = invocation.installation(workstation(project))
     materialise(project, tree, paths.CHECKOUT, session.scratch, session.markers)
-    env = _bare_environment(session.scratch)
+    env = bare_environment(session.scratch)
     session.runner.run(install, install.split(), place(session.scratch, folder), env)
     tools = [str(place(session.scratch, path)) for path in program_folders]
     env |= _own_variables(session, bundle.env) | {"PATH": os.pathsep.join([*tools, env["PATH"]])}
@@ -83,7 +83,7 @@ def run_job(session: Session, job: Job, steps: list[Script], clone: Tree | None 
         file.write_text("")
         # What an earlier step hands on is observed here, not taken from the dry run.
         declared = {n: v for n, v in first.env.variables.items() if job.handovers.isdisjoint(v.trail[-1:])}
-        env = _bare_environment(scratch) | handed_on | _own_variables(session, Environment(declared))
+        env = bare_environment(scratch) | handed_on | _own_variables(session, Environment(declared))
         env |= {name: str(scratch / name) for name in ("GITHUB_PATH", "GITHUB_STEP_SUMMARY")} | {
             "RUNNER_TEMP": str(scratch)
         }

@@ -61,14 +61,14 @@ class Markers:
             ] = None
             # A browser's value has to stay recognisable, so it keeps its marker.
             if alone and name and not names.is_a("browser", name):
-                self.made_up[name] = stand_ins.shaped(name, self._marker(label))
+                shaped, marker = stand_ins.shaped(name, self._marker(label)), self._marker(label)
+                is_looked_for = label.removeprefix(DERIVED).removeprefix(SECRET) in self.secrets
+                self.made_up[name] = marker if is_looked_for and marker not in shaped else shaped
                 return self.made_up[name]
             if re.search(r"://[^/]*:$", text[: match.start()]) and label.upper().endswith("PORT"):
                 return stand_ins.shaped(label, "")
             # Code often checks that an address is one.
-            is_address = any(
-                word.endswith(("URL", "URI", "ENDPOINT", "ORIGIN", "DSN")) for word in (label.upper(), name * alone)
-            )
+            is_address = "://" in stand_ins.shaped(label, "") or (alone and "://" in stand_ins.shaped(name, ""))
             starts_value = match.start() == 0 or text[match.start() - 1] in "=\"'"
             return f"https://{self._marker(label)}.invalid" if is_address and starts_value else self._marker(label)
 

@@ -31,16 +31,12 @@ def platform_for(asked: Sequence[str], target: Collection[str], native: str) -> 
     return min(choices, key=lambda platform: architecture(platform) != native, default="")
 
 
-def _is_for_development(path: str) -> bool:
-    return names.has_word("development_words", paths.name(path)) and not names.has_word("production", paths.name(path))
-
-
 def image_of(audit: Audit, service: str) -> Image | None:
     """Of the builds of one service, the one that goes to production."""
 
     def rank(image: Image) -> tuple[bool, ...]:
         site = image.site
-        is_ordinary = not _is_for_development(site.pipeline.location.path)
+        is_ordinary = not names.is_for_development(paths.name(site.pipeline.location.path))
         return site.artifact.shipped, site.pipeline.in_ci, is_ordinary, not image.call.by_hand
 
     return max((image for image in audit.walk.images if image.site.service.name == service), key=rank, default=None)
@@ -50,8 +46,8 @@ def descriptors_of(audit: Audit, image: Image) -> list[Container | None]:
     """How the service is started, and then the workers and jobs that the same pipeline starts from its image."""
     built_alike = [other for other in audit.walk.images if other.site.service is image.site.service]
     containers = [each for other in (image, *built_alike) for each in other.containers if not each.is_aside]
-    if not all(_is_for_development(other.site.pipeline.location.path) for other in built_alike):
-        containers = [each for each in containers if not _is_for_development(each.pipeline)]
+    if not all(names.is_for_development(paths.name(other.site.pipeline.location.path)) for other in built_alike):
+        containers = [each for each in containers if not names.is_for_development(paths.name(each.pipeline))]
     if not containers:
         return [None]
 

@@ -67,6 +67,7 @@ def verify(audit: Audit, plan: Plan, service: str, progress: Callable[[str], Non
         if not result.runs or _WORST_FIRST.index(outcome) < _WORST_FIRST.index(result.outcome):
             result.observations = [findings.placed(audit, service, observation) for observation in observations]
             result.log, result.supplied = session.log, [*session.markers.made_up, *dict.fromkeys(session.supplied)]
+            result.supplied += session.prebuilt
         result.passes, result.runs = result.passes + (outcome is Outcome.PROVEN), result.runs + 1
     result.seconds = time.monotonic() - started
     findings.compare(audit, result)

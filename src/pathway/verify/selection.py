@@ -27,16 +27,17 @@ def shipped_services(audit: Audit) -> list[str]:
     return [name for name in built if ships(name)] or built
 
 
-def is_for_development(audit: Audit, image: Image) -> bool:
-    def is_named(kind: str, each: Image) -> bool:
-        caller = "" if each.site.pipeline.in_ci else paths.name(each.site.pipeline.location.path)
-        return names.has_word(kind, f"{each.dockerfile} {each.call.target} {caller}")
+def _named(image: Image) -> str:
+    caller = "" if image.site.pipeline.in_ci else paths.name(image.site.pipeline.location.path)
+    return f"{image.dockerfile} {image.call.target} {caller}"
 
+
+def is_for_development(audit: Audit, image: Image) -> bool:
     if names.has_word("development_words", image.call.target):
         return True
-    if is_named("development_words", image) and not is_named("production", image):
+    if names.is_for_development(_named(image)):
         return not (image.site.pipeline.in_ci and any(not each.is_assumed for each in image.containers))
-    if image.site.pipeline.in_ci or is_named("production", image):
+    if image.site.pipeline.in_ci or names.has_word("production", _named(image)):
         return False
     beside = (
         other
@@ -46,7 +47,7 @@ def is_for_development(audit: Audit, image: Image) -> bool:
     )
     is_plain = paths.name(image.dockerfile).lower() in ("dockerfile", "containerfile") and not image.call.target
     has_production_twin = is_plain and any(
-        is_named("production", o) and o.dockerfile != image.dockerfile for o in beside
+        names.has_word("production", _named(o)) and o.dockerfile != image.dockerfile for o in beside
     )
     return image.site.gap == UNUSED_VARIANT or has_production_twin
 

@@ -37,6 +37,7 @@ class Session:
     builder_flags: list[str] = field(default_factory=list)
     goes_on: bool = False  # past a failed instruction
     supplied: list[str] = field(default_factory=list)  # the services and files that stood in for real ones
+    prebuilt: list[str] = field(default_factory=list)  # what was not made as the pipeline makes it
     tags: dict[Image, str] = field(default_factory=dict)  # of the other services' images
 
     @cached_property

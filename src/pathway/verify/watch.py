@@ -102,6 +102,8 @@ class Watch:
         return {port: is_open for port, is_open in (health.listening(self.container) or {}).items() if port < 32768}
 
     def _excuse(self, said: list[str]) -> str:
+        if self.session.prebuilt and not failures.recognise(said, [failures.Whose.PROJECT]):
+            return f"it has {self.session.prebuilt[0]}, and not as the pipeline makes it"
         if self.is_foreign:
             return "the image is for another processor than this machine's"
         if (

@@ -41,7 +41,7 @@ class Builder:
         """`builder` is the architecture of the machine that builds, where that is known."""
         self.site, self.call, self.parsed, self.builder = site, call, parsed, builder
         self.scopes = Scopes(parsed, call)
-        self.context = context_of(site, call, call.context)
+        self.context = context_of(site.project, call, call.context)
         self.built: dict[int, State] = {}
         self.entered: list[int] = []
 
@@ -102,7 +102,7 @@ class Builder:
         if name is None:
             return self.context
         if folder := self.call.named_contexts.get(name):
-            return context_of(self.site, self.call, folder) if self.call.tree.has(folder) else None
+            return context_of(self.site.project, self.call, folder) if self.call.tree.has(folder) else None
         index = self._index_of(name)
         if index is None and (image := base.built_here(self.site, name, self.parsed.path)):
             return image.tree

@@ -6,7 +6,6 @@ import posixpath
 from collections.abc import Iterable, Iterator
 
 from pathway.engine.products import BuildCall
-from pathway.engine.walk import Site
 from pathway.formats.dockerignore import DockerIgnore, Pattern
 from pathway.model import paths
 from pathway.model.edit import DeleteLine, Edit, InsertLine
@@ -16,6 +15,7 @@ from pathway.model.location import Location
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.tree import Layer, Tree
 from pathway.model.value import is_known
+from pathway.project.files import Project
 
 
 class Context(Layer):
@@ -84,11 +84,11 @@ def ignore_file(call: BuildCall, folder: str) -> File | None:
     return next((file for file in files if file and file.present and not file.folder), None)
 
 
-def context_of(site: Site, call: BuildCall, folder: str) -> Tree:
+def context_of(project: Project, call: BuildCall, folder: str) -> Tree:
     """Builds that see the same files share one context, and so its lookups."""
     file, ignore, passed = ignore_file(call, folder), None, None
     if file and file.origin and not file.edited and not file.written:
-        ignore = site.project.parsed(file.origin, DockerIgnore)
+        ignore = project.parsed(file.origin, DockerIgnore)
         passed = Hop(Stage.CONTEXT, Location(file.origin), "not excluded")
     key = (Context, call.tree.key(folder), ignore)
-    return site.project.remember(folder, key, lambda: Tree(Context(call.tree, folder, ignore, passed)))
+    return project.remember(folder, key, lambda: Tree(Context(call.tree, folder, ignore, passed)))

@@ -54,7 +54,7 @@ def mounting(places: list[str]) -> Callable[[Tree], Tree]:
 
 
 def _is_for_development(image: Image) -> bool:
-    return names.has_word("development_words", f"{paths.name(image.dockerfile)} {image.call.target}")
+    return names.is_for_development(f"{paths.name(image.dockerfile)} {image.call.target}")
 
 
 def image_for(walk: Walk, reference: str, near: Site | None = None) -> Image | None:
