@@ -2,8 +2,10 @@
 
 import json
 
+import pytest
+
 from tests.small_projects import Case, check, ci, compose, each, lines
-from tests.support import commit, pathway
+from tests.support import breaks, commit, pathway
 
 SLIM, ALPINE = "FROM debian:bookworm-slim", "FROM alpine:3.21"
 CURL_CHECK = "HEALTHCHECK --interval=5s CMD curl -f http://localhost/ || exit 1"
@@ -139,3 +141,24 @@ def test_trace_shows_where_a_program_comes_from(tmp_path):
     project = commit(tmp_path, image(ALPINE, "RUN apk add curl", CURL_CHECK, SLEEP))
     out = pathway(project, "trace", "curl").out
     assert ("Dockerfile:2" in out, "run by the health check" in out) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("base", "install", "host", "is_broken"),
+    [
+        ("node:22-alpine", "", ', "0.0.0.0"', True),
+        ("node:22-alpine", "", "", False),
+        ("node:22-alpine", "RUN apk add wget\n", ', "0.0.0.0"', False),
+        ("node:22", "", ', "0.0.0.0"', False),
+    ],
+)
+def test_busybox_wget_does_not_reach_an_ipv4_server_as_localhost(tmp_path, base, install, host, is_broken):
+    check = "HEALTHCHECK CMD wget -q --spider http://localhost:3000/"
+    files = {
+        "server.js": f'require("http").createServer().listen(3000{host});\n',
+        "Dockerfile": f'FROM {base}\n{install}COPY server.js .\n{check}\nCMD ["node", "server.js"]\n',
+    }
+    assert breaks(commit(tmp_path, files)) == (
+        {("host-unreachable", "Dockerfile", "localhost")} if is_broken else set()
+    )
+    assert pathway(tmp_path, "fix").status == 0

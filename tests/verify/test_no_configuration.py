@@ -163,7 +163,7 @@ def test_a_program_that_is_made_before_the_image_is_made_in_the_usual_way(tmp_pa
         "go.mod": "module example.com/web\n\ngo 1.21\n",
         "cmd/tool/main.go": "package main\n\nfunc main() { panic(1) }\n",
         "cmd/web/main.go": source,
-        ".goreleaser.yml": "builds: [{main: ./cmd/web, binary: web}]\ndockers: [{image_templates: [example.com/web]}]\n",
+        ".goreleaser.yml": "builds: [{main: ./cmd/web, binary: web}]\ndockers: [{image_templates: [team/web]}]\n",
         "Dockerfile": 'FROM scratch\nCOPY web /\nEXPOSE 8000\nENTRYPOINT ["/web"]\n',
     }
     assert outcome(tmp_path, files)[0] == expected

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pathway.engine.description import System
 from pathway.engine.place import Place
 from pathway.formats.source import Read
+from pathway.model.edit import Edit
 from pathway.model.environment import Environment, Lookup
 from pathway.model.location import Location
 from pathway.model.need import Artifact
@@ -36,6 +37,7 @@ class BuildCall(NamedTuple):
     names_image: bool = False  # `name` is a good name for the image, as no other service is built from it
     by_hand: bool = False  # nothing in the project calls this Dockerfile
     platforms: tuple[str, ...] = ()  # as --platform names them
+    pointing_at: Callable[[str, str], tuple[Edit, ...]] = lambda *_: ()  # gives the call another context and Dockerfile
 
 
 class Startup(NamedTuple):

@@ -57,7 +57,7 @@ def add_entry(text: str, edit: AddEntry, newline: str, original: str) -> str | N
     first, last = node.location.line - 1, _last_line(node, lines)
     if node.text and node.style == "|" and edit.as_line:
         indent, added = len(lines[last]) - len(lines[last].lstrip()), [entry]
-    elif node.text and node.key is not None and first == last and (edit.as_line or keys == ["args"]):
+    elif node.text and node.key is not None and first == last and (edit.as_line or node.key.text == "build"):
         # `build: .` grows into a mapping, and a one-line list into a block.
         written, indent = lines[first][node.column : node.end[1]], node.key.column + 2
         lines[first] = (lines[first][: node.column] + "|" * edit.as_line).rstrip() + lines[first][node.end[1] :]

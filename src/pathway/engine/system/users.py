@@ -10,7 +10,7 @@ from pathway.engine.call import Call
 from pathway.engine.description import Account, System
 from pathway.engine.system.programs import added_files
 from pathway.model import paths
-from pathway.model.edit import InsertLine
+from pathway.model.edit import Edit, InsertLine
 from pathway.model.file import File
 from pathway.model.location import Location
 from pathway.model.need import Kind
@@ -85,7 +85,19 @@ def need_root(call: Call) -> None:
     if user := _ordinary_user(call):
         defect = f"{call.program} needs root, and this step runs as {user.name}"
         remedy = f"put `USER root` above this step, and `USER {user.name}` below it"
-        call.refuse(call.program, Kind.PROGRAM, "not-permitted", defect, remedy)
+        loss = Loss("not-permitted", call.location, defect, remedy, _as_root(call, user), safe=False)
+        call.site.broken(call.program, Kind.PROGRAM, loss, fatal=True)
+
+
+def _as_root(call: Call, user: Account) -> tuple[Edit, ...]:
+    project, end = call.site.project, call.location
+    while project.line(end).endswith("\\"):
+        end = end.down(1)
+    if not project.line(call.location).upper().startswith("RUN ") or "<<" in project.line(call.location):
+        return ()
+    # USER may name a group too.
+    back = project.line(user.location) if user.location != call.machine.system.origin else f"USER {user.name}"
+    return InsertLine(call.location, "USER root"), InsertLine(end.down(1), back.strip())
 
 
 def uid_of(system: System, name: str) -> int | None:

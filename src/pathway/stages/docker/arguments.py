@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from pathway.engine.expansion import assignment
-from pathway.model.edit import Edit
+from pathway.formats.document import Node
+from pathway.model.edit import AddEntry, Edit, Substitute
 from pathway.model.environment import Environment, Lookup
 from pathway.model.location import Location
 from pathway.model.trail import Hop, Loss, Stage
@@ -53,3 +54,15 @@ def not_passed(name: str, own: Value, at: Location, repair: Repair) -> Value:
 def platforms(lists: Iterable[str]) -> tuple[str, ...]:
     """Those that are spelt out, in lists with commas or line ends between them."""
     return tuple(name for text in lists for name in text.replace(",", " ").split() if is_known(name))
+
+
+def set_paths(owner: Node, at: Location, keys: tuple[str, ...], wanted: dict[str, tuple[str, str]]) -> tuple[Edit, ...]:
+    """Edits to the YAML mapping `owner`, under `keys` of the one at `at`. Each key has its old path and its new."""
+    edits: list[Edit] = []
+    for key, (old, new) in wanted.items():
+        node = owner[key]
+        if old != new and "$" not in node.text:
+            edits.append(
+                Substitute(node.location, node.text, new, node.column) if node else AddEntry(at, keys, key, new)
+            )
+    return tuple(edits)

@@ -11,6 +11,7 @@ from pathway.engine.walk import Site
 from pathway.formats import dockerfile
 from pathway.formats.dockerfile import Dockerfile
 from pathway.model import paths
+from pathway.model.edit import Edit
 from pathway.model.gap import Gap
 from pathway.model.need import Artifact, Kind
 from pathway.model.trail import Loss
@@ -41,7 +42,7 @@ def build_image(
     if paths.name(name) == "Dockerfile" and file is not None and file.origin and file.origin.endswith("dockerfile"):
         file = call.tree.find(call.dockerfile[: -len("Dockerfile")] + "dockerfile")  # Docker tries this spelling too
     if file is None and (site.pipeline.in_ci or _is_gone(site, call)) and not call.tree.witness(call.dockerfile):
-        site.missing_file(name, call.location, call.tree.guess(call.dockerfile))
+        site.missing_file(name, call.location, call.tree.guess(call.dockerfile), _where_it_moved(site, call))
     elif file is None or file.origin is None or file.folder:
         site.not_followed(call.location, name, "this Dockerfile is not in the project")
     elif file.lost:
@@ -66,6 +67,19 @@ def _is_gone(site: Site, call: BuildCall) -> bool:
         return False
     others = site.project.by_name.get(paths.name(call.dockerfile), ())
     return any(paths.name(paths.parent(other)) == paths.name(inside) for other in others)
+
+
+def _where_it_moved(site: Site, call: BuildCall) -> tuple[Edit, ...]:
+    """The edit, if one Dockerfile alone can be meant. A context that is gone has moved with it."""
+    is_gone, others = not call.tree.has(call.context), site.project.by_name.get(paths.name(call.dockerfile), [])
+    if len(others) > 1:
+        others = [
+            path for path in others if paths.name(paths.parent(path)) == paths.name(paths.parent(call.dockerfile))
+        ]
+    if len(others) != 1:
+        return ()
+    file = paths.in_checkout(others[0])
+    return call.pointing_at(paths.parent(file) if is_gone else call.context, file)
 
 
 def _site_for(site: Site, call: BuildCall, parsed: Dockerfile, artifact: Artifact) -> Site:

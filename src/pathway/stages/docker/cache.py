@@ -12,6 +12,7 @@ from pathway.engine.walk import Site
 from pathway.formats.dockerfile import Dockerfile
 from pathway.model import paths
 from pathway.model.need import Artifact
+from pathway.model.trail import Loss
 from pathway.model.value import Value
 from pathway.stages.docker.builder import Builder
 from pathway.stages.docker.state import State, repository
@@ -72,4 +73,6 @@ def follow(site: Site, call: BuildCall, parsed: Dockerfile, last: int, architect
 
 def _points_at_call(followed: _Followed) -> bool:
     at = followed.scopes.call.location
-    return any(step.location == at for need in followed.result.needs for step in need.trail)
+    steps = [step for need in followed.result.needs for step in need.trail]
+    edits = (edit for step in steps if isinstance(step, Loss) for edit in step.edits)
+    return any(step.location == at for step in steps) or any(edit.at.path == at.path for edit in edits)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from posixpath import relpath
 
 from pathway import rules
 from pathway.engine import envfile, programs
@@ -117,14 +118,18 @@ def _build(call: Call, options: Options) -> Status:
         return None
     context = call.path(contexts[-1]) if "://" not in contexts[-1] else contexts[-1]
     named = options.text("-f", "--file")
-    default = next(
-        (
-            n
-            for n in ("Containerfile",)
-            if call.tree.has(paths.child(context, n)) and not call.tree.has(paths.child(context, "Dockerfile"))
-        ),
-        "Dockerfile",
-    )
+    dockerfile = call.path(named) if named else paths.child(context, "Dockerfile")
+    if not named and not call.tree.has(dockerfile) and call.tree.has(paths.child(context, "Containerfile")):
+        dockerfile = paths.child(context, "Containerfile")
+
+    def pointing_at(folder: str, file: str) -> tuple[Edit, ...]:
+        new_context, new_file = relpath(folder, call.cwd), relpath(file, call.cwd)
+        line, edits = call.site.project.line(call.location), tuple[Edit, ...]()
+        if folder != context and line.endswith(f" {contexts[-1]}"):
+            edits = (Substitute(call.location, contexts[-1], new_context, len(line) - len(contexts[-1])),)
+        if named:
+            return edits + (call.edit(named, new_file) if file != dockerfile else ())
+        return edits + call.edit(f" {call.words[0]} ", f" {call.words[0]} -f {new_file} ")
 
     def repair(name: str, has_it: bool) -> tuple[str, tuple[Edit, ...]]:
         line, verb = call.site.project.line(call.location), f" {call.words[0]} "
@@ -142,7 +147,7 @@ def _build(call: Call, options: Options) -> Status:
         call.location,
         call.tree,
         context,
-        call.path(named) if named else paths.child(context, default),
+        dockerfile,
         unpassed,
         passed,
         options.text("--target"),
@@ -154,6 +159,7 @@ def _build(call: Call, options: Options) -> Status:
         tuple(options.texts("-t", "--tag")),
         pushed=options.has("--push") or "push=true" in outputs or "type=registry" in outputs,
         platforms=arguments.platforms(options.texts("--platform")),
+        pointing_at=pointing_at,
     )
     call.machine.built_image = True
     if len(build.platforms) > 1 and "docker " in call.site.project.line(call.location):

@@ -15,7 +15,7 @@ from pathway.engine.system import users
 from pathway.engine.walk import Site
 from pathway.formats.dockerfile import Instruction
 from pathway.model import paths
-from pathway.model.edit import InsertLine
+from pathway.model.edit import Edit, InsertLine, Substitute
 from pathway.model.file import File
 from pathway.model.layers import Amended, Copied, Possible, Put, Unknown
 from pathway.model.location import Location
@@ -148,21 +148,26 @@ class Copy:
 
     def _missing(self, source: str, path: str, namesake: Found | None) -> File:
         site, call, gap = self.site, self.call, self.tree.guess(path) if self.tree else ""
+        moved: tuple[Edit, ...] = ()
+        if namesake:
+            moved = (Substitute(self.at, source, namesake.path[1:] if self.from_context else namesake.path),)
         if not self.from_context:
             defect = f"the stage {self.instruction.flag('from')} does not have {path}"
             remedy = f"copy {namesake.path}" if namesake else "copy from the path where that stage puts it"
-            return File(trail=(Loss("file-missing", self.at, defect, remedy, guess=gap),))
+            return File(trail=(Loss("file-missing", self.at, defect, remedy, moved, False, guess=gap),))
         shown = paths.shown(call.context)
         own = paths.child(call.context, paths.name(call.dockerfile))
         if own != call.dockerfile and not call.by_hand and call.tree.has(own) and self._is_beside_dockerfile(source):
             defect = f"it builds {paths.shown(call.dockerfile)}, which takes its files from another folder than {shown}"
             remedy = f"name {paths.shown(own)}: the Dockerfile's path does not count from the context"
-            return File(trail=(Loss("source-outside-context", call.location, defect, remedy),))
+            edits = call.pointing_at(call.context, own)
+            return File(trail=(Loss("source-outside-context", call.location, defect, remedy, edits, False),))
         above = (paths.child(up, path[1:]) for up in paths.ancestors(call.context)[1:-1])
         if elsewhere := next((at for at in (paths.resolve(call.context, source), *above) if call.tree.has(at)), None):
             defect = f"{source} is not in the build context ({shown}); the project has it at ./{paths.shown(elsewhere)}"
             remedy = "build from a folder that holds it, and name the sources from there"
-            return File(trail=(Loss("source-outside-context", self.at, defect, remedy, guess=gap),))
+            edits = self._way_in(source, path, elsewhere)
+            return File(trail=(Loss("source-outside-context", self.at, defect, remedy, edits, False, guess=gap),))
         in_project = paths.shown(paths.child(call.context, path[1:]))
         is_built = any(names.is_a("build_outputs", name) for name in path.split("/")) and not path.endswith(".sh")
         if not site.pipeline.in_ci and (is_built or (call.by_hand and self._may_be_prepared(path))):
@@ -171,7 +176,15 @@ class Copy:
         if ignored := site.project.ignored_by(in_project):
             defect += f", and git ignores it ({ignored})"
         remedy = f"write {namesake.path[1:]}" if namesake else "commit the file, or correct the path"
-        return File(trail=(Loss("file-missing", self.at, defect, remedy, guess=gap),))
+        return File(trail=(Loss("file-missing", self.at, defect, remedy, moved, False, guess=gap),))
+
+    def _way_in(self, source: str, path: str, actual: str) -> tuple[Edit, ...]:
+        """Name it from the context, if that holds it. Otherwise build from the folder that it is named from."""
+        if (inside := paths.below(self.call.context, actual)) is not None:
+            return (Substitute(self.at, source, inside or "."),)
+        if source.startswith(".."):
+            return ()
+        return self.call.pointing_at(actual.removesuffix(path), self.call.dockerfile)
 
     def _is_beside_dockerfile(self, source: str) -> bool:
         return self.call.tree.has(paths.resolve(paths.parent(self.call.dockerfile), source))

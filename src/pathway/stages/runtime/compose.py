@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from posixpath import relpath
 
 from pathway.engine import envfile, programs
 from pathway.engine.call import Call, Options, Status
@@ -178,11 +179,20 @@ class ComposeService:
         hop = Hop(Stage.BUILD_CALL, build.heading, "passed in build.args")
         shares_build = project.builds[as_key(build)] > 1
         context = self._path(build["context"]) if "://" not in build["context"].text else build["context"].text
+        dockerfile = paths.resolve(context, project.text(build["dockerfile"]) or "Dockerfile")
+
+        def pointing_at(folder: str, file: str) -> tuple[Edit, ...]:
+            wanted = {
+                "context": (relpath(context, self.folder), relpath(folder, self.folder)),
+                "dockerfile": (relpath(dockerfile, context), relpath(file, folder)),
+            }
+            return arguments.set_paths(build, build.heading, (), wanted)
+
         call = BuildCall(
             build.heading,
             self.call.tree,
             context,
-            paths.resolve(context, project.text(build["dockerfile"]) or "Dockerfile"),
+            dockerfile,
             self._unpassed,
             {name: value.via(hop) for name, value in project.variables(build["args"]).items()} | extra,
             project.text(build["target"]),
@@ -193,6 +203,7 @@ class ComposeService:
             pushed,
             names_image=not shares_build,
             platforms=arguments.platforms(map(project.text, build["platforms"] or self.node["platform"])),
+            pointing_at=pointing_at,
         )
         local = set() if self._is_production() else project.published
         return build_image(self.site, call, self.call.machine.job, Artifact(local_ports=local))

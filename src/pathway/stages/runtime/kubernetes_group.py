@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from pathway import rules
 from pathway.engine.walk import Site
 from pathway.formats.document import Node
 from pathway.model.edit import Role, Substitute
@@ -141,13 +142,11 @@ class Group:
     def _unused_namesake(self, kind: str, name: str) -> str | None:
         """One that nothing refers to, and whose name differs only in a word for its kind."""
 
-        def stem(text: str) -> str:
-            return re.sub(
-                r"-(config|configmap|configuration|cm|env|settings|secrets?|pvc|claim|sa|svc|service)$", "", text
-            )
+        def stem(text: str) -> list[str]:
+            return [word for word in text.split("-") if word not in rules.load("wires")["words_for_kinds"].split()]
 
         for other in (each["metadata"]["name"].text for each in self.of_kind(kind) if kind != "Service"):
             users = (resource["spec"] for resource in (*self.resources, *self.neighbours))
-            if stem(other) == stem(name) and not any(other in texts_in(spec) for spec in users):
+            if stem(name) and stem(other) == stem(name) and not any(other in texts_in(spec) for spec in users):
                 return other
         return None

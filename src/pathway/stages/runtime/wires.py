@@ -62,7 +62,7 @@ def in_variables(
 
 
 def stem(host: str) -> str:
-    return re.sub(r"[-_](service|svc)$", "", host)
+    return re.sub(r"^my[-_]?(?!sql)|[-_](service|svc)$", "", host)
 
 
 class Directory(Generic[T]):
@@ -161,7 +161,7 @@ class Network(Generic[T]):
         if near := closest(host, (name for peer in alike for name in peer.hosts)):
             return near
         for peer in alike:
-            if host in peer.former_names or (port in peer.ports and stem(host) == stem(peer.name)):
+            if host in peer.former_names or ((port is None or port in peer.ports) and stem(host) == stem(peer.name)):
                 return peer.name
         is_for_a_server = self._is_for_a_server(wire)
         for peer in self._peers(port) if port and is_for_a_server else self._peers():

@@ -1,0 +1,50 @@
+"""Repairs of a build that names a context, a Dockerfile or a source where it no longer is."""
+
+import pytest
+
+from tests.projects import WORKFLOW, workflow
+from tests.support import breaks, commit, pathway
+
+COPIES = "FROM nginx\nCOPY site/index.html /usr/share/nginx/html/\n"
+SITE = {"site/index.html": "<p>"}
+COMPOSE = "services:\n  web:\n    build:%s\n"
+PUSH = "- run: docker build --push -t registry.example.com/web %s"
+CASES = {
+    "Compose's context is too deep": (
+        SITE | {"docker/Dockerfile": COPIES, "compose.yaml": COMPOSE % "\n      context: docker"},
+        ("compose.yaml", "      context: .\n      dockerfile: docker/Dockerfile\n"),
+    ),
+    "a command's context is too deep": (
+        SITE | {"docker/Dockerfile": COPIES, WORKFLOW: workflow(PUSH % "docker")},
+        (WORKFLOW, "build -f docker/Dockerfile --push -t registry.example.com/web .\n"),
+    ),
+    "the Dockerfile moved": (
+        SITE | {"docker/Dockerfile": COPIES, "compose.yaml": COMPOSE % " ."},
+        ("compose.yaml", "      context: .\n      dockerfile: docker/Dockerfile\n"),
+    ),
+    "the context moved": (
+        {"apps/web/Dockerfile": "FROM nginx\n", "compose.yaml": COMPOSE % " ./web"},
+        ("compose.yaml", "build: apps/web\n"),
+    ),
+    "a source is named from above the context": (
+        SITE | {"site/Dockerfile": COPIES, "compose.yaml": COMPOSE % " site"},
+        ("site/Dockerfile", "COPY index.html /usr"),
+    ),
+    "a source moved": (
+        {"public/index.html": "<p>", "Dockerfile": COPIES, "compose.yaml": COMPOSE % " ."},
+        ("Dockerfile", "COPY public/index.html /usr"),
+    ),
+    "an install needs root": (
+        {"Dockerfile": 'FROM node:22-alpine\nUSER node:node\nRUN apk add \\\n  curl\nCMD ["node"]\n'},
+        ("Dockerfile", "USER root\nRUN apk add \\\n  curl\nUSER node:node\nCMD"),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_it_is_repaired_only_on_request(tmp_path, name):
+    files, (path, expected) = CASES[name]
+    assert pathway(commit(tmp_path, files), "fix").status == 1
+    assert pathway(tmp_path, "fix", "--unsafe").status == 0
+    assert expected in (tmp_path / path).read_text()
+    assert not breaks(tmp_path)
