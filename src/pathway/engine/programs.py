@@ -141,10 +141,7 @@ def _own_program(call: Call, entry: Program | None) -> Found | None:
     name = call.words[0]
     if "/" not in name and call.site.in_image and entry is None:
         folders = [*(part for part in call.env.get("PATH").text.split(":") if part.startswith("/")), *BIN_FOLDERS]
-        places = (files.look_for(call.site.project, call.tree, "/", paths.child(folder, name)) for folder in folders)
-        followed = (found for found in places if found and _is_followed(found.file))
-        found = min(followed, key=lambda each: not each.file.present, default=None)
-        return found if found and (found.file.present or paths.suffix(name)) else None
+        return _on_path(call, [paths.child(folder, name) for folder in folders])
     if "/" not in name or names.is_installed(name) or not is_known(call.path(name)):
         return None
     found = files.look_for(call.site.project, call.tree, call.cwd, call.path(name) if name[0] == "~" else name)
@@ -157,6 +154,15 @@ def _own_program(call: Call, entry: Program | None) -> Found | None:
     if found is None:
         call.machine.add(Possible(call.cwd, f"the missing {paths.name(name)} may be meant to make it"))
     return None
+
+
+def _on_path(call: Call, places: list[str]) -> Found | None:
+    """Only a name with an ending, such as a script's, is taken for one of the project's that was lost on its way."""
+    for path in places:
+        if (file := call.tree.find(path)) and file.present and _is_followed(file):
+            return Found(path, file)
+    lost = (files.look_for(call.site.project, call.tree, "/", path) for path in places if paths.suffix(path))
+    return next((found for found in lost if found and _is_followed(found.file)), None)
 
 
 def _is_followed(file: File) -> bool:

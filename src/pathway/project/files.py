@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pathway.formats.document import Node
+from pathway.formats.gitignore import GitIgnore
 from pathway.model import limits, paths
 from pathway.model.errors import InputError, Refused
 from pathway.model.location import Location
@@ -211,20 +212,10 @@ class Project(ABC):
 
     def ignored_by(self, path: str) -> Location | None:
         """The line of a .gitignore that would keep this path out of git."""
-        from pathspec import GitIgnoreSpec
-
         for folder in paths.ancestors(paths.parent(path)):
-            rules = paths.child(folder, ".gitignore")
-            if self.modes.get(rules) not in (Mode.FILE, Mode.EXECUTABLE):
-                continue
-            try:
-                lines = self.text(rules).splitlines()
-                rows = [(number, line) for number, line in enumerate(lines, 1) if line.strip() and line[0] != "#"]
-                spec = self.remember(rules, GitIgnoreSpec, lambda: GitIgnoreSpec.from_lines(row for _, row in rows))  # noqa: B023
-            except (InputError, ValueError):
-                continue
-            for spelling in ("", "/"):
-                result = spec.check_file(path[len(folder) :].lstrip("/") + spelling)
-                if result.index is not None:
-                    return Location(rules, rows[result.index][0]) if result.include else None
+            rules, inside = paths.child(folder, ".gitignore"), path[len(folder) :].lstrip("/")
+            if self.modes.get(rules) in (Mode.FILE, Mode.EXECUTABLE):
+                with suppress(InputError):
+                    if (line := self.parsed(rules, GitIgnore).deciding(inside)) is not None:
+                        return Location(rules, line) if line else None
         return None

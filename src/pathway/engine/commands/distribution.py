@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from pathway import rules
@@ -28,6 +29,11 @@ _MAY_ADD_SOURCES = re.compile(
 def recipe(call: Call) -> str:
     paths = dict.fromkeys((call.machine.system.origin.path, call.location.path))
     return "\n".join(call.site.project.text(path) for path in paths if path in call.site.project.modes)
+
+
+@lru_cache(maxsize=16)
+def _words_in(text: str) -> set[str]:
+    return set(re.findall(r"[\w.+-]+", text))
 
 
 def releases_behind(call: Call) -> Iterator[dict[str, Any]]:
@@ -63,7 +69,7 @@ def need_package(call: Call, name: str) -> None:
 def _need_to_be_listed(call: Call, name: str) -> None:
     system = call.machine.system
     image, right = system.image, ""
-    if image is None or not re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", recipe(call)):
+    if image is None or name not in _words_in(recipe(call)):
         return
     if call.program == "apk":
         is_lacking = bool(right := rules.load("packages/apk")["in_place_of_debians"].get(name, ""))
