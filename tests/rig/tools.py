@@ -15,6 +15,7 @@ _CONDA = (
     "kustomize",
     "kubernetes-helm",
     "actionlint",
+    "openssh",
     "nodejs=22",
     "gradle",
     "dotnet-sdk=8",

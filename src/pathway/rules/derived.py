@@ -1,4 +1,4 @@
-"""The tables under `rules/` that a script derives. docs/knowledge.md names their sources."""
+"""The tables under `rules/` that a script derives. rules/README.md names their sources."""
 
 from __future__ import annotations
 
