@@ -13,9 +13,10 @@ from pathway.engine.shell.interpreter import run_script
 from pathway.engine.walk import Walk
 from pathway.formats import dockerfile, document, dotenv, expression, hcl, makefile, shell
 from pathway.formats.dockerignore import DockerIgnore
-from pathway.languages.go import syntax as golang
 from pathway.languages.javascript.syntax import imports, module
 from pathway.languages.python import syntax as python
+from pathway.languages.reading import reads
+from pathway.languages.reading.source import Source as Code
 from pathway.model.environment import Environment
 from pathway.model.errors import InputError
 from pathway.model.location import Location
@@ -58,7 +59,7 @@ PARSERS = {
     "shell": lambda text, _: shell.parse(text),
     "JavaScript": lambda text, path: (module.parse(text.encode(), path), imports.find(text.encode(), path)),
     "Python": lambda text, _: (python.parse(text.encode()), python.imports(text.encode())),
-    "Go": lambda text, path: golang.parse(text, path),
+    "Go": lambda text, _: reads.module_of(Code(text.encode(), "go")),
 }
 
 

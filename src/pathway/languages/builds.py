@@ -11,6 +11,8 @@ from pathway.engine.call import Call, Product, Status
 from pathway.engine.files import Found
 from pathway.formats.source import Module
 from pathway.languages.interface import Loaded
+from pathway.languages.reading import reads
+from pathway.languages.reading.source import Source
 from pathway.model import paths
 from pathway.model.edit import Edit, Substitute
 from pathway.model.file import FOLDER, File
@@ -84,10 +86,8 @@ def sources(call: Call, folder: str, *suffixes: str, skipped: Iterable[str] = ()
     return tuple(file.origin for path, file in found if file.origin and path.endswith(suffixes))
 
 
-def modules(
-    call: Call, origins: Iterable[str], parse: Callable[[bytes], Module], *, eager: bool = True
-) -> list[Loaded]:
-    return [Loaded(origin, parsed(call, origin, parse), eager) for origin in origins]
+def modules(call: Call, origins: Iterable[str], language: str) -> list[Loaded]:
+    return [Loaded(origin, module(call, origin, language), True) for origin in origins]
 
 
 def parsed(call: Call, origin: str, parse: Callable[[bytes], Parsed]) -> Parsed:
@@ -198,3 +198,8 @@ def not_startable(call: Call, subject: str, defect: str, remedy: str, edits: tup
 def refuse(call: Call, subject: str, loss: Loss, kind: Kind = Kind.PROGRAM) -> None:
     trail: Trail = (loss, Hop(Stage.CONSUMER, call.location, f"refused by {call.program}"))
     call.site.need(subject, kind, call.location, trail, fatal=not call.site.running)
+
+
+def module(call: Call, origin: str, language: str) -> Module:
+    project = call.site.project
+    return project.remember(origin, language, lambda: reads.module_of(Source(project.read(origin), language)))

@@ -1,140 +1,92 @@
-"""What a compiled program surely does at start: what its entry points reach through calls on no branch."""
+"""Follows a compiled program's calls from `main`, to learn which of its functions run at every start."""
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from enum import Enum, auto
-from typing import ClassVar, NamedTuple
+from collections.abc import Iterable, Iterator
+
+from tree_sitter import Node
 
 from pathway.engine import programs
 from pathway.engine.call import Call, Status
 from pathway.engine.system.programs import added_files
-from pathway.formats.source import REFUSES_EMPTY, Listen, Module, Read, Setting, is_variable_name
+from pathway.formats import syntax
+from pathway.formats.source import Listen, Module
 from pathway.languages import interface
+from pathway.languages.reading import reads, usage
+from pathway.languages.reading.source import Source, callee
 from pathway.model import paths
 from pathway.model.location import Location
 from pathway.model.need import Demand, Kind
 from pathway.model.trail import Loss
 
-
-class Failure(Enum):
-    """What the code does when it finds a variable missing, or a call gives an error."""
-
-    GOES_ON = auto()
-    RETURNS_ERROR = auto()
-    STOPS = auto()
-
-
-class Use(NamedTuple):
-    """A read of a variable, or a call."""
-
-    name: str
-    line: int
-    failure: Failure
-    on_no_branch: bool
-    may_be_skipped: bool  # an earlier branch leaves the function
-    texts: tuple[str | None, ...] = ()  # a call's arguments, where they are literal
-    refuses_empty: bool = False
-
-    def stops(self, errors_are_fatal: bool) -> bool:
-        return self.failure is Failure.STOPS or (self.failure is Failure.RETURNS_ERROR and errors_are_fatal)
-
-
-@dataclass(eq=False)
-class Function:
-    reads: list[Use] = field(default_factory=list)
-    calls: list[Use] = field(default_factory=list)
-    listens: list[tuple[Listen, bool]] = field(default_factory=list)  # each with whether it is on no branch
-    getter: tuple[int, Use] | None = None  # the position of the parameter that names the variable that it reads
-
-
-Defined = tuple[str, Function]  # with the file that defines it
+Function = tuple[str, Node]  # with the file that defines it
 
 
 class Start(ABC):
-    setters: ClassVar[re.Pattern[str]]  # the calls that set a variable
-    loaders: ClassVar[re.Pattern[str]]  # and those that load a file of variables
-
-    def __init__(
-        self,
-        call: Call,
-        functions: Mapping[str, Sequence[tuple[str, Function]]],
-        mains: list[Defined],
-        initialisers: list[Defined],
-        *,
-        main_returns_errors: bool = False,
-    ) -> None:
-        self.call, self.functions, self.mains = call, functions, [function for _, function in mains]
-        self.entries = [(*each, main_returns_errors) for each in (*mains, *initialisers)]
-        self.reached: dict[Function, bool] = {}  # each with whether an error that it returns ends the program
+    def __init__(self, call: Call, sources: dict[str, Source]) -> None:
+        self.call, self.sources = call, sources
+        self.reached: dict[Node, bool] = {}
+        for source in sources.values():
+            source.reached = self.reached
 
     @abstractmethod
-    def callee(self, origin: str, name: str) -> Defined | None:
+    def function(self, origin: str, name: str) -> Function | None:
         """The project's own function that this file calls by this name."""
 
-    def loads_on_import(self, origin: str) -> list[str]:
-        return []
+    @abstractmethod
+    def listens(self, source: Source) -> Iterable[Listen]: ...
 
-    def run(self) -> Status:
+    def run(self, main: Function | None, initialisers: Iterable[Function] = ()) -> Status:
         call, before = self.call, len(self.call.machine.listeners)
-        if not self.mains:
+        if main is None:
             return programs.unknown_program(call)
-        self._reach()
-        interface.judge(call, [interface.Loaded(origin, self._module(origin), True) for origin in self.functions])
+        if len(call.argv) == 1:  # the ways out of `main` are for other commands and flags
+            self.sources[main[0]].past_exits = main[1]
+        key = (Start, tuple(self.sources), len(call.argv) == 1)
+        loaded, insisted = call.site.project.remember(main[0], key, lambda: self._read(main, initialisers))
+        for name, at in insisted:
+            self._need_env_file(name, at)
+        interface.judge(call, loaded)
         if not call.site.running:
             return programs.unknown_program(call)
         call.machine.ran_unknown |= len(call.machine.listeners) == before
         return None
 
-    def _reach(self) -> None:
-        pending = list(self.entries)
-        while pending:
-            origin, function, is_fatal = pending.pop()
-            if function not in self.reached or self.reached[function] < is_fatal:
-                self.reached[function] = is_fatal
-                for use in function.calls:
-                    if self._is_sure(use, function) and (callee := self.callee(origin, use.name)):
-                        pending.append((*callee, use.stops(is_fatal)))
+    def _read(
+        self, main: Function, others: Iterable[Function]
+    ) -> tuple[list[interface.Loaded], list[tuple[str, Location]]]:
+        for origin, function in (main, *others):
+            self._reach(origin, function, self.sources[origin].table["main_returns_errors"])
+        modules = {origin: reads.module_of(source) for origin, source in self.sources.items()}
+        loaded = [interface.Loaded(origin, self._completed(origin, modules), True) for origin in modules]
+        return loaded, [each for origin in modules if modules[origin].env_files for each in self._insisted_on(origin)]
 
-    def _is_sure(self, use: Use, function: Function) -> bool:
-        """The ways out of `main` are for other commands and flags, so with no argument it goes on past them."""
-        goes_on = function in self.mains and len(self.call.argv) == 1
-        return function in self.reached and use.on_no_branch and (goes_on or not use.may_be_skipped)
+    def _reach(self, origin: str, function: Node, errors_are_fatal: bool) -> None:
+        if function in self.reached and (self.reached[function] or not errors_are_fatal):
+            return
+        source, self.reached[function] = self.sources[origin], errors_are_fatal
+        for call in syntax.descendants(function):
+            if call.type == "call_expression" and (found := self.function(origin, callee(call))) and source.runs(call):
+                self._reach(*found, usage.of_expression(source, call).demand is Demand.REQUIRED)
 
-    def _module(self, origin: str) -> Module:
-        reads, listens, env_files, assigned = [], [], self.loads_on_import(origin), []
-        for _, function in self.functions[origin]:
-            is_fatal = self.reached.get(function, False)
-            reads += [_read(use, use.stops(is_fatal), self._is_sure(use, function)) for use in function.reads]
-            for use in function.calls:
-                is_sure = self._is_sure(use, function)
-                if self.setters.fullmatch(use.name):
-                    assigned.append(next(iter(use.texts), None) or "")
-                elif self.loaders.fullmatch(use.name):
-                    named = [text or "" for text in use.texts] or [".env"]
-                    env_files += named
-                    if is_sure and use.stops(is_fatal) and named[0]:
-                        self._need_env_file(named[0], Location(origin, use.line))
-                elif read := self._through_getter(origin, use, is_fatal, is_sure):
-                    reads.append(read)
-            for listen, on_no_branch in function.listens:
-                is_sure = on_no_branch and function in self.reached
-                listens.append(listen if is_sure else Listen(Setting(), Setting(), listen.line))
-        return Module(tuple(reads), tuple(listens), tuple(env_files), assigned=tuple(assigned))
+    def _completed(self, origin: str, modules: dict[str, Module]) -> Module:
+        """With its listeners, and with what it reads through the helpers of other files."""
+        source, found = self.sources[origin], list(modules[origin].reads)
+        helpers = [(path, getter) for path in modules if path != origin for getter in modules[path].getters]
+        for home, getter in helpers:
+            calls = source.calls(getter.name) if source.mentions(f"{getter.name}(") else ()
+            functions = (self.function(origin, callee(call)) for call, _ in calls)
+            if any(function and function[0] == home for function in functions):
+                found += reads.calls_of(source, getter)
+        return modules[origin]._replace(reads=tuple(found), listens=tuple(self.listens(source)))
 
-    def _through_getter(self, origin: str, use: Use, is_fatal: bool, is_sure: bool) -> Read | None:
-        if not any(text and text.isupper() and is_variable_name(text) for text in use.texts):
-            return None
-        callee = self.callee(origin, use.name)
-        if callee is None or callee[1].getter is None:
-            return None
-        position, inner = callee[1].getter
-        name = next(iter(use.texts[position:]), None)
-        stops = inner.stops(use.stops(is_fatal)) and inner.on_no_branch and not inner.may_be_skipped
-        return _read(inner._replace(name=name, line=use.line), stops, is_sure) if name else None
+    def _insisted_on(self, origin: str) -> Iterator[tuple[str, Location]]:
+        """The files of variables that the program stops without."""
+        for form, node, name, _ in reads.forms_in(self.sources[origin]):
+            used = usage.of_expression(self.sources[origin], node)
+            if form["does"] == "load" and name and used.eager and used.demand is Demand.REQUIRED:
+                yield name, Location(origin, syntax.line(node))
 
     def _need_env_file(self, name: str, at: Location) -> None:
         call = self.call
@@ -144,8 +96,3 @@ class Start(ABC):
             loss = Loss("file-missing", at, defect, "go on without the file, and give the container the variables")
             is_open = call.env.get(name).doubt
             call.site.unless("whoever runs the image may mount it", is_open).broken(name, Kind.FILE, loss)
-
-
-def _read(use: Use, stops: bool, is_sure: bool) -> Read:
-    traits = frozenset([REFUSES_EMPTY] if stops and use.refuses_empty else [])
-    return Read(use.name, use.line, Demand.REQUIRED if stops else Demand.OPTIONAL, traits=traits, eager=is_sure)

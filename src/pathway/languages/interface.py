@@ -19,7 +19,6 @@ from pathway.engine.products import Listener
 from pathway.formats.dotenv import Dialect
 from pathway.formats.source import REFUSES_EMPTY, Module, Read, Setting
 from pathway.languages import assets
-from pathway.languages.reads import NEAREST_ENV
 from pathway.model import paths
 from pathway.model.edit import Edit, Substitute
 from pathway.model.environment import Environment
@@ -32,6 +31,7 @@ from pathway.rules.images import Libc
 
 # A program needs only the versions of the symbols that it uses. All use __libc_start_main, last changed here.
 _GLIBC_START_CHANGED = (2, 34)
+NEAREST_ENV = "<nearest>"  # among a module's env files: the first .env in its folder or above it
 
 
 class Runtime(NamedTuple):

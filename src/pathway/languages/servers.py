@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from pathway import rules
 from pathway.engine import programs
 from pathway.engine.call import Call, Options, Status
 from pathway.engine.products import Listener
+from pathway.formats.source import Setting
 from pathway.model.edit import Substitute
 from pathway.model.trail import Loss
 from pathway.model.value import Value, unknown
@@ -86,3 +88,15 @@ def opening(call: Call, entry: dict[str, Any], options: Options, host: Value, po
             else []
         )
     return Loss("listens-on-loopback", call.location, "", remedy, tuple(edits), False)
+
+
+def written_setting(expression: str, plain_words: str) -> Setting:
+    """A port or host such as `ENV.fetch("PORT", 3000)`. `plain_words` are those that only read or convert it."""
+    tokens = re.findall(r""""[^"]*"|'[^']*'|\w+|\|\||[^\s(){}\[\].,]""", expression)
+    texts = [token.strip("\"'") for token in tokens if token[0] in "\"'" or token.isdecimal()]
+    others = {token for token in tokens if token[0] not in "\"'" and not token.isdecimal()}
+    variables = tuple(text for text in texts if re.fullmatch(r"[A-Z][A-Z\d_]*", text))
+    literals = [text for text in texts if text not in variables]
+    if others - {"||", *plain_words.split()} or len(literals) > 1 or any("{" in text for text in literals):
+        return Setting()
+    return Setting(next(iter(literals), None), variables)

@@ -12,7 +12,6 @@ from pathway.engine.products import Listener
 from pathway.formats import jsonc
 from pathway.formats.source import Read
 from pathway.languages import builds, interface
-from pathway.languages.dotnet import syntax
 from pathway.languages.interface import Runtime
 from pathway.model import paths
 from pathway.model.edit import Substitute
@@ -47,7 +46,7 @@ class Application(interface.Binary):
         is_open = any(file.edited or not file.origin for file in own) or bool(_OTHER_PROVIDERS.search(code))
         origins = sorted({*self.settings, *(file.origin for file in own if file.origin)})
         settings = "".join(self._settings_in(call, origin, is_open=is_open) for origin in origins)
-        loaded = builds.modules(call, self.sources, syntax.parse)
+        loaded = builds.modules(call, self.sources, "c_sharp")
         for index, item in enumerate(loaded):
             reads = (_as_variable(call, read, settings, is_open=is_open) for read in item.module.reads)
             loaded[index] = item._replace(module=item.module._replace(reads=tuple(reads)))
@@ -119,7 +118,7 @@ def _listener(address: str, at: Location) -> Listener:
 
 def _as_variable(call: Call, read: Read, settings: str, *, is_open: bool) -> Read:
     """The key `A:B` is the variable A__B, in any letter case."""
-    if read.source != syntax.CONFIGURATION:
+    if read.source != "configuration":
         return read
     name = read.name.replace(":", "__")
     spellings = {f"{prefix}{name}".lower() for prefix in ("", "DOTNET_", "ASPNETCORE_")} | {read.name.lower()}

@@ -10,8 +10,10 @@ from pathway.engine import programs
 from pathway.engine.call import Call, Status
 from pathway.engine.products import Listener
 from pathway.formats.source import Setting
-from pathway.languages import interface, reads
+from pathway.languages import interface, servers
 from pathway.languages.elixir import syntax
+from pathway.languages.reading import reads
+from pathway.languages.reading.source import Source
 from pathway.model.edit import Substitute
 from pathway.model.location import Location
 from pathway.model.trail import Loss
@@ -44,7 +46,13 @@ class Release(interface.Binary):
 
 def evaluate(call: Call, origins: Iterable[str], environment: str) -> None:
     read = call.site.project.read
-    interface.judge(call, [interface.Loaded(path, syntax.parse(read(path), environment), True) for path in origins])
+    interface.judge(
+        call,
+        [
+            interface.Loaded(path, reads.module_of(Source(read(path), "elixir", mode=environment)), True)
+            for path in origins
+        ],
+    )
 
 
 def listen(call: Call, origins: Iterable[str], environment: str) -> None:
@@ -60,7 +68,7 @@ def listen(call: Call, origins: Iterable[str], environment: str) -> None:
     item, origin = stated["http", "port"]
     assigned = re.findall(rf"(?m)^\s*{item.text} = (.+)", project.text(origin)) if item.text.isidentifier() else []
     # The build has fixed what the other files read, so only a plain number holds there.
-    setting = reads.setting(assigned[0] if len(assigned) == 1 else item.text, _PLAIN_WORDS)
+    setting = servers.written_setting(assigned[0] if len(assigned) == 1 else item.text, _PLAIN_WORDS)
     is_decided = item.is_certain and (origin.endswith(("runtime.exs", "releases.exs")) or not setting.variables)
     port = interface.setting_of(setting if is_decided else Setting(), call.env)
     host, at, opening = Value("0.0.0.0"), Location(origin, item.line), None

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from tree_sitter import Node
 
 from pathway import rules
 from pathway.formats import syntax
 from pathway.formats.source import Listen, Setting, is_variable_name
+from pathway.languages.reading.source import Source, arguments_of
 
 _LISTENERS = {"http.ListenAndServe": 0, "http.ListenAndServeTLS": 0, "net.Listen": 1, "tls.Listen": 1}
-_MAY_LISTEN = re.compile(r"\.(Run|RunTLS|Start\w*|Listen\w*|Spin|Execute\w*)$")
+MAY_LISTEN = r"\.(?:(?:Run|RunTLS|Start\w*|Listen\w*|Spin|Execute\w*)\(|Server\{(?<=http\.Server\{))"
 _DEEPEST = 4
 
 
@@ -19,39 +21,32 @@ def string_of(node: Node | None) -> str | None:
     return syntax.text(node)[1:-1] if node is not None and node.type.endswith("string_literal") else None
 
 
-def arguments_of(call: Node) -> list[Node]:
-    return syntax.operands(syntax.field(call, "arguments"))
-
-
-def listen_of(node: Node, function: Node, root: Node) -> Listen | None:
+def listens(source: Source) -> Iterator[Listen]:
     """What may open a port in a way that is not read here gives a Listen of which nothing is known."""
-    name, arguments, unknown = (
-        syntax.text(node.children[0]),
-        arguments_of(node),
-        Listen(Setting(), Setting(), syntax.line(node)),
-    )
-    if node.type == "composite_literal":
-        if name != "http.Server":
-            return None
+    for node in source.search(MAY_LISTEN):
+        name, line = syntax.text(node.child(0)) if node.children else "", syntax.line(node)
+        function = next((up for up in syntax.ancestors(node) if up.parent == source.root), node)
+        if name.endswith(".ListenAndServe") and name not in _LISTENERS and b"http.Server{" in (function.text or b""):
+            continue
+        around = (up for up in syntax.ancestors(node) if up.type == "func_literal" and up.parent)
+        is_sure = all(up.parent and source.context(up.parent)[0].type == "go_statement" for up in around)
+        address = _address_given(node, name, source)
+        if address and is_sure and function in source.reached and not source.is_conditional(node):
+            host, port = _address(address, function, source.root, 0)
+            yield Listen(port, host, line)
+        else:
+            yield Listen(Setting(), Setting(), line)
+
+
+def _address_given(node: Node, name: str, source: Source) -> Node | None:
+    if name == "http.Server":
         pairs = (syntax.operands(pair) for pair in syntax.operands(syntax.field(node, "body")))
-        address = next((pair[-1].children[0] for pair in pairs if pair and syntax.text(pair[0]) == "Addr"), None)
-    elif name in _LISTENERS:
-        address = next(iter(arguments[_LISTENERS[name] :]), None)
-    elif not _MAY_LISTEN.search(name) or (
-        name.endswith(".ListenAndServe") and b"http.Server{" in (function.text or b"")
-    ):
-        return None
-    elif len(arguments) == 1 and name.rpartition(".")[2] in _framework_methods(root):
-        address = arguments[0]
-    else:
-        return unknown
-    host, port = _address(address, function, root, 0) if address else (Setting(), Setting())
-    return Listen(port, host, syntax.line(node))
-
-
-def _framework_methods(root: Node) -> list[str]:
-    imports = " ".join(syntax.text(node) for node in root.children if node.type == "import_declaration")
-    return [method for framework, method in rules.load("go")["listens"].items() if f'"{framework}' in imports]
+        return next((pair[-1].children[0] for pair in pairs if pair and syntax.text(pair[0]) == "Addr"), None)
+    arguments = arguments_of(node)
+    if name in _LISTENERS:
+        return next(iter(arguments[_LISTENERS[name] :]), None)
+    methods = [method for package, method in rules.load("go")["listens"].items() if source.mentions(f'"{package}')]
+    return arguments[0] if len(arguments) == 1 and name.rpartition(".")[2] in methods else None
 
 
 def _address(node: Node, function: Node, root: Node, depth: int) -> tuple[Setting, Setting]:

@@ -1,19 +1,18 @@
-"""Starting a Go program."""
+"""Starts a Go program: finds its `main`, its `init` functions, and the functions that they call."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pathway.engine.call import Call, Status
+from pathway.formats import syntax
+from pathway.formats.source import Listen, Setting
 from pathway.languages import calls, interface
-from pathway.languages.go import syntax
+from pathway.languages.go import addresses
 from pathway.languages.go.packages import Package
-
-_SIGNS = (
-    "env", "Env", "Listen", "http.Server", ".Run(", ".Start(", "func init(", "template.", "embed.FS", "file://",
-    ".Static",
-)  # fmt: skip
+from pathway.languages.reading.source import Source
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,37 +20,46 @@ class GoProgram(interface.Binary):
     packages: tuple[Package, ...]  # its main package first
 
     def run(self, call: Call) -> Status:
-        return _Start(call, self.packages).run()
-
-
-def _matters(text: str, _: str) -> bool:
-    return any(sign in text for sign in _SIGNS)
+        start = _Start(call, self.packages)
+        return start.run(start.defined(self.packages[0], "main"), start.initialisers())
 
 
 class _Start(calls.Start):
-    setters = re.compile(r"os\.Setenv")
-    loaders = re.compile(r"(godotenv|gotenv)\.(Load|Overload|OverLoad)")
-
     def __init__(self, call: Call, packages: tuple[Package, ...]) -> None:
-        project, main = call.site.project, packages[0]
         self.packages = {package.path: package for package in packages if package.sources}
         self.files = {source.origin: (package, source.header) for package in packages for source in package.sources}
-        kept = [path for path, (package, _) in self.files.items() if package is main or project.parsed(path, _matters)]
-        functions = {origin: project.parsed(origin, syntax.parse) for origin in kept}
-        every = [(origin, name, function) for origin, found in functions.items() for name, function in found]
-        mains = [(origin, each) for origin, name, each in every if name == "main" and self.files[origin][0] is main]
-        super().__init__(call, functions, mains, [(origin, each) for origin, name, each in every if name == "init"])
-        self.defined = {(self.files[origin][0].path, name): (origin, each) for origin, name, each in every if name}
+        sources = {origin: Source(call.site.project.read(origin), "go") for origin in self.files}
+        kept = {origin: each for origin, each in sources.items() if any(map(each.mentions, each.table["signs"]))}
+        super().__init__(call, {each.origin: sources[each.origin] for each in packages[0].sources} | kept)
 
-    def callee(self, origin: str, name: str) -> calls.Defined | None:
+    def initialisers(self) -> Iterator[calls.Function]:
+        """The variables at the top of a file count as one."""
+        for origin, source in self.sources.items():
+            if re.search(rb"\nfunc init\(|\nvar \w+ = \w+\(", source.code):
+                for node in source.root.children:
+                    if node.type == "var_declaration" or syntax.text(syntax.field(node, "name")) == "init":
+                        yield origin, node
+
+    def defined(self, package: Package, name: str) -> calls.Function | None:
+        for origin in (each.origin for each in package.sources if each.origin in self.sources):
+            source = self.sources[origin]
+            at = max(source.code.find(f"\nfunc {name}{opening}".encode()) for opening in "([")
+            if at >= 0 and (word := source.root.descendant_for_byte_range(at + 1, at + 5)) and word.parent:
+                return origin, word.parent
+        return None
+
+    def function(self, origin: str, name: str) -> calls.Function | None:
         qualifier, _, name = name.rpartition(".")
         package, header = self.files[origin]
-        imported = (
-            path
-            for path, (alias, _) in header.imports.items()
-            if path in self.packages and qualifier == (alias or self.packages[path].sources[0].header.package)
-        )
-        return self.defined.get((next(imported, "") if qualifier else package.path, name))
+        if not qualifier:
+            return self.defined(package, name)
+        for path, (alias, _) in header.imports.items():
+            if path in self.packages and qualifier == (alias or self.packages[path].sources[0].header.package):
+                return self.defined(self.packages[path], name)
+        return None
 
-    def loads_on_import(self, origin: str) -> list[str]:
-        return [".env" for path in self.files[origin][1].imports if path.endswith("godotenv/autoload")]
+    def listens(self, source: Source) -> Iterator[Listen]:
+        if source.is_parsed:
+            yield from addresses.listens(source)
+        elif found := re.search(addresses.MAY_LISTEN.encode(), source.code):  # in code that may never run
+            yield Listen(Setting(), Setting(), source.code.count(b"\n", 0, found.start()) + 1)

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 
 from pathway.formats.source import REFUSES_EMPTY, Module, Read
 from pathway.languages.javascript.syntax import module
-from pathway.languages.javascript.syntax.script import SUFFIXES
+from pathway.languages.javascript.syntax.script import SUFFIXES, Script
+from pathway.languages.reading import usage
+from pathway.languages.reading.reads import calls_of
 from pathway.model.errors import InputError
 from pathway.model.need import Demand
 from pathway.project.files import Project
@@ -21,7 +23,7 @@ def with_helpers(project: Project, path: str, imported: Iterable[str]) -> Module
     try:
         reads = [_as_handed_on(project, read, others) for read in own.reads]
         for getter in (getter for other in others for getter in module_of(project, other).getters):
-            reads += module.reads_through(project.read(path), path, getter)
+            reads += calls_of(Script(project.read(path), path), getter)
     except InputError:
         return own  # the other module is named when its own turn comes
     return own._replace(reads=tuple(reads))
@@ -29,7 +31,7 @@ def with_helpers(project: Project, path: str, imported: Iterable[str]) -> Module
 
 def _as_handed_on(project: Project, read: Read, others: list[str]) -> Read:
     for other in others if read.handed_to else ():
-        if read.handed_to and (used := module.parameter_usage(project.read(other), other, *read.handed_to)):
+        if read.handed_to and (used := usage.of_parameter(Script(project.read(other), other), *read.handed_to)):
             traits = read.traits | ({REFUSES_EMPTY} if used.refuses_empty else set())
             return read._replace(demand=used.demand, tested=used.tested, traits=traits)
     return read._replace(eager=False) if read.handed_to and read.demand is Demand.PLAIN else read

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathway.engine import programs
 from pathway.engine.call import Call, Status
 from pathway.languages import builds, interface
-from pathway.languages.jvm import spring, syntax
+from pathway.languages.jvm import spring
 from pathway.model import paths
 from pathway.model.file import File
 from pathway.rules.image_names import Version
@@ -21,11 +21,10 @@ class Archive(interface.Binary):
     no_main_class: str = ""  # what would give it one; empty if it has one, or may have
 
     def run(self, call: Call) -> Status:
-        loaded = [
-            interface.Loaded(origin, builds.parsed(call, origin, parse), self._is_only_entry(call, origin))
-            for origin in self.sources
-            for parse in [syntax.kotlin if origin.endswith(".kt") else syntax.java]
-        ]
+        loaded = []
+        for origin in self.sources:
+            module = builds.module(call, origin, "kotlin" if origin.endswith(".kt") else "java")
+            loaded.append(interface.Loaded(origin, module, self._is_only_entry(call, origin)))
         interface.judge(call, loaded)
         if self.application is None:
             return programs.unknown_program(call) if not call.site.running else _listens_unseen(call)

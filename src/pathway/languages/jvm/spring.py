@@ -11,10 +11,9 @@ from typing import NamedTuple
 from pathway.engine.call import Call
 from pathway.engine.near_miss import with_near_miss
 from pathway.engine.products import Listener
-from pathway.formats import document
+from pathway.formats import document, syntax
 from pathway.formats import properties as properties_format
 from pathway.languages import builds
-from pathway.languages.jvm import syntax
 from pathway.model import paths
 from pathway.model.location import Location
 from pathway.model.need import Demand
@@ -33,6 +32,8 @@ _OTHER_LIBRARIES = re.compile(
 _OTHER_SETTINGS = ("spring.config.import", "spring.config.location", "spring.config.additional-location")
 _WEB = re.compile(r"starter-(web|jersey|data-rest|gateway)")
 _DATABASE = re.compile(r"starter-(data-jpa|data-jdbc|jdbc)")
+_BEANS = re.compile(r"@(Component|Service|Repository|(Rest)?Controller|Configuration|SpringBootApplication)\b")
+_CONDITIONS = re.compile(rb"@(Profile|Conditional|Lazy|Scope|RequestScope|SessionScope|RefreshScope)")
 _DEEPEST = 8
 
 
@@ -193,8 +194,8 @@ def start(call: Call, app: Application, sources: tuple[str, ...]) -> None:
     is_lazy = properties.is_set("spring.main.lazy-initialization")
     for origin in sources:
         grammar = "kotlin" if origin.endswith(".kt") else "java"
-        find = partial(syntax.injections, call.site.project.read(origin), grammar)
-        for text, line, eager in call.site.project.remember(origin, syntax.injections, find):
+        find = partial(_injections, call.site.project.read(origin), grammar)
+        for text, line, eager in call.site.project.remember(origin, _injections, find):
             demand = Demand.REQUIRED if eager and not is_lazy else Demand.PLAIN
             properties.expand(Entry(text, Location(origin, line)), demand)
     if _DATABASE.search(app.build_text) and not properties.is_set("spring.autoconfigure.exclude"):
@@ -225,3 +226,23 @@ def _listen(call: Call, app: Application, properties: Properties) -> None:
 def version_of(build_text: str) -> Version:
     found = re.search(r"""org\.springframework\.boot["')\s]+version[\s("']+(\d[\d.]*)""", build_text)
     return builds.version_in(found[1]) if found else ()
+
+
+class Injection(NamedTuple):
+    text: str  # with its placeholders
+    line: int
+    eager: bool  # it is in a bean that every start creates
+
+
+def _injections(code: bytes, grammar: str) -> list[Injection]:
+    if b"@Value" not in code:
+        return []
+    root, found = syntax.parse(grammar, code), []
+    for token in syntax.tokens(root, code, "Value"):
+        annotation = next((node for node in syntax.ancestors(token) if node.type == "annotation"), None)
+        if match := re.fullmatch(r'@Value\(\s*"([^"#]*)"\s*\)', syntax.text(annotation)):
+            owner = next((node for node in syntax.ancestors(token) if node.type.endswith("class_declaration")), None)
+            is_bean = owner is not None and _BEANS.search(syntax.text(owner.named_child(0)))
+            eager = bool(is_bean) and not _CONDITIONS.search(code)
+            found.append(Injection(match[1].replace("\\$", "$"), syntax.line(token), eager))
+    return found

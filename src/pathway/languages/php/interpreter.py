@@ -6,13 +6,17 @@ import re
 
 from pathway.engine import files, programs
 from pathway.engine.call import Call, Options, Status
-from pathway.formats.source import Module, Read
+from pathway.formats import syntax
+from pathway.formats.source import Import, Module, Read
 from pathway.languages import builds, interface, servers
-from pathway.languages.php import composer, syntax
+from pathway.languages.php import composer
+from pathway.languages.reading.source import Source
 from pathway.model import paths
 from pathway.model.layers import Possible
 from pathway.model.location import Location
 from pathway.model.need import Demand
+
+_REQUIRE = re.compile(r"""require(?:_once)?[\s(]*(?:__DIR__|(dirname\(__DIR__\)))\s*\.\s*["']/([\w./-]+)["'][\s)]*""")
 
 
 def php(call: Call) -> Status:
@@ -45,8 +49,8 @@ def _load(call: Call, entry: str) -> list[interface.Loaded]:
         path = pending.pop()
         if path in loaded or (source := builds.optional(call, path)) is None or source.edited:
             continue
-        loaded[path] = interface.Loaded(source.origin, builds.parsed(call, source.origin, syntax.parse), True)
-        for item in builds.parsed(call, source.origin, syntax.requires):
+        loaded[path] = interface.Loaded(source.origin, builds.module(call, source.origin, "php"), True)
+        for item in builds.parsed(call, source.origin, _requires):
             inner = call.copy()
             inner.location = Location(source.origin, item.line)
             found = files.require(inner, paths.resolve(source.folder, item.specifier), "required", item.specifier)
@@ -60,7 +64,7 @@ def _artisan(call: Call, loaded: list[interface.Loaded]) -> Status:
     command = next(iter(Options(call.argv[1:]).words), "")
     if command == "key:generate":
         builds.edit(call, ".env")
-    loaded += builds.modules(call, builds.sources(call, call.path("config"), ".php"), syntax.parse)
+    loaded += builds.modules(call, builds.sources(call, call.path("config"), ".php"), "php")
     if command == "serve":
         loaded += _application_key(call)
     interface.judge(call, loaded, [".env", f".env.{call.env.get('APP_ENV').text}"])
@@ -80,3 +84,12 @@ def _application_key(call: Call) -> list[interface.Loaded]:
         return []
     read = Read("APP_KEY", config.at(found.start()).line, Demand.REQUIRED, eager=True)
     return [interface.Loaded(config.origin, Module((read,)), True)]
+
+
+def _requires(code: bytes) -> list[Import]:
+    """The files that every run requires, with paths from the file's own folder."""
+    source, found = Source(code, "php"), []
+    for word in source.search("require(?:_once)?"):
+        if (match := _REQUIRE.fullmatch(syntax.text(word.parent))) and source.runs(word):
+            found.append(Import(f"../{match[2]}" if match[1] else match[2], syntax.line(word)))
+    return found

@@ -36,7 +36,7 @@ def load(call: Call, entries: list[str]) -> list[interface.Loaded]:
         if path in loaded or (source := builds.optional(call, path)) is None:
             continue
         eager = eager and not source.edited
-        loaded[path] = interface.Loaded(source.origin, builds.parsed(call, source.origin, syntax.parse), eager)
+        loaded[path] = interface.Loaded(source.origin, builds.module(call, source.origin, "ruby"), eager)
         for item in builds.parsed(call, source.origin, syntax.directives) if "require" in source.text else ():
             if item.method != "require_relative" and not (item.method == "require" and item.first[:2] == "./"):
                 continue

@@ -8,7 +8,7 @@ from pathway.engine import files, programs, system
 from pathway.engine.call import Call, Options, Status
 from pathway.engine.products import Listener
 from pathway.formats.source import Module, Read, Setting
-from pathway.languages import builds, interface, reads, servers
+from pathway.languages import builds, interface, servers
 from pathway.languages.ruby import interpreter, syntax
 from pathway.model.layers import Possible
 from pathway.model.need import Demand
@@ -101,7 +101,7 @@ def _puma_settings(call: Call, options: Options, environment: str | None) -> tup
     if not ports:
         return None, binds
     written = re.search(r"(?m)^port\b(.*?)(#.*)?$", config.text)
-    setting = reads.setting(written[1], _PLAIN_WORDS) if written else Setting()
+    setting = servers.written_setting(written[1], _PLAIN_WORDS) if written else Setting()
     return interface.setting_of(setting, call.env), binds
 
 

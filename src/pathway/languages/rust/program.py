@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pathway import rules
 from pathway.engine import system
 from pathway.engine.call import Call, Status
+from pathway.formats.source import Listen
+from pathway.formats.syntax import text
 from pathway.languages import calls, interface
-from pathway.languages.calls import Function
+from pathway.languages.reading.source import Source
 from pathway.languages.rust import syntax
 from pathway.model.edit import InsertLine
 from pathway.model.file import File
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
-
-_MATTERS = re.compile(r"env::|dotenv|bind|serve|fn main")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +30,8 @@ class RustProgram(interface.Binary):
         if self.left_out is not None:
             call.site.need_file(self.left_out.origin or "", self.left_out, self.built_at, "compiled")
         self._need_openssl(call)
-        return _Start(call, self.sources).run()
+        start = _Start(call, {origin: syntax.source_of(call.site.project.text(origin)) for origin in self.sources})
+        return start.run(start.defined(self.sources[:1], "", "main"))
 
     def _need_openssl(self, call: Call) -> None:
         """Many packages pull the library in, so its lack is proven only where none was installed."""
@@ -47,31 +49,28 @@ class RustProgram(interface.Binary):
 
 
 class _Start(calls.Start):
-    setters = re.compile(r"(std::)?env::set_var")
-    loaders = re.compile(r"(dotenvy?::)?dotenv(_override)?|dotenvy?::from_(filename|path)\w*")
-
-    def __init__(self, call: Call, sources: tuple[str, ...]) -> None:
-        project = call.site.project
-        kept = [origin for origin in sources if _MATTERS.search(project.text(origin))]
-        functions = {origin: project.parsed(origin, syntax.parse_functions) for origin in kept}
-        mains = [(origin, each) for origin in kept[:1] for name, each in functions[origin] if name == "main"]
-        super().__init__(call, functions, mains, [], main_returns_errors=True)
-        self.by_name: dict[str, list[tuple[str, Function]]] = {}
-        for origin, found in functions.items():
-            for name, function in found:
-                self.by_name.setdefault(name, []).append((origin, function))
-        self.texts = [project.text(origin) for origin in sources]
-
-    def callee(self, origin: str, name: str) -> tuple[str, Function] | None:
+    def defined(self, origins: Iterable[str], owner: str, name: str) -> calls.Function | None:
         """Imports are not resolved, so a name counts only where the project defines it once."""
+        found = []
+        for origin in origins:
+            source = self.sources[origin]
+            if source.mentions(f"fn {name}(") and (not owner or source.mentions(f" {owner} {{")):
+                for function in source.search(rf"fn {name}\("):
+                    impl = source.around(function, "owners")
+                    if re.match(rf"impl[^{{]* {owner} {{", text(impl)) if owner else impl is None:
+                        found.append((origin, function))
+        return found[0] if len(found) == 1 else None
+
+    def function(self, origin: str, name: str) -> calls.Function | None:
         *path, last = name.split("::")
-        owner = path[-1] if path and path[-1][:1].isupper() else ""
-        found = self.by_name.get(f"{owner}::{last}" if owner else last, [])
-        if len(found) != 1 or (
-            path
-            and not owner
-            and path[-1] not in (*found[0][0].removesuffix(".rs").split("/"), "crate")
-            and not found[0][0].endswith("lib.rs")
-        ):
+        if not re.fullmatch(r"[\w:]+", name):
             return None
-        return found[0] if owner or sum(f"fn {last}(" in text for text in self.texts) == 1 else None
+        if path and path[-1][:1].isupper():
+            return self.defined(self.sources, path[-1], last)
+        found = self.defined(self.sources, "", last)
+        if found and path and not found[0].endswith("lib.rs"):
+            return found if path[-1] in (*found[0].removesuffix(".rs").split("/"), "crate") else None
+        return found
+
+    def listens(self, source: Source) -> Iterable[Listen]:
+        return syntax.listens(source)

@@ -99,11 +99,9 @@ def compile_crate(call: Call, manifest: Manifest, target: Target, *, sets_variab
             plain, nested = (paths.child(folder, module + ending) for ending in (".rs", "/mod.rs"))
             is_nested = _is_meant(call, manifest, nested)
             pending.append((nested if is_nested else plain, Location(file.origin, line), is_nested))
-        for written, line in unit.includes:
-            included, at = paths.resolve(paths.parent(path), written), Location(file.origin, line)
-            inputs.need_input(call, included, manifest.in_project(included), at, f"included by {at}")
-        for written, line in unit.package_files:
-            included, at = paths.resolve(manifest.folder, written), Location(file.origin, line)
+        for written, line, is_beside in unit.files:
+            included = paths.resolve(paths.parent(path) if is_beside else manifest.folder, written)
+            at = Location(file.origin, line)
             inputs.need_input(call, included, manifest.in_project(included), at, f"included by {at}")
         for name, line in () if sets_variables else unit.variables:
             if not _SET_BY_CARGO.match(name):

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from pathway.formats import syntax
-from pathway.languages.javascript.syntax.script import Script, callee, key_of, literal, members
+from pathway.languages.javascript.syntax.script import Script, key_of, literal, members
+from pathway.languages.reading.source import callee
 from pathway.model.value import hole
 
 UNKNOWN = hole("setting")

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
+from functools import lru_cache
 from html.parser import HTMLParser
 
 from tree_sitter import Node
 
 from pathway.formats import syntax
 from pathway.formats.source import Import
-from pathway.languages.javascript.syntax import usage
 from pathway.languages.javascript.syntax.script import Script, code_of, literal
 
 _SIGNS = (b"from '", b'from "', b"import '", b'import "', b"import(", b"require(", b"import.meta.glob")
@@ -26,7 +27,9 @@ def find(source: bytes, path: str) -> list[Import]:
         return found
     # Imports mostly stand at the top. Unless one is a call, whose context matters, the rest need not be parsed.
     calls = any(sign in code for sign in _SIGNS[4:])
-    script = Script(code if calls else code[: (code.find(b"\n", _end_of_header(code, last)) + 1) or len(code)], path)
+    if not calls and code is source:
+        source = code[: (code.find(b"\n", _end_of_header(code, last)) + 1) or len(code)]
+    script = Script(source, path)
     for statement in script.root.children:
         specifier = (
             syntax.text(syntax.field(statement, "source"))[1:-1] if statement.type.endswith("port_statement") else ""
@@ -38,7 +41,7 @@ def find(source: bytes, path: str) -> list[Import]:
             call = next((node for node in syntax.ancestors(token) if node.type != "import"), None)
             arguments = syntax.operands(syntax.field(call, "arguments"))
             if call is not None and call.type == "call_expression" and arguments:
-                found.append(Import(literal(arguments[0]) or ANY_MODULE, syntax.line(call), usage.runs_on_load(call)))
+                found.append(Import(literal(arguments[0]) or ANY_MODULE, syntax.line(call), script.runs(call)))
     if b"import.meta.glob" in code or b"require.context" in code or b"new Worker(" in code:
         found.append(Import(ANY_MODULE, 1, eager=False))
     return found
@@ -54,11 +57,17 @@ def _end_of_header(code: bytes, last_sign: int) -> int:
     return max(last_sign, 0)
 
 
+@lru_cache(maxsize=4096)
 def is_erased(source: bytes, path: str, line: int) -> bool:
     """Whether TypeScript drops the import on this line, because it uses none of its names as a value."""
     if not path.endswith((".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte")):
         return False
-    script = Script(code_of(source, path), path)
+    text = b"\n".join(source.split(b"\n")[line - 1 :])
+    clause = re.match(rb"import ([\w\s{},*$]+?) from", text)
+    for name in re.findall(rb"[\w$]+", clause[1]) if clause else ():
+        if name + b"(" in text or b" <" + name + b" " in text or re.search(re.escape(name) + rb"\.[a-z]", text):
+            return False  # a plain use as a value, which spares parsing the file
+    script = Script(source, path)
     statements = [s for s in script.root.children if s.type == "import_statement" and syntax.line(s) == line]
     names = [node for statement in statements for node in syntax.descendants(statement) if node.type == "identifier"]
     return bool(names) and not any(script.references(name) for name in names)

@@ -2,49 +2,33 @@
 
 from __future__ import annotations
 
-import re
-import sys
 from collections.abc import Iterator
 
 from tree_sitter import Node
 
 from pathway.formats import syntax
-from pathway.formats.source import Listen, Module, Read, Setting
-from pathway.languages.javascript.syntax import reads, schemas, usage
-from pathway.languages.javascript.syntax.script import Script, callee, code_of, literal, members
-
-_QUITS = re.compile(rb"process\.exit\(0?\)")
-_SIGNS = (
-    b"prisma/config",
-    b"import.meta",
-    b"process.env",
-    b"process?.env",
-    b"= process",
-    b"$env/static",
-    b".listen(",
-    b"dotenv",
-    b"ConfigModule",
-    b"loadEnv",
-)
+from pathway.formats.source import Listen, Module, Setting
+from pathway.languages.javascript.syntax import reads, schemas
+from pathway.languages.javascript.syntax.script import Script, literal, members
+from pathway.languages.reading import usage
+from pathway.languages.reading.reads import GETTER, module_of
+from pathway.languages.reading.source import callee
 
 
 def parse(source: bytes, path: str) -> Module:
-    if not any(sign in source for sign in _SIGNS):
+    script = Script(source, path)
+    if not any(map(script.mentions, script.table["signs"])):
         return Module()
-    script = Script(code_of(source, path), path)
-    found = sorted([*reads.find(script), *schemas.find(script)], key=lambda read: read.line)
+    module = module_of(script)
+    found = sorted([*module.reads, *reads.find(script), *schemas.find(script)], key=lambda read: read.line)
     errors = (node for node in syntax.descendants(script.root) if node.is_error) if script.root.has_error else ()
     suspect = (node for node in errors if not found or b".env" in (node.text or b""))
-    garbled = next(map(syntax.line, suspect), 0) if b".env" in script.code else 0
-    # What stands below `if (...) process.exit(0)` does not run at every start.
-    early_exits = (
-        node for node in script.root.children if node.type == "if_statement" and _QUITS.search(node.text or b"")
+    return module._replace(
+        reads=tuple(read for read in found if GETTER not in read.traits),
+        getters=tuple(read for read in found if GETTER in read.traits),
+        listens=tuple(_listens(script)),
+        garbled_at=next(map(syntax.line, suspect), 0) if script.mentions(".env") else 0,
     )
-    last_line = next(map(syntax.line, early_exits), sys.maxsize)
-    found = [read if read.line < last_line else read._replace(eager=False) for read in found]
-    getters = tuple(read for read in found if reads.GETTER in read.traits)
-    own = tuple(read for read in found if read not in getters)
-    return Module(own, tuple(_listens(script)), tuple(_env_files(script)), garbled, getters, tuple(_assigned(script)))
 
 
 def imported_usage(source: bytes, path: str, exported_as: str) -> usage.Usage | None:
@@ -52,7 +36,7 @@ def imported_usage(source: bytes, path: str, exported_as: str) -> usage.Usage | 
     name, _, key = exported_as.partition(".")
     if name.encode() not in source or key.encode() not in source:
         return None
-    script = Script(code_of(source, path), path)
+    script = Script(source, path)
     for token in script.tokens(name):
         if token.parent is not None and token.parent.type == "import_specifier":
             binding = syntax.field(token.parent, "alias") or token
@@ -60,21 +44,8 @@ def imported_usage(source: bytes, path: str, exported_as: str) -> usage.Usage | 
     return None
 
 
-def parameter_usage(source: bytes, path: str, function: str, position: int) -> usage.Usage | None:
-    if function.encode() not in source:
-        return None
-    return usage.of_parameter(Script(code_of(source, path), path), function, position)
-
-
-def reads_through(source: bytes, path: str, getter: Read) -> list[Read]:
-    """The variables that this script reads by calling another module's function."""
-    if f"{getter.name}(".encode() not in source:
-        return []
-    return list(reads.calls_of(Script(code_of(source, path), path), getter.name, getter))
-
-
 def spells(source: bytes, path: str, expressions: list[str]) -> bool:
-    script = Script(code_of(source, path), path)
+    script = Script(source, path)
     return any(any(script.tokens(expression)) for expression in expressions)
 
 
@@ -107,28 +78,3 @@ def _setting(script: Script, node: Node | None, depth: int = 0) -> Setting:
         first, second = (_setting(script, syntax.field(node, side), depth + 1) for side in ("left", "right"))
         return Setting(second.literal, first.variables + second.variables) if first.variables else first
     return Setting()
-
-
-def _env_files(script: Script) -> Iterator[str]:
-    if any(script.tokens("dotenv/config")):
-        yield ".env"
-    if b"dotenv" in script.code:
-        for _, arguments in script.calls("config"):
-            path = members(arguments[0]).get("path") if arguments else None
-            yield ".env" if path is None else literal(path) or ""
-    for call, arguments in script.calls("forRoot") if b"@nestjs/config" in script.code else ():
-        if callee(call) == "ConfigModule.forRoot":
-            path = members(arguments[0]).get("envFilePath") if arguments else None
-            listed = syntax.operands(path) if path is not None and path.type == "array" else [path]
-            yield from (".env" if each is None else literal(each) or "" for each in listed)
-    for _, arguments in script.calls("loadEnvFile"):
-        yield literal(arguments[0]) or "" if arguments else ".env"
-
-
-def _assigned(script: Script) -> Iterator[str]:
-    for env in script.tokens("process.env"):
-        above = env.parent
-        if above is not None and reads.is_assigned(above):
-            yield syntax.text(syntax.field(above, "property"))
-        elif reads.is_assigned(env) or (above is not None and callee(above.parent) == "Object.assign"):
-            yield ""

@@ -8,14 +8,14 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from pathway.formats import syntax
-from pathway.formats.source import REFUSES_EMPTY, Read, is_variable_name
-from pathway.languages.javascript.syntax import usage
-from pathway.languages.javascript.syntax.script import CASTS, FUNCTIONS, Script, key_of, literal, outermost, unwrapped
+from pathway.formats.source import Read, is_variable_name
+from pathway.languages.javascript.syntax.script import CASTS, Script, key_of, literal, outermost, unwrapped
+from pathway.languages.reading import usage
+from pathway.languages.reading.reads import GETTER, calls_of, getter_around
+from pathway.languages.reading.source import parameters_of
 from pathway.model.edit import Substitute
 from pathway.model.location import Location
-from pathway.model.need import Demand
 
-GETTER = "getter"  # the trait of a function that reads any variable; the read has the function's name
 _PLAIN = {"meta": "import.meta.env", "process": "process.env"}
 
 
@@ -106,11 +106,10 @@ def _parameter_uses(script: Script, argument: Node) -> list[Node]:
     function = syntax.field(arguments.parent, "function") if arguments else None
     if function is None or function.type != "identifier":
         return []
-    declared = (token.parent for token in script.tokens(syntax.text(function)))
-    target = next((d for d in declared if d and d.type == "function_declaration"), None) or script.resolved(function)
-    parameters = syntax.operands(syntax.field(target, "parameters"))
+    target = script.function_named(syntax.text(function))
+    parameters = parameters_of(target)
     position = syntax.operands(arguments).index(argument)
-    name = syntax.field(parameters[position], "pattern") if position < len(parameters) else None
+    name = parameters[position] if position < len(parameters) else None
     body = syntax.field(target, "body")
     return list(script.tokens(syntax.text(name), body)) if name and body and name.type == "identifier" else []
 
@@ -125,11 +124,11 @@ def _from_env(script: Script, node: Node, route: _Route) -> Iterator[Read]:
         whole = outermost(above)
     if access := _access(script, whole):
         expression, name, traits = access
-        if is_variable_name(name) and not is_assigned(expression):
+        if is_variable_name(name) and not usage.is_assigned(script, expression):
             rewrite = (_substitute(expression, f"{plain}.{name}"), *route.rewrite)
             route = route.having(*traits)._replace(rewrite=rewrite)
             yield _read(name, expression, usage.of_expression(script, expression), route)
-        elif not name and not is_assigned(expression):
+        elif not name and not usage.is_assigned(script, expression):
             yield from _through_getter(script, expression, route.having("computed"))
     elif (pattern := _declared_as(whole)) and route.depth < 6:
         if pattern.type == "identifier":
@@ -144,56 +143,17 @@ def _from_env(script: Script, node: Node, route: _Route) -> Iterator[Read]:
             complete = len(bindings) == len(syntax.operands(pattern))
             rewrite = (_substitute(whole.parent, spelt), *route.rewrite) if complete and whole.parent else ()
             for key, target, default in bindings:
-                used = usage.of_default(default) if default else usage.of_binding(script, target)
+                used = usage.of_default(literal(default)) if default else usage.of_binding(script, target)
                 yield _read(key, target, used, route.having("destructured")._replace(rewrite=rewrite))
 
 
 def _through_getter(script: Script, expression: Node, route: _Route) -> Iterator[Read]:
-    """`function setting(name) { ... env[name] ... }` reads what its callers name."""
-    function = next((node for node in syntax.ancestors(expression) if node.type in FUNCTIONS), None)
-    parameters = usage.parameters_of(function)
-    if (
-        function is None
-        or not parameters
-        or syntax.text(parameters[0]) != syntax.text(syntax.field(expression, "index"))
-    ):
-        return
-    name = syntax.text(syntax.field(function, "name") or syntax.field(function.parent, "name"))
-    used = usage.of_expression(script, expression)._replace(exported_as="")
-    if used.demand is Demand.REQUIRED and not used.refuses_empty and b"throw" not in (function.text or b""):
-        used = usage.Usage(Demand.PLAIN)
-    if name.isidentifier():
-        yield _read(name, expression, used, route.having(GETTER))
-        yield from calls_of(script, name, _read(name, expression, used, route))
-
-
-def calls_of(script: Script, function: str, getter: Read) -> Iterator[Read]:
-    for call, arguments in script.calls(function):
-        if arguments and is_variable_name(name := literal(arguments[0]) or ""):
-            # A second argument is a default, or says that the value is optional.
-            demand = getter.demand if len(arguments) == 1 else Demand.OPTIONAL
-            used = usage.at_call(usage.Usage(demand), call)
-            traits = getter.traits - {GETTER}
-            yield Read(name, syntax.line(call), used.demand, getter.source, traits, used.eager, getter.tested)
-
-
-def is_assigned(expression: Node) -> bool:
-    above = expression.parent
-    return above is not None and "assignment_expression" in above.type and expression == syntax.field(above, "left")
+    if getter := getter_around(script, expression, syntax.text(syntax.field(expression, "index"))):
+        getter = getter._replace(source=route.source, traits=getter.traits | route.traits | {GETTER})
+        yield getter
+        yield from calls_of(script, getter)
 
 
 def _read(name: str, node: Node, used: usage.Usage, route: _Route) -> Read:
     rewrite = () if "argument" in route.traits else route.rewrite
-    return Read(
-        name,
-        syntax.line(node),
-        used.demand,
-        route.source,
-        route.traits | ({REFUSES_EMPTY} if used.refuses_empty else set()),
-        used.eager,
-        used.tested,
-        used.default,
-        used.exported_as,
-        used.handed_to,
-        rewrite,
-    )
+    return used.read(name, node, route.source, route.traits)._replace(rewrite=rewrite)

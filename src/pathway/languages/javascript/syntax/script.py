@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from tree_sitter import Node
 
 from pathway.formats import syntax
+from pathway.languages.reading.source import Source
 
 SUFFIXES = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".mts", ".cjs", ".cts", ".vue", ".svelte", ".astro")
 CASTS = ("as_expression", "satisfies_expression", "type_assertion")
 WRAPPERS = (*CASTS, "parenthesized_expression", "non_null_expression", "await_expression")
-FUNCTIONS = (
-    "function_declaration", "function_expression", "arrow_function", "method_definition", "class_body",
-    "generator_function", "generator_function_declaration",
-)  # fmt: skip
 
 
 def code_of(source: bytes, path: str) -> bytes:
@@ -35,23 +30,18 @@ def code_of(source: bytes, path: str) -> bytes:
     return b"".join(code)
 
 
-class Script:
+class Script(Source):
     def __init__(self, code: bytes, path: str) -> None:
-        self.code = code = code.replace("\xa0".encode(), b" ")  # a space to JavaScript, but not to its grammar
+        code = code_of(code, path).replace("\xa0".encode(), b" ")  # a space to JavaScript, but not to its grammar
         plain_typescript = path.endswith((".ts", ".mts", ".cts", ".svelte", ".astro"))
-        self.root = syntax.parse("typescript" if plain_typescript else "tsx", code)
+        super().__init__(code, "javascript", "typescript" if plain_typescript else "tsx")
 
-    def tokens(self, word: str, within: Node | None = None) -> Iterator[Node]:
-        return syntax.tokens(self.root, self.code, word, within)
+    def string(self, node: Node | None) -> str | None:
+        return literal(self.resolved(node))
 
-    def references(self, binding: Node) -> list[Node]:
-        """The other uses of a declared name, within the block that declares it."""
-        scope = next((node for node in syntax.ancestors(binding) if node.type == "statement_block"), self.root)
-        return [
-            node
-            for node in self.tokens(syntax.text(binding), scope)
-            if node != binding and node.type in ("identifier", "shorthand_property_identifier")
-        ]
+    def _sees(self, name: Node, declaration: Node) -> bool:
+        scope = self.around(declaration, "functions")
+        return scope is None or scope.start_byte <= name.start_byte < scope.end_byte
 
     def resolved(self, node: Node | None) -> Node | None:
         """The expression behind casts, and behind a name that is declared once and never assigned again."""
@@ -60,24 +50,11 @@ class Script:
             if node is None or node.type not in ("identifier", "shorthand_property_identifier"):
                 break
             uses = [use.parent for use in self.tokens(syntax.text(node)) if use.parent and _is_target(use)]
-            uses = [use for use in uses if use.type != "variable_declarator" or _sees(node, use)]
+            uses = [use for use in uses if use.type != "variable_declarator" or self._sees(node, use)]
             if len(uses) != 1 or uses[0].type != "variable_declarator":
                 break
             node = syntax.field(uses[0], "value")
         return node
-
-    def calls(self, name: str) -> Iterator[tuple[Node, list[Node]]]:
-        """Each `name(...)`, `x.name(...)` or `new name(...)`, with its arguments."""
-        for token in self.tokens(name):
-            callee = token.parent if token.type == "property_identifier" else token
-            call = callee.parent if callee else None
-            if call and callee in (syntax.field(call, "function"), syntax.field(call, "constructor")):
-                yield call, syntax.operands(syntax.field(call, "arguments"))
-
-
-def _sees(name: Node, declaration: Node) -> bool:
-    scope = next((node for node in syntax.ancestors(declaration) if node.type in FUNCTIONS), None)
-    return scope is None or scope.start_byte <= name.start_byte < scope.end_byte
 
 
 def _is_target(name: Node) -> bool:
@@ -123,7 +100,3 @@ def members(node: Node | None) -> dict[str, Node]:
     for child in syntax.operands(node) if node is not None and node.type == "object" else ():
         found["..." if child.type == "spread_element" else key_of(child)] = syntax.field(child, "value") or child
     return found
-
-
-def callee(call: Node | None) -> str:
-    return syntax.text(syntax.field(call, "function") or syntax.field(call, "constructor"))
