@@ -14,7 +14,7 @@ from pathway.engine.walk import Walk
 from pathway.formats import dockerfile, document, dotenv, expression, hcl, makefile, shell
 from pathway.formats.dockerignore import DockerIgnore
 from pathway.languages.javascript.syntax import imports, module
-from pathway.languages.python import syntax as python
+from pathway.languages.python import interpreter as python
 from pathway.languages.reading import reads
 from pathway.languages.reading.source import Source as Code
 from pathway.model.environment import Environment
@@ -58,7 +58,7 @@ PARSERS = {
     "expression": lambda text, _: expression.split(text),
     "shell": lambda text, _: shell.parse(text),
     "JavaScript": lambda text, path: (module.parse(text.encode(), path), imports.find(text.encode(), path)),
-    "Python": lambda text, _: (python.parse(text.encode()), python.imports(text.encode())),
+    "Python": lambda text, _: (reads.module_of(Code(text.encode(), "python")), python.imports(text.encode())),
     "Go": lambda text, _: reads.module_of(Code(text.encode(), "go")),
 }
 

@@ -33,18 +33,12 @@ def need(call: Call, sources: dict[str, str]) -> None:
             folder = paths.parent(sources[origin]) if is_here else call.cwd
             file = call.tree.find(paths.resolve(folder, written)) if folder else None
             unless = _readers(paths.suffix(origin))[1]
-            if (
-                file
-                and file.lost
-                and file.tracked
-                and file.origin
-                and not (unless and any(unless in each for each in texts.values()))
-            ):
+            if not (file and file.lost and file.tracked and file.origin):
+                continue
+            if not (unless and any(unless in each for each in texts.values())):
                 is_setting = not file.folder and bool(re.search("(?i)conf|setting|env|secret", paths.name(written)))
-                may_be_mounted = (is_setting or names.is_a("private_files", paths.name(written))) and call.env.get(
-                    "-"
-                ).doubt
-                site = call.site.unless("whoever runs the image may mount it", may_be_mounted)
+                is_mountable = is_setting or names.is_a("private_files", paths.name(written))
+                site = call.site.unless("whoever runs the image may mount it", is_mountable and call.env.get("-").doubt)
                 site.need_file(file.origin, file, Location(origin, line), "opened")
 
 

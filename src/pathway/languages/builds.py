@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
+from pathway import rules
 from pathway.engine import files, system
 from pathway.engine.call import Call, Product, Status
 from pathway.engine.files import Found
 from pathway.formats.source import Module
 from pathway.languages.interface import Loaded
+from pathway.languages.manifest import Manifest
 from pathway.languages.reading import reads
 from pathway.languages.reading.source import Source
 from pathway.model import paths
@@ -21,58 +24,17 @@ from pathway.model.location import AT_CONSUMER, Location
 from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage, Trail, losses
 from pathway.model.tree import Layer, has_wildcard
-from pathway.model.value import is_known
+from pathway.model.value import Value, computed_from, is_known
 from pathway.rules.image_names import Version
+from pathway.rules.programs import table
 
 Parsed = TypeVar("Parsed")
+Word = TypeVar("Word", str, Value)
 _UNLISTED = "only the build knows the other names in its output"
 
 
-class Manifest(NamedTuple):
-    path: str  # on the machine
-    origin: str  # in the project
-    text: str
-    edited: bool  # a command changed it, so its text proves nothing
-
-    @property
-    def folder(self) -> str:
-        return paths.parent(self.path)
-
-    def at(self, offset: int) -> Location:
-        return Location(self.origin, self.text.count("\n", 0, max(offset, 0)) + 1)
-
-
-def _opened(call: Call, path: str, file: File | None) -> Manifest | None:
-    if file is None or file.origin is None or file.folder:
-        return None
-    return Manifest(path, file.origin, call.site.project.text(file.origin), file.edited)
-
-
-def required(call: Call, written: str) -> Manifest | None:
-    """A file that the command stops without. One that was lost is reported, and read all the same."""
-    found = files.require(call, written, f"read by {call.program}", paths.name(written))
-    return _opened(call, *found) if found else None
-
-
-def optional(call: Call, written: str) -> Manifest | None:
-    file = call.find(written)
-    return _opened(call, call.path(written), file) if file and file.present else None
-
-
-def expected(call: Call, written: str) -> Manifest | None:
-    """A file that is required if the project has it."""
-    file = call.find(written)
-    return required(call, written) if file and file.origin and file.tracked else None
-
-
-def nearest(call: Call, folder: str, name: str) -> Manifest | None:
-    return next(filter(None, (optional(call, paths.child(above, name)) for above in paths.ancestors(folder))), None)
-
-
 def unless(call: Call, proviso: str, applies: object = True) -> Call:
-    inner = call.copy()
-    inner.site = call.site.unless(proviso, applies)
-    return inner
+    return replace(call, site=call.site.unless(proviso, applies))
 
 
 def edit(call: Call, *written: str) -> None:
@@ -203,3 +165,20 @@ def refuse(call: Call, subject: str, loss: Loss, kind: Kind = Kind.PROGRAM) -> N
 def module(call: Call, origin: str, language: str) -> Module:
     project = call.site.project
     return project.remember(origin, language, lambda: reads.module_of(Source(project.read(origin), language)))
+
+
+def without(first: str, words: Sequence[Word]) -> list[Word]:
+    """The words of a command line, less the first if it is this one."""
+    is_there = bool(words) and getattr(words[0], "text", words[0]) == first
+    return list(words[1:] if is_there else words)
+
+
+def flags_with_values(program: str) -> str:
+    return table()[program].valued
+
+
+def ran_script(call: Call, step: str, loaded: list[Loaded], language: str) -> None:
+    """A script of the project may write the files that it names, and prints what is not worked out."""
+    code, signs = [call.site.project.text(item.origin) for item in loaded[:20]], rules.load(language)["writes_files"]
+    call.may_write(step, " ".join(text for text in code if any(sign in text for sign in signs)), lambda: " ".join(code))
+    call.stdout.append(computed_from((), "output"))

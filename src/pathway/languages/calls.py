@@ -11,7 +11,7 @@ from pathway.engine import programs
 from pathway.engine.call import Call, Status
 from pathway.engine.system.programs import added_files
 from pathway.formats import syntax
-from pathway.formats.source import Listen, Module
+from pathway.formats.source import Module
 from pathway.languages import interface
 from pathway.languages.reading import reads, usage
 from pathway.languages.reading.source import Source, callee
@@ -34,15 +34,12 @@ class Start(ABC):
     def function(self, origin: str, name: str) -> Function | None:
         """The project's own function that this file calls by this name."""
 
-    @abstractmethod
-    def listens(self, source: Source) -> Iterable[Listen]: ...
-
     def run(self, main: Function | None, initialisers: Iterable[Function] = ()) -> Status:
         call, before = self.call, len(self.call.machine.listeners)
         if main is None:
             return programs.unknown_program(call)
         if len(call.argv) == 1:  # the ways out of `main` are for other commands and flags
-            self.sources[main[0]].past_exits = main[1]
+            self.sources[main[0]].main = main[1]
         key = (Start, tuple(self.sources), len(call.argv) == 1)
         loaded, insisted = call.site.project.remember(main[0], key, lambda: self._read(main, initialisers))
         for name, at in insisted:
@@ -71,7 +68,7 @@ class Start(ABC):
                 self._reach(*found, usage.of_expression(source, call).demand is Demand.REQUIRED)
 
     def _completed(self, origin: str, modules: dict[str, Module]) -> Module:
-        """With its listeners, and with what it reads through the helpers of other files."""
+        """With what it reads through the helpers of other files."""
         source, found = self.sources[origin], list(modules[origin].reads)
         helpers = [(path, getter) for path in modules if path != origin for getter in modules[path].getters]
         for home, getter in helpers:
@@ -79,7 +76,7 @@ class Start(ABC):
             functions = (self.function(origin, callee(call)) for call, _ in calls)
             if any(function and function[0] == home for function in functions):
                 found += reads.calls_of(source, getter)
-        return modules[origin]._replace(reads=tuple(found), listens=tuple(self.listens(source)))
+        return modules[origin]._replace(reads=tuple(found))
 
     def _insisted_on(self, origin: str) -> Iterator[tuple[str, Location]]:
         """The files of variables that the program stops without."""

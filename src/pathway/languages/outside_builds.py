@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from pathway.formats.source import Read
-from pathway.languages.javascript.modules import module_of
-from pathway.languages.javascript.packages.manifest import parse_json
+from pathway.languages.javascript.syntax.module import module_of
+from pathway.languages.manifest import parse_json, table
 from pathway.project.files import Project
 
 MANIFESTS_WITH_SCRIPTS = ("package.json",)
@@ -14,8 +14,7 @@ MANIFESTS_WITH_SCRIPTS = ("package.json",)
 
 def scripts_in(project: Project, manifest: str) -> Iterator[tuple[str, str, list[str]]]:
     """Each script's name, its text, and the command that runs it."""
-    scripts = project.parsed(manifest, parse_json).get("scripts")
-    for name, text in scripts.items() if isinstance(scripts, dict) else ():
+    for name, text in table(project.parsed(manifest, parse_json), "scripts").items():
         yield name, str(text), ["npm", "run", name]
 
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from pathway import rules
 from pathway.engine import programs
 from pathway.engine.call import Call, Options, Status
 from pathway.engine.products import Listener
-from pathway.formats.source import Setting
 from pathway.model.edit import Substitute
 from pathway.model.trail import Loss
 from pathway.model.value import Value, unknown
@@ -36,11 +34,8 @@ def serve(call: Call) -> Status:
         for sign in entry.get("unknown_with", ())
     ):
         named = options.has(*entry.get("bind_flags", ()), *entry.get("host_flags", ()))
-        host, port = (
-            (host, port)
-            if named and options.has(*entry.get("bind_flags", ()), *entry.get("port_flags", ()))
-            else (unknown("host"), unknown("port"))
-        )
+        if not named or not options.has(*entry.get("bind_flags", ()), *entry.get("port_flags", ())):
+            host, port = unknown("host"), unknown("port")
     call.machine.listeners.append(Listener(port, host, call.location, opening(call, entry, options, host, port)))
     return None
 
@@ -49,13 +44,9 @@ def _address(call: Call, entry: dict[str, Any], options: Options) -> tuple[Value
     def setting(kind: str) -> Value:
         flagged = options.values(*entry.get(f"{kind}_flags", ()))
         variable = call.env.get(entry.get(f"{kind}_variable", ""))
-        return (
-            flagged[-1]
-            if flagged
-            else variable
-            if f"{kind}_variable" in entry and variable.present
-            else Value(entry[kind])
-        )
+        if flagged:
+            return flagged[-1]
+        return variable if f"{kind}_variable" in entry and variable.present else Value(entry[kind])
 
     host, port = setting("host"), setting("port")
     if "open_port_variable" in entry and not (given := call.env.get(entry["open_port_variable"])).lost:
@@ -81,22 +72,8 @@ def opening(call: Call, entry: dict[str, Any], options: Options, host: Value, po
         edits = [Substitute(call.location, host.text, "0.0.0.0")]
     elif flag and port.known and f'"{last}"]' in line:
         edits = [Substitute(call.location, f'"{last}"]', f'"{last}", "{flag}", "{address}"]')]
+    elif flag and port.known and line.endswith(f" {last}"):
+        edits = [Substitute(call.location, f" {last}", f" {last} {flag} {address}")]
     else:
-        edits = (
-            [Substitute(call.location, f" {last}", f" {last} {flag} {address}")]
-            if flag and port.known and line.endswith(f" {last}")
-            else []
-        )
+        edits = []
     return Loss("listens-on-loopback", call.location, "", remedy, tuple(edits), False)
-
-
-def written_setting(expression: str, plain_words: str) -> Setting:
-    """A port or host such as `ENV.fetch("PORT", 3000)`. `plain_words` are those that only read or convert it."""
-    tokens = re.findall(r""""[^"]*"|'[^']*'|\w+|\|\||[^\s(){}\[\].,]""", expression)
-    texts = [token.strip("\"'") for token in tokens if token[0] in "\"'" or token.isdecimal()]
-    others = {token for token in tokens if token[0] not in "\"'" and not token.isdecimal()}
-    variables = tuple(text for text in texts if re.fullmatch(r"[A-Z][A-Z\d_]*", text))
-    literals = [text for text in texts if text not in variables]
-    if others - {"||", *plain_words.split()} or len(literals) > 1 or any("{" in text for text in literals):
-        return Setting()
-    return Setting(next(iter(literals), None), variables)

@@ -85,7 +85,7 @@ class Application(interface.Binary):
 
     def _listeners(self, call: Call) -> list[Listener]:
         knows_ports = not self.framework or self.framework.at_least >= (8,)
-        names = _URL_VARIABLES + _PORT_VARIABLES * knows_ports
+        names = _URL_VARIABLES + _PORT_VARIABLES if knows_ports else _URL_VARIABLES
         given = [
             *Options(call.argv[1:], "--urls").values("--urls"),
             *(call.env.get(name) for name in names if name in call.env.variables or not name.startswith("DOTNET_")),

@@ -10,7 +10,7 @@ from pathway.engine.call import Call
 from pathway.formats import xml
 from pathway.formats.xml import Element
 from pathway.languages import builds
-from pathway.languages.builds import Manifest
+from pathway.languages.manifest import Manifest
 from pathway.model import paths
 from pathway.model.value import is_known
 from pathway.rules.image_names import Version
@@ -71,7 +71,7 @@ def release_of(framework: str) -> Version:
 
 
 def load(call: Call, manifest: Manifest, given: Mapping[str, str]) -> Project:
-    shared = builds.nearest(call, manifest.folder, "Directory.Build.props")
+    shared = Manifest.nearest(call, manifest.folder, "Directory.Build.props")
     parts = [manifest] if shared is None else [shared, manifest]
     return Project(manifest, tuple(call.site.project.parsed(part.origin, xml.parse) for part in parts), given)
 

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping
 from pathway.engine import programs, system
 from pathway.engine.call import Call, Options, Status
 from pathway.languages import builds
-from pathway.languages.builds import Manifest
 from pathway.languages.dotnet import project as msbuild
 from pathway.languages.dotnet.application import Application, has_only_its_images_versions
 from pathway.languages.dotnet.project import Project
 from pathway.languages.interface import Linkage, Runtime
+from pathway.languages.manifest import Manifest
 from pathway.model import paths
 from pathway.model.file import File
 from pathway.model.layers import Possible
@@ -21,10 +21,6 @@ from pathway.model.trail import Loss
 from pathway.model.value import is_known
 from pathway.rules.images import Libc
 
-_VALUED = (
-    "-c --configuration -o --output -r --runtime -a --arch --os -f --framework -v --verbosity -s --source --packages "
-    "--configfile --version-suffix --artifacts-path -p --property"
-)
 _FLAG_PROPERTIES = {"configuration": "-c --configuration", "targetframework": "-f --framework"}
 _SOLUTIONS = (".sln", ".slnx")
 _ARCHITECTURES = {"x64": "amd64", "arm64": "arm64"}
@@ -40,13 +36,13 @@ def dotnet(call: Call) -> Status:
         return programs.unknown_program(call)
     # MSBuild's switches may start with a slash, and take their value after a colon.
     words = (word.saying(re.sub(r"^(?:/|--?)(p|property|t|v|m|nr|bl):", r"-\1=", word.text)) for word in call.argv[2:])
-    options = Options([word for word in words if word.text != "/nologo"], _VALUED)
+    options = Options([word for word in words if word.text != "/nologo"], builds.flags_with_values("dotnet"))
     manifest = _entry(call, options)
     if manifest is None or not manifest.path.endswith((*msbuild.SUFFIXES, *_SOLUTIONS)):
         return _unfollowed(call, options)
     _need_pinned_sdk(call)
     is_solution, given = manifest.path.endswith(_SOLUTIONS), _given(options)
-    members = [builds.required(call, path) for path in msbuild.members(manifest)] if is_solution else [manifest]
+    members = [Manifest.required(call, path) for path in msbuild.members(manifest)] if is_solution else [manifest]
     for member in filter(None, members):
         # A restore only warns of a reference that it cannot find.
         projects = list(_closure(call, msbuild.load(call, member, given), set(), follows=verb != "restore"))
@@ -75,7 +71,7 @@ def _entry(call: Call, options: Options) -> Manifest | None:
     if not is_known(call.path(written)) or "*" in written:
         return None
     if written.endswith(("proj", ".slnf", *_SOLUTIONS)):
-        return builds.required(call, written)
+        return Manifest.required(call, written)
     folder = call.path(written)
     names = [name for name in call.tree.names(folder) if name.endswith(("proj", *_SOLUTIONS))]
     here = [name for name in names if call.tree.has(paths.child(folder, name))]
@@ -89,19 +85,19 @@ def _entry(call: Call, options: Options) -> Manifest | None:
     name = next(iter(here), None) or next(lost, None)
     if name is None and call.tree.witness(paths.child(folder, "any.csproj")):
         return None
-    return builds.required(call, paths.child(written if written != "." else "", name or "*.csproj"))
+    return Manifest.required(call, paths.child(written if written != "." else "", name or "*.csproj"))
 
 
 def _closure(call: Call, project: Project, seen: set[str], *, follows: bool) -> Iterator[Project]:
     seen.add(project.manifest.path)
     yield project
     for path in project.references() if follows and not project.manifest.edited else ():
-        if path not in seen and (manifest := builds.required(call, path)):
+        if path not in seen and (manifest := Manifest.required(call, path)):
             yield from _closure(call, msbuild.load(call, manifest, {}), seen, follows=True)
 
 
 def _need_pinned_sdk(call: Call) -> None:
-    pin = builds.nearest(call, call.cwd, "global.json")
+    pin = Manifest.nearest(call, call.cwd, "global.json")
     found = re.search(r'"version"\s*:\s*"(\d+\.\d+)', pin.text) if pin and not pin.edited else None
     if pin and found and has_only_its_images_versions(call):
         may_be_newer = re.search(r'(?i)"(latest)?major"', pin.text)
@@ -128,9 +124,9 @@ def _need_shared_files(call: Call, project: Project) -> None:
         "Directory.Packages.props": any(set(item.attributes) == {"Include"} and not item.children for item in packages),
     }
     for name in (name for name, is_lacking in lacks.items() if is_lacking):
-        if not builds.nearest(call, project.manifest.folder, name):
+        if not Manifest.nearest(call, project.manifest.folder, name):
             above = paths.ancestors(project.manifest.folder)
-            next(filter(None, (builds.expected(call, paths.child(folder, name)) for folder in above)), None)
+            next(filter(None, (Manifest.expected(call, paths.child(folder, name)) for folder in above)), None)
 
 
 def _output(call: Call, options: Options, project: Project, *, publishes: bool) -> str | None:
@@ -145,7 +141,7 @@ def _output(call: Call, options: Options, project: Project, *, publishes: bool) 
     is_moved = any(project.setting(name) != "" for name in movers + (() if identifier else implied))
     if is_moved or options.has("-a", "--arch", "--os", "--artifacts-path", "--self-contained", "--sc", "--ucr"):
         return None
-    parts = [project.manifest.folder, "bin", configuration, framework, identifier, "publish" * publishes]
+    parts = [project.manifest.folder, "bin", configuration, framework, identifier, "publish" if publishes else ""]
     return None if None in parts else paths.resolve("/", "/".join(filter(None, parts)))
 
 
@@ -166,22 +162,20 @@ def _application(call: Call, options: Options, projects: list[Project]) -> Appli
     is_native = identifier.startswith("linux") and is_known(identifier[:10])
     libc = Libc.MUSL if "musl" in identifier else Libc.GLIBC
     linkage = Linkage(libc, call.machine.system, "publish for the image's runtime identifier", False)
+    carries_runtime = _carries_runtime(options, project)
+    sources = (path for at in folders for path in builds.sources(call, at, ".cs", skipped=("obj", "bin")))
     return Application(
         built_at=call.location,
-        architecture=_ARCHITECTURES.get(identifier.rpartition("-")[2], "")
-        if _carries_runtime(options, project)
-        else "",
-        linkage=linkage if is_native and _carries_runtime(options, project) else None,
-        sources=tuple(
-            dict.fromkeys(path for at in folders for path in builds.sources(call, at, ".cs", skipped=("obj", "bin")))
-        ),
+        architecture=_ARCHITECTURES.get(identifier.rpartition("-")[2], "") if carries_runtime else "",
+        linkage=linkage if is_native and carries_runtime else None,
+        sources=tuple(dict.fromkeys(sources)),
         settings=tuple(
             file.origin
             for path in call.tree.glob(paths.child(folders[0], "appsettings*.json"))
             if (file := call.tree.find(path)) and file.origin and "Development" not in path
         ),
         is_web=project.is_web,
-        framework=_runtime(project) if _carries_runtime(options, project) is False else None,
+        framework=_runtime(project) if carries_runtime is False else None,
         rolls_forward=project.setting("RollForward") != "",
     )
 

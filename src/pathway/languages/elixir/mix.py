@@ -7,10 +7,10 @@ import re
 from pathway.engine import files, programs, system
 from pathway.engine.call import Call, Options, Status
 from pathway.languages import builds
-from pathway.languages.builds import Manifest
-from pathway.languages.elixir import release, syntax
-from pathway.languages.elixir.syntax import Keyword
+from pathway.languages.elixir import release
+from pathway.languages.elixir.release import Keyword
 from pathway.languages.interface import Linkage
+from pathway.languages.manifest import Manifest
 from pathway.model import paths
 from pathway.model.layers import Copied, Possible
 from pathway.model.location import Location
@@ -27,11 +27,11 @@ def mix(call: Call) -> Status:
         for command in re.split(r",\s| \+ ", " ".join(call.words[2:])):
             mix(call.running(["mix", *command.split()]))
         return None
-    if task not in _FOLLOWED or (manifest := builds.required(call, "mix.exs")) is None or manifest.edited:
+    if task not in _FOLLOWED or (manifest := Manifest.required(call, "mix.exs")) is None or manifest.edited:
         return programs.unknown_program(call)
     given = call.env.get("MIX_ENV")
     environment = "dev" if given.lost else given.text
-    stated = builds.parsed(call, manifest.origin, syntax.keywords)
+    stated = builds.parsed(call, manifest.origin, release.keywords)
     _need_project(call, manifest, stated, compiles=task in _COMPILING)
     compiled = _configuration(call, environment)
     release.evaluate(call, compiled, environment)
@@ -39,13 +39,13 @@ def mix(call: Call) -> Status:
         call.machine.add(Possible(call.path(folder), f"mix at {call.location} may put it there"))
     call.machine.add(builds.Made(call.path("_build"), {}))
     at_start = [
-        found.origin for name in ("runtime", "releases") if (found := builds.optional(call, f"config/{name}.exs"))
+        found.origin for name in ("runtime", "releases") if (found := Manifest.optional(call, f"config/{name}.exs"))
     ]
     if task == "phx.server":
         release.evaluate(call, at_start, environment)
         release.listen(call, [*compiled, *at_start], environment)
     elif task == "release":
-        builds.expected(call, "config/runtime.exs")
+        Manifest.expected(call, "config/runtime.exs")
         _release(call, options, manifest, environment, (tuple(compiled), tuple(at_start)))
     return None
 
@@ -72,12 +72,12 @@ def _need_project(call: Call, manifest: Manifest, stated: list[Keyword], *, comp
 
 
 def _configuration(call: Call, environment: str) -> list[str]:
-    main = builds.optional(call, "config/config.exs")
+    main = Manifest.optional(call, "config/config.exs")
     if main is None or main.edited:
         return []
     written = re.findall(r'(?m)^import_config[ (]"([^"\n]+)"', main.text)
     names = (re.sub(r"#\{(config_env|Mix\.env)(\(\))?\}", lambda _: environment, name) for name in written)
-    imported = (builds.required(call, f"config/{name}") for name in names if not set(name) & set("#*"))
+    imported = (Manifest.required(call, f"config/{name}") for name in names if not set(name) & set("#*"))
     return [main.origin, *(found.origin for found in imported if found and not found.edited)]
 
 
@@ -90,14 +90,14 @@ def _release_name(options: Options, stated: list[Keyword], text: str) -> str | N
     names = [item.path[-1] for item in stated if item.path[:-1] == listed.path]
     # `releases: releases()` leaves them to a function.
     if body := re.search(rf"defp? {re.escape(listed.text.removesuffix('()'))}\b.*\n((?:   .*\n|\n)*)", text):
-        names = [item.path[0] for item in syntax.keywords(body[1].encode()) if len(item.path) == 1]
+        names = [item.path[0] for item in release.keywords(body[1].encode()) if len(item.path) == 1]
     return names[0] if len(names) == 1 else None
 
 
 def _release(
     call: Call, options: Options, manifest: Manifest, environment: str, config: tuple[tuple[str, ...], ...]
 ) -> None:
-    stated = builds.parsed(call, manifest.origin, syntax.keywords)
+    stated = builds.parsed(call, manifest.origin, release.keywords)
     name = _release_name(options, stated, manifest.text)
     custom = {item.path[-1] for item in stated if item.path[-1] != "path" or not _is_dependency(call, manifest, item)}
     is_moved = custom & {"path", "build_path"} or any(
@@ -109,7 +109,7 @@ def _release(
         call.machine.add(Possible(folder if options.has("--path") else call.path("_build"), "mix may put it there"))
         programs.unknown_program(call)
         return
-    builder, script = call.machine.system, builds.optional(call, "rel/env.sh.eex")
+    builder, script = call.machine.system, Manifest.optional(call, "rel/env.sh.eex")
     has_own_runtime = builder.libc is not None and "include_erts" not in custom
     product = release.Release(
         built_at=call.location,

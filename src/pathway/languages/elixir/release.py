@@ -5,21 +5,22 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
+
+from tree_sitter import Node
 
 from pathway.engine import programs
 from pathway.engine.call import Call, Status
 from pathway.engine.products import Listener
+from pathway.formats import syntax
 from pathway.formats.source import Setting
-from pathway.languages import interface, servers
-from pathway.languages.elixir import syntax
-from pathway.languages.reading import reads
+from pathway.languages import interface
+from pathway.languages.reading import addresses, reads
 from pathway.languages.reading.source import Source
 from pathway.model.edit import Substitute
 from pathway.model.location import Location
 from pathway.model.trail import Loss
 from pathway.model.value import Value, unknown
-
-_PLAIN_WORDS = "System get_env fetch_env ! String to_integer | >"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,16 +60,16 @@ def listen(call: Call, origins: Iterable[str], environment: str) -> None:
     """Later files override earlier ones, key by key."""
     project, stated = call.site.project, {}
     for origin in origins:
-        for item in syntax.keywords(project.read(origin), environment):
+        for item in keywords(project.read(origin), environment):
             if item.path[0] in ("http", "https"):
                 stated[item.path] = (item, origin)
     if ("http", "port") not in stated:
         call.machine.ran_unknown = True
         return
     item, origin = stated["http", "port"]
-    assigned = re.findall(rf"(?m)^\s*{item.text} = (.+)", project.text(origin)) if item.text.isidentifier() else []
+
     # The build has fixed what the other files read, so only a plain number holds there.
-    setting = servers.written_setting(assigned[0] if len(assigned) == 1 else item.text, _PLAIN_WORDS)
+    setting = addresses.written_setting(project.read(origin), "elixir", item.text)
     is_decided = item.is_certain and (origin.endswith(("runtime.exs", "releases.exs")) or not setting.variables)
     port = interface.setting_of(setting if is_decided else Setting(), call.env)
     host, at, opening = Value("0.0.0.0"), Location(origin, item.line), None
@@ -81,3 +82,28 @@ def listen(call: Call, origins: Iterable[str], environment: str) -> None:
         opening = Loss("listens-on-loopback", at, "", "listen on {0, 0, 0, 0}", edits, False)
     call.machine.listeners.append(Listener(port, host, at, opening))
     call.machine.ran_unknown |= any(path[0] == "https" for path in stated)
+
+
+class Keyword(NamedTuple):
+    path: tuple[str, ...]  # the keywords that it lies in, and its own
+    text: str
+    line: int
+    is_certain: bool
+
+
+def _key(pair: Node) -> str:
+    return syntax.text(syntax.field(pair, "key")).strip().rstrip(":")
+
+
+def keywords(code: bytes, environment: str = "") -> list[Keyword]:
+    source = Source(code, "elixir", mode=environment)
+    return [
+        Keyword(
+            tuple(_key(pair) for pair in reversed([node, *syntax.ancestors(node)]) if pair.type == "pair"),
+            syntax.text(syntax.field(node, "value")),
+            syntax.line(node),
+            source.runs(node),
+        )
+        for node in syntax.descendants(source.root)
+        if node.type == "pair"
+    ]

@@ -7,11 +7,10 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pathway.formats import syntax
-
 _FIRST_DECLARATION = re.compile(r"^(?:func|type|var|const)\b", re.MULTILINE)
 _CONSTRAINT = re.compile(r"^//go:build (.{1,500})$", re.MULTILINE)
 _EMBED = re.compile(r"^[ \t]*//go:embed[ \t]+(.*)$", re.MULTILINE)
+_IMPORT = re.compile(r'(?:import )?([\w.]+)?(?<!import) *["`]([^"`\n]+)["`]')
 _DECLARED = re.compile(r"^(?:func|type|var|const) (\w+)", re.MULTILINE)
 
 
@@ -26,13 +25,9 @@ def parse(text: str, path: str) -> Header:
     start = max(text.find("\npackage "), 0)
     first = _FIRST_DECLARATION.search(text, start)
     head = text[: first.start()] if first else text
-    package, imports = "", {}
-    for node in syntax.descendants(syntax.parse("go", head.encode())):
-        if node.type == "package_clause":
-            package = syntax.text(syntax.operands(node)[0]) if syntax.operands(node) else ""
-        elif node.type == "import_spec":
-            name = syntax.text(syntax.field(node, "name"))
-            imports[syntax.text(syntax.field(node, "path"))[1:-1]] = (name, syntax.line(node))
+    head = re.sub(r"//.*|/\*[\s\S]*?\*/", lambda comment: "\n" * comment[0].count("\n"), head)
+    package = "".join(re.findall(r"\bpackage (\w+)", head)[:1])
+    imports = {each[2]: (each[1] or "", head.count("\n", 0, each.start()) + 1) for each in _IMPORT.finditer(head)}
     constraint = _CONSTRAINT.search(text, 0, start)
     embeds, line, counted = [], 1, 0
     for match in _EMBED.finditer(text) if "embed" in imports else ():

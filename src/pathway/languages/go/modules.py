@@ -11,6 +11,7 @@ from typing import NamedTuple
 from pathway.engine import files, system
 from pathway.engine.call import Call
 from pathway.languages import inputs
+from pathway.languages.manifest import Manifest
 from pathway.model import paths
 from pathway.model.location import Location
 from pathway.rules.image_names import Version, version_of
@@ -35,18 +36,14 @@ def parse(text: str, path: str) -> list[Directive]:
     return found
 
 
-@dataclass(frozen=True)
-class Module:
-    folder: str  # in the tree
-    origin: str  # its go.mod or go.work, in the project
-    directives: list[Directive]
-    edited: bool
+class Module(Manifest):
+    """A go.mod or a go.work."""
 
     def all(self, verb: str) -> list[Directive]:
-        return [directive for directive in self.directives if directive.verb == verb]
+        return [directive for directive in self.project.parsed(self.origin, parse) if directive.verb == verb]
 
-    @property
-    def path(self) -> str:
+    @cached_property
+    def name(self) -> str:
         return next((directive.words[0] for directive in self.all("module")), "")
 
     @property
@@ -56,10 +53,6 @@ class Module:
     @cached_property
     def requires(self) -> dict[str, Directive]:
         return {directive.words[0]: directive for directive in self.all("require")}
-
-    def in_project(self, path: str) -> str:
-        """Where the project has a path of the tree that lies in this module."""
-        return paths.child(paths.parent(self.origin), paths.below(self.folder, path) or "")
 
     def local_replacements(self) -> Iterator[tuple[Directive, str]]:
         for directive in self.all("replace"):
@@ -81,34 +74,27 @@ class Workspace:
         return None
 
 
-def _read(call: Call, path: str) -> Module | None:
-    file = call.tree.find(path)
-    if file is None or file.origin is None or file.folder:
-        return None
-    return Module(paths.parent(path), file.origin, call.site.project.parsed(file.origin, parse), file.edited)
-
-
 def _follow(call: Call, source: Module, directive: Directive, folder: str) -> Module | None:
     path = paths.resolve(source.folder, f"{folder}/go.mod")
     in_project = paths.relative_to(paths.parent(source.origin), f"{folder}/go.mod")
     inputs.need_input(call, path, in_project, directive.location, f"named by {directive.verb}")
-    return _read(call, path)
+    return Module.found(call, path)
 
 
 def load(call: Call) -> Workspace | None:
     """Read what every go command reads first. None where the modules are not the project's own files."""
     work_file = inputs.nearest(call, call.cwd, "go.work") if call.env.get("GOWORK").lost else None
-    work = _read(call, work_file) if work_file and call.tree.has(work_file) else None
+    work = Module.found(call, work_file) if work_file and call.tree.has(work_file) else None
     path = inputs.nearest(call, call.cwd, "go.mod")
     if path is not None or work is None:
         files.require(call, path or "go.mod", "read by go", "go.mod")
-    main = (_read(call, path) if path else None) or work
+    main = (Module.found(call, path) if path else None) or work
     if main is None:
         return None
-    workspace = Workspace(main, {main.path: main}, work)
+    workspace = Workspace(main, {main.name: main}, work)
     for directive in work.all("use") if work and not work.edited else ():
         if work and (member := _follow(call, work, directive, directive.words[0])):
-            workspace.own[member.path] = member
+            workspace.own[member.name] = member
     for directive, folder in main.local_replacements() if not main.edited else ():
         is_used = directive.words[0] in main.requires and directive.words[0] not in workspace.own
         if is_used and not is_vendored(call, workspace) and (replaced := _follow(call, main, directive, folder)):

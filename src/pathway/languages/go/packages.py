@@ -62,7 +62,7 @@ class Loader:
         """`only` lists the files of a command line that names files and not a folder."""
         if only is None and folder in self.loaded:
             return self.loaded[folder]
-        package = Package(paths.child(module.path, paths.below(module.folder, folder) or ""), module)
+        package = Package(paths.child(module.name, paths.below(module.folder, folder) or ""), module)
         self.loaded[folder], every = package, self.sources_in(module, folder)
         built = [each for each in every if self.settings.includes(paths.name(each.path), each.header)]
         package.sources = built if only is None else [each for each in every if each.path in only]

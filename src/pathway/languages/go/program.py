@@ -8,9 +8,7 @@ from dataclasses import dataclass
 
 from pathway.engine.call import Call, Status
 from pathway.formats import syntax
-from pathway.formats.source import Listen, Setting
 from pathway.languages import calls, interface
-from pathway.languages.go import addresses
 from pathway.languages.go.packages import Package
 from pathway.languages.reading.source import Source
 
@@ -29,7 +27,7 @@ class _Start(calls.Start):
         self.packages = {package.path: package for package in packages if package.sources}
         self.files = {source.origin: (package, source.header) for package in packages for source in package.sources}
         sources = {origin: Source(call.site.project.read(origin), "go") for origin in self.files}
-        kept = {origin: each for origin, each in sources.items() if any(map(each.mentions, each.table["signs"]))}
+        kept = {origin: each for origin, each in sources.items() if each.may_matter}
         super().__init__(call, {each.origin: sources[each.origin] for each in packages[0].sources} | kept)
 
     def initialisers(self) -> Iterator[calls.Function]:
@@ -57,9 +55,3 @@ class _Start(calls.Start):
             if path in self.packages and qualifier == (alias or self.packages[path].sources[0].header.package):
                 return self.defined(self.packages[path], name)
         return None
-
-    def listens(self, source: Source) -> Iterator[Listen]:
-        if source.is_parsed:
-            yield from addresses.listens(source)
-        elif found := re.search(addresses.MAY_LISTEN.encode(), source.code):  # in code that may never run
-            yield Listen(Setting(), Setting(), source.code.count(b"\n", 0, found.start()) + 1)

@@ -39,8 +39,11 @@ class Settings:
         facts, endings = rules.load("go"), name.removesuffix(".go").split("_")[1:]
         tags = [endings.pop()] if endings and endings[-1] in facts["architectures"].split() else []
         tags += [ending for ending in endings[-1:] if ending in facts["systems"].split()]
-        terms = [*tags, *["cgo"] * ("C" in top.imports), *[f"({top.constraint})"] * bool(top.constraint)]
-        return header.holds(" && ".join(terms), self.is_set)
+        if "C" in top.imports:
+            tags.append("cgo")
+        if top.constraint:
+            tags.append(f"({top.constraint})")
+        return header.holds(" && ".join(tags), self.is_set)
 
 
 def given(call: Call, name: str) -> Value | None:

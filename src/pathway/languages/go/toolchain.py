@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pathway.engine import files, programs, system
 from pathway.engine.call import Call, Options, Status
-from pathway.languages import inputs
+from pathway.languages import builds, inputs
 from pathway.languages.go import dependencies, modules
 from pathway.languages.go.packages import Loader, Package
 from pathway.languages.go.program import GoProgram
@@ -21,30 +21,9 @@ from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.tree import has_wildcard
 from pathway.model.value import is_known, unknown
 
-_VALUED = [
-    f"{dashes}{flag}"
-    for dashes in ("-", "--")
-    for flag in [
-        "C",
-        "o",
-        "p",
-        "ldflags",
-        "tags",
-        "gcflags",
-        "asmflags",
-        "mod",
-        "modfile",
-        "installsuffix",
-        "buildmode",
-        "pgo",
-        "overlay",
-        "pkgdir",
-    ]
-]
-
 
 def go(call: Call) -> Status:
-    options = Options(call.argv[1:], _VALUED)
+    options = Options(call.argv[1:], builds.flags_with_values("go"))
     verb, *operands = options.words or [""]
     call = replace(call, cwd=call.path(options.text("-C") or "."))
     if verb == "run":  # what follows the package belongs to the program
@@ -104,7 +83,7 @@ def _maintain(call: Call, verb: str, *, is_general: bool) -> Status:
     manifest = inputs.nearest(call, call.cwd, "go.mod") or call.path("go.mod")
     folder, reason = paths.parent(manifest), f"go at {call.location} may write it"
     if verb in ("tidy", "get", "edit") and "-diff" not in call.words:
-        call.machine.add(Amended(manifest, lambda file: file._replace(edited=True)))
+        builds.edit(call, manifest)
     if verb == "download" and workspace is not None:
         sums = paths.child(folder, "go.sum")
         is_there = call.tree.has(sums)
@@ -156,7 +135,7 @@ def _roots(loader: Loader, operands: list[str], *, names_files: bool) -> dict[st
     call, workspace = loader.call, loader.workspace
 
     def module_of(folder: str) -> modules.Module | None:
-        around = [each for each in workspace.own.values() if each.path and paths.below(each.folder, folder) is not None]
+        around = [each for each in workspace.own.values() if each.name and paths.below(each.folder, folder) is not None]
         return max(around, key=lambda each: len(each.folder), default=None)
 
     if names_files:
@@ -173,7 +152,7 @@ def _roots(loader: Loader, operands: list[str], *, names_files: bool) -> dict[st
     for word in operands:
         top = word.removesuffix("/...")
         owner = None if top.startswith((".", "/")) else workspace.owner_of(top)
-        folder = paths.child(owner.folder, paths.below(owner.path, top) or "") if owner else call.path(top)
+        folder = paths.child(owner.folder, paths.below(owner.name, top) or "") if owner else call.path(top)
         if (owner is None and not top.startswith((".", "/"))) or "..." in top or (module := module_of(folder)) is None:
             return None
         if owner is None and not call.tree.has(folder) and (found := files.require(call, top, "built")):
@@ -256,7 +235,9 @@ def _retargeting(call: Call) -> Loss | None:
     written = f"GOARCH={goarch.text}" if goarch else "go build"
     edits: list[Edit] = [] if given(call, "TARGETARCH") else [InsertLine(call.location, "ARG TARGETARCH")]
     if "GOARCH=$" not in line(call.location):
-        edits.append(Substitute(call.location, written, "GOARCH=$TARGETARCH" + " go build" * (not goarch)))
+        edits.append(
+            Substitute(call.location, written, "GOARCH=$TARGETARCH" if goarch else "GOARCH=$TARGETARCH go build")
+        )
     is_here = written in line(call.location) or "GOARCH=$" in line(call.location)
     remedy = "declare `ARG TARGETARCH` in this stage, and build with GOARCH=$TARGETARCH"
     return Loss("wrong-architecture", call.location, "", remedy, tuple(edits) if is_here else ())

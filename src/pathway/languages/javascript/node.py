@@ -11,34 +11,23 @@ from pathway.engine.call import Call, Options, Status
 from pathway.engine.products import Bundle
 from pathway.engine.slips import misspelt
 from pathway.formats.source import Import
-from pathway.languages import interface
+from pathway.languages import builds, interface
 from pathway.languages.javascript.bundler.graph import imports_of
 from pathway.languages.javascript.bundler.resolution import Resolver, spellings
-from pathway.languages.javascript.modules import with_helpers
-from pathway.languages.javascript.packages.manifest import Package, nearest_package, workspace
+from pathway.languages.javascript.packages.manifest import Package, nearest_package, package_of, workspace
 from pathway.languages.javascript.serving import need_browser_files, serve_bundle
 from pathway.languages.javascript.syntax import imports
+from pathway.languages.javascript.syntax.module import with_helpers
 from pathway.languages.javascript.syntax.script import SUFFIXES
 from pathway.model import paths
 from pathway.model.file import File
 from pathway.model.location import Location
 from pathway.model.trail import Loss, losses
 from pathway.model.tree import Tree
-from pathway.model.value import Value, computed_from
+from pathway.model.value import Value
 from pathway.rules import names
 
 _PLAIN = (".js", ".json", ".cjs", ".mjs")
-_WRITES = (
-    b"writeFile",
-    b"appendFile",
-    b"copyFile",
-    b"cpSync",
-    b"createWriteStream",
-    b"child_process",
-    b"fs-extra",
-    b"outputFile",
-    b"symlink",
-)
 
 
 def node(call: Call) -> Status:
@@ -54,11 +43,7 @@ def node(call: Call) -> Status:
     ]
     has_loader = any(not text.startswith((".", "/")) for text in preloads)
     suffixes = _PLAIN if call.program.startswith("node") and not has_loader else (*SUFFIXES, ".json")
-    found = (
-        _resolve(call.tree, call.path(entry), suffixes)
-        if call.find(entry) is None or not _is_opaque(call, entry)
-        else None
-    )
+    found = None if _is_opaque(call, entry) else _resolve(call.tree, call.path(entry), suffixes)
     if found is None:
         named = files.require(call, entry, "started") if "node_modules" not in entry else None
         if named is None or named.file.folder or named.file.origin is None:
@@ -76,20 +61,15 @@ def node(call: Call) -> Status:
         return programs.unknown_program(call)
     loaded = [*_preloaded(call, preloads), *_load(call, path, file, suffixes)]
     env_files = options.texts("--env-file", "--env-file-if-exists")
-    env_files += [".env"] * (call.program == "bun" or "dotenv/config" in preloads)
+    if call.program == "bun" or "dotenv/config" in preloads:
+        env_files.append(".env")
     interface.judge(call, loaded, env_files)
     if call.site.running:
         call.machine.ran_unknown |= not any(item.module.listens for item in loaded)
         script = call.site.project.text(file.origin)
-        call.site.artifact.start_scripts += [script] * any(
-            sign in script for sign in ("writeFile", ".replace", "window.")
-        )
-    texts = [call.site.project.read(item.origin) for item in loaded[:20]]
-    mentions = b" ".join(text for text in texts if any(sign in text for sign in _WRITES)).decode(errors="replace")
-    call.running(options.operands).may_write(
-        paths.name(entry), mentions, lambda: b" ".join(texts).decode(errors="replace")
-    )
-    call.stdout.append(computed_from((), "output"))
+        if any(sign in script for sign in ("writeFile", ".replace", "window.")):
+            call.site.artifact.start_scripts.append(script)
+    builds.ran_script(call.running(options.operands), paths.name(entry), loaded, "javascript")
     return None
 
 
@@ -131,12 +111,8 @@ def _load(call: Call, entry: str, first: File, suffixes: tuple[str, ...]) -> lis
     pending = deque([(entry, first, True)])
     while pending:
         path, file, eager = pending.popleft()
-        if (
-            path in seen
-            or not (eager or call.site.running)
-            or file.origin is None
-            or not file.origin.endswith(SUFFIXES)
-        ):
+        is_code = file.origin is not None and file.origin.endswith(SUFFIXES)
+        if path in seen or not file.origin or not is_code or not (eager or call.site.running):
             continue
         seen.add(path)
         with call.site.surviving_bad_input():
@@ -147,14 +123,13 @@ def _load(call: Call, entry: str, first: File, suffixes: tuple[str, ...]) -> lis
                 if key not in resolved:
                     resolved[key] = _through_alias(call, path, file, item) or _imported(call, path, item, suffixes)
                 target, found = resolved[key]
-                if (
-                    found is None
-                    and _is_missing(call, path, item)
-                    and not imports.is_erased(project.read(at.path), at.path, at.line)
-                ):
-                    site = call.site.unless("this import may never run", not (eager and item.eager))
-                    site.missing_file(item.specifier, at)
-                if found is None or (found.lost and imports.is_erased(project.read(at.path), at.path, at.line)):
+                is_absent = found.lost if found else _is_missing(call, path, item)
+                if is_absent and imports.is_erased(project.read(at.path), at.path, at.line):
+                    continue
+                if found is None:
+                    if is_absent:
+                        site = call.site.unless("this import may never run", not (eager and item.eager))
+                        site.missing_file(item.specifier, at)
                     continue
                 imported += [found.origin] if found.origin else []
                 if found.lost and tuple(losses(found.trail)) not in reported:
@@ -183,11 +158,11 @@ def _through_alias(call: Call, importer: str, file: File, item: Import) -> tuple
 
 def _is_missing(call: Call, importer: str, item: Import) -> bool:
     """Whether a relative import leads to nothing at all, under any spelling that a loader might try."""
+    if not item.specifier.startswith("."):
+        return False
     place = paths.resolve(paths.parent(importer), item.specifier)
     spelt = (*spellings(place), f"{place}.node", f"{place}.d.ts", f"{place}/package.json")
-    return item.specifier.startswith(".") and not any(
-        call.tree.expect(path) for path in spelt if path != place or paths.suffix(path)
-    )
+    return not any(call.tree.expect(path) for path in spelt if path != place or paths.suffix(path))
 
 
 def load_configuration(call: Call, path: str) -> list[interface.Loaded]:
@@ -199,25 +174,17 @@ def load_configuration(call: Call, path: str) -> list[interface.Loaded]:
 def _imported(call: Call, importer: str, item: Import, suffixes: tuple[str, ...]) -> tuple[str, File | None]:
     if item.specifier.startswith("."):
         return _resolve(call.tree, paths.resolve(paths.parent(importer), item.specifier), suffixes) or ("", None)
-    name = "/".join(item.specifier.split("/")[: 1 + item.specifier.startswith("@")])
+    name = package_of(item.specifier)
     owner = nearest_package(call.site.project, call.tree, paths.parent(importer)) if call.site.in_image else None
-    if (
-        owner is None
-        or not re.fullmatch(r"(@[\w.-]+/)?[a-z][\w.-]*", name)
-        or names.is_a("node_modules_built_in", name)
-    ):
+    is_package = re.fullmatch(r"(@[\w.-]+/)?[a-z][\w.-]*", name) and not names.is_a("node_modules_built_in", name)
+    if owner is None or not is_package:
         return "", None
     if owner.dependencies.get(name, "").startswith("workspace:"):
         return _in_workspace(call, owner, name, item.specifier[len(name) + 1 :], suffixes)
     # Only a package that is not found there is looked for further down, which is slow.
     file = programs.find_package(call, name, owner.folder)
-    if (
-        file is None
-        and call.program.startswith("node")
-        and item.eager
-        and importer.endswith(_PLAIN)
-        and suffixes == _PLAIN
-    ):
+    is_plain_node = call.program.startswith("node") and importer.endswith(_PLAIN) and suffixes == _PLAIN
+    if file is None and item.eager and is_plain_node:
         return "", _not_installed(call, owner, name, paths.parent(importer))
     return "", file if name in owner.table("devDependencies") else None
 
@@ -233,15 +200,11 @@ def _in_workspace(
 
 
 def _not_installed(call: Call, owner: Package, name: str, start: str) -> File | None:
-    folders = [*paths.ancestors(start), *call.env.get("NODE_PATH").text.split(":")]
+    places = (paths.resolve(folder, f"node_modules/{name}") for folder in paths.ancestors(start) if folder)
     is_own = owner.name == name or (
         call.tree.expect(paths.child(owner.folder, ".pnp.cjs")) and owner.lock_file("yarn.lock")
     )
-    if (
-        is_own
-        or call.env.get("NODE_PATH").present
-        or any(call.tree.expect(paths.resolve(folder, f"node_modules/{name}")) for folder in folders if folder)
-    ):
+    if is_own or call.env.get("NODE_PATH").present or any(map(call.tree.expect, places)):
         return None
     if name in owner.dependencies:
         at, defect = call.location, "the packages that it imports are in no node_modules of this image"

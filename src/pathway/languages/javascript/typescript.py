@@ -80,11 +80,10 @@ def _common_root(call: Call, chain: list[Config], folder: str, output: str) -> s
         return None
     root = posixpath.commonpath([paths.parent(path) for path in inputs])
     for path, origin in inputs.items() if root != folder else ():
-        for item in (
-            imports_of(call.site.project, origin) if origin and b"../" in call.site.project.read(origin) else ()
-        ):
+        has_way_up = origin is not None and b"../" in call.site.project.read(origin)
+        for item in imports_of(call.site.project, origin) if origin and has_way_up else ():
             if (
-                item.specifier.startswith("..")
+                item.specifier[:2] == ".."
                 and paths.below(root, paths.resolve(paths.parent(path), item.specifier)) is None
             ):
                 return None
@@ -98,7 +97,7 @@ def compile_project(call: Call) -> Status:
     usual = "tsconfig.build.json" if is_nest and call.tree.has(call.path("tsconfig.build.json")) else "."
     named = options.text("-p", "--project", "--path") or usual
     config_path = named if named.endswith(".json") else f"{named}/tsconfig.json"
-    if options.words != ["build"] * is_nest or (named == "." and call.find(config_path) is None):
+    if options.words != (["build"] if is_nest else []) or (named == "." and call.find(config_path) is None):
         return programs.unknown_program(call)
     found = files.require(call, config_path, "read by tsc", paths.name(config_path))
     if found is None or found.file.origin is None:

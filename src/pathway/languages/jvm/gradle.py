@@ -14,6 +14,7 @@ from pathway.languages.interface import Runtime
 from pathway.languages.jvm import archive, script, spring
 from pathway.languages.jvm.archive import Archive
 from pathway.languages.jvm.script import Statement
+from pathway.languages.manifest import Manifest
 from pathway.model import paths
 from pathway.model.value import is_known
 
@@ -132,14 +133,14 @@ def gradle(call: Call) -> Status:
 def _need_wrapper(call: Call) -> None:
     folder = f"{paths.parent(call.words[0]) or '.'}/gradle/wrapper"
     files.require(call, f"{folder}/gradle-wrapper.jar", "run by gradlew")
-    properties = builds.required(call, f"{folder}/gradle-wrapper.properties")
+    properties = Manifest.required(call, f"{folder}/gradle-wrapper.properties")
     found = re.search(r"(?m)^distributionUrl.*gradle-(\d+)\.", properties.text) if properties else None
     if properties and found and builds.version_in(found[1]) >= (9,):
         system.need_toolchain(call, "java", (17,), properties.at(found.start()), f"Gradle {found[1]}")
 
 
 def _script(call: Call, folder: str, stem: str) -> list[Statement] | None:
-    found = (builds.optional(call, paths.child(folder, stem + suffix)) for suffix in (".gradle.kts", ".gradle"))
+    found = (Manifest.optional(call, paths.child(folder, stem + suffix)) for suffix in (".gradle.kts", ".gradle"))
     manifest = next(filter(None, found), None)
     return call.site.project.parsed(manifest.origin, script.parse) if manifest and not manifest.edited else None
 
@@ -157,12 +158,12 @@ def _modules(call: Call, root: str, options: Options) -> list[Module]:
     settings, top = _script(call, root, "settings"), _script(call, root, "build")
     if settings is None and top is None:
         for file in ("build.gradle.kts", "build.gradle"):
-            builds.expected(call, paths.child(root, file))
+            Manifest.expected(call, paths.child(root, file))
         return []
     if settings is None and any(call.tree.glob(f"{above}/settings.gradle*") for above in paths.ancestors(root)[1:]):
         return []
     _need_neighbours(call, root, [*(settings or []), *(top or [])])
-    properties = builds.optional(call, paths.child(root, "gradle.properties"))
+    properties = Manifest.optional(call, paths.child(root, "gradle.properties"))
     declared = re.findall(r"(?m)^version\s*[=:]\s*(\S+)", properties.text) if properties else []
     version = options.text("-Pversion") or call.env.get("ORG_GRADLE_PROJECT_version").text or "".join(declared[-1:])
     known_version = version if is_known(version) and not (properties and properties.edited) else None

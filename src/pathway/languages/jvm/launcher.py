@@ -79,7 +79,8 @@ def _check_loader(call: Call, archive: Archive, written: str) -> None:
     app = archive.application
     if app is None or len(app.version) < 2 or "CLASSIC" in app.build_text:
         return
-    right = _LOADER + "launch." * (app.version >= (3, 2)) + written.rpartition(".")[2]
+    package = f"{_LOADER}launch." if app.version >= (3, 2) else _LOADER
+    right = package + written.rpartition(".")[2]
     if right != written and written.endswith("Launcher"):
         defect = f"Spring Boot {app.version[0]}.{app.version[1]} has no class {written}"
         builds.not_startable(call, written, defect, f"write {right}", (Substitute(call.location, written, right),))

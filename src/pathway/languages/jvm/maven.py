@@ -13,6 +13,7 @@ from pathway.languages import builds
 from pathway.languages.jvm import archive, pom, spring
 from pathway.languages.jvm.archive import Archive
 from pathway.languages.jvm.pom import Pom
+from pathway.languages.manifest import Manifest
 from pathway.model import paths
 from pathway.model.file import File
 from pathway.model.layers import Amended, Possible
@@ -40,7 +41,7 @@ def maven(call: Call) -> Status:
     written = options.text("-f", "--file") or "pom.xml"
     written = written if written.endswith(".xml") else f"{written}/pom.xml"
     # Some plugins' goals need no project.
-    manifest = builds.optional(call, written) if len(others) == len(goals) else builds.required(call, written)
+    manifest = Manifest.optional(call, written) if len(others) == len(goals) else Manifest.required(call, written)
     if manifest is None:
         return _unfollowed(call)
     reactor = list(_reactor(call, pom.load(call, manifest, _defined(call, options)), set()))
@@ -63,7 +64,7 @@ def _unfollowed(call: Call, configuration: str = "", *, listed: bool = True) -> 
 
 
 def _defined(call: Call, options: Options) -> Mapping[str, str]:
-    config = builds.optional(call, ".mvn/maven.config")
+    config = Manifest.optional(call, ".mvn/maven.config")
     words = [*(config.text.split() if config else ()), *call.words, *(f"-D{text}" for text in options.texts("-D"))]
     return {name[2:]: text for name, _, text in (word.partition("=") for word in words) if name.startswith("-D")}
 
@@ -75,7 +76,7 @@ def _reactor(call: Call, project: Pom, seen: set[str]) -> Iterator[Pom]:
     is_skipped = project.lineage[0][0].edited or {"-N", "--non-recursive"} & set(call.words)
     for module in () if is_skipped else project.root.all("modules/module"):
         path = paths.resolve(project.folder, module.text if module.text.endswith(".xml") else f"{module.text}/pom.xml")
-        if "$" not in path and paths.parent(path) not in seen and (manifest := builds.required(call, path)):
+        if "$" not in path and paths.parent(path) not in seen and (manifest := Manifest.required(call, path)):
             yield from _reactor(call, pom.load(call, manifest, project.defined), seen)
     for module in project.root.all("profiles/profile/modules/module"):
         call.machine.add(Possible(paths.resolve(project.folder, f"{module.text}/target"), "a profile may build it"))

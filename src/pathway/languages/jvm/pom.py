@@ -11,9 +11,9 @@ from pathway.engine.call import Call
 from pathway.formats import xml
 from pathway.formats.xml import Element
 from pathway.languages import builds
-from pathway.languages.builds import Manifest
 from pathway.languages.interface import Runtime
 from pathway.languages.jvm.archive import release_of
+from pathway.languages.manifest import Manifest
 from pathway.model import limits, paths
 from pathway.rules.image_names import Version
 
@@ -94,21 +94,21 @@ class Pom:
     @property
     def runtime(self) -> Runtime | None:
         configured = [plugin["configuration"] for plugin in self.plugin("maven-compiler-plugin")]
-        names = ["maven.compiler.release", *["java.version"] * (self.boot_version >= (3, 1)), "maven.compiler.target"]
+        names = ["maven.compiler.release", "maven.compiler.target"]
+        if self.has_boot_parent:
+            names.insert(1 if self.boot_version >= (3, 1) else 2, "java.version")
         candidates = [
             *(settings["release"] for settings in configured),
             *(settings["target"] for settings in configured),
-            *(self.inherited(f"properties/{name}") for name in (*names, *["java.version"] * self.has_boot_parent)),
+            *(self.inherited(f"properties/{name}") for name in names),
         ]
         asked = next(filter(None, candidates), None)
-        if (
-            asked is None
-            or self.lineage[0][0].edited
-            or any(root["profiles"].holds(asked.tag) for _, root in self.lineage)
-        ):
+        if asked is None or any(root["profiles"].holds(asked.tag) for _, root in self.lineage):
             return None
         release = release_of(self.expand(self.defined.get(asked.tag, asked.text)))
-        return Runtime("java", release, asked.location, asked.tag) if release else None
+        return (
+            Runtime("java", release, asked.location, asked.tag) if release and not self.lineage[0][0].edited else None
+        )
 
 
 def load(call: Call, manifest: Manifest, defined: Mapping[str, str]) -> Pom:
@@ -127,5 +127,5 @@ def _parent(call: Call, child: Manifest, root: Element) -> tuple[Manifest, Eleme
     parent = call.site.project.parsed(file.origin, xml.parse)
     if parent["artifactId"].text != root["parent/artifactId"].text:
         return None
-    manifest = builds.required(builds.unless(call, "a repository may have the parent"), path)
+    manifest = Manifest.required(builds.unless(call, "a repository may have the parent"), path)
     return (manifest, parent) if manifest else None

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
+from pathway import rules
 from pathway.engine.call import Call
 from pathway.engine.near_miss import with_near_miss
 from pathway.engine.products import Listener
@@ -22,18 +23,6 @@ from pathway.rules.image_names import Version
 
 _PLACEHOLDER = re.compile(r"\$\{([\w.-]+)(?::((?:[^{}]|\{[^{}]*\})*))?\}")
 _BUILT_IN = ("random.", "user.", "java.", "os.", "file.", "local.", "line.", "path.", "spring.application.", "PID")
-_OTHER_SOURCES = re.compile(
-    r"PropertySource|EnvironmentPostProcessor|etDefaultProperties|System\.setProperty|AdditionalProfiles|[dD]otenv|"
-    r"SpringApplicationBuilder|ApplicationContextInitializer|WebServerFactory|@ComponentScan"
-)
-_OTHER_LIBRARIES = re.compile(
-    r"spring-cloud-[\w-]*(config|bootstrap|vault)|dotenv|<filtering>|expand\s*\(|ReplaceTokens"
-)
-_OTHER_SETTINGS = ("spring.config.import", "spring.config.location", "spring.config.additional-location")
-_WEB = re.compile(r"starter-(web|jersey|data-rest|gateway)")
-_DATABASE = re.compile(r"starter-(data-jpa|data-jdbc|jdbc)")
-_BEANS = re.compile(r"@(Component|Service|Repository|(Rest)?Controller|Configuration|SpringBootApplication)\b")
-_CONDITIONS = re.compile(rb"@(Profile|Conditional|Lazy|Scope|RequestScope|SessionScope|RefreshScope)")
 _DEEPEST = 8
 
 
@@ -108,7 +97,7 @@ class Properties:
             elif is_extended or not (active.lost or active.known) or not re.fullmatch(r"[\w-]+", profile):
                 self.undecided |= entries.keys()
         self.resolved.clear()
-        for key in _OTHER_SETTINGS:
+        for key in rules.load("languages/jvm")["spring"]["other_settings"]:
             if self.is_set(key):
                 self.doubt = self.doubt or f"{key} names other settings, which may set it"
 
@@ -166,23 +155,20 @@ class Properties:
         unread = {name: value for name, value in self.call.env.variables.items() if name not in self.needs}
         unread = {name: value for name, value in unread.items() if value.present}
         for name, (value, at, demand) in self.needs.items():
-            route = (
-                with_near_miss(self.call.site.project, name, value, unread)
-                if value.lost and demand is Demand.REQUIRED
-                else value
-            )
-            self.call.site.need_variable(name, route, at, demand, "read")
+            if value.lost and demand is Demand.REQUIRED:
+                value = with_near_miss(self.call.site.project, name, value, unread)
+            self.call.site.need_variable(name, value, at, demand, "read")
 
 
 def _other_source(call: Call, app: Application, sources: tuple[str, ...]) -> str:
     beside = [*call.tree.glob(call.path("application*.[yp]*")), *call.tree.glob(call.path("config/*"))]
     if beside or call.find("config/application.yml") or not app.is_alone:
         return "settings from outside this module may set it"
-    if _OTHER_LIBRARIES.search(app.build_text) or call.env.get("SPRING_APPLICATION_JSON").present:
+    if _shows("other_libraries", app.build_text) or call.env.get("SPRING_APPLICATION_JSON").present:
         return "a library, the build or SPRING_APPLICATION_JSON may set it"
     if not all(word.known for word in call.argv):
         return "the command line may set it"
-    own = next((origin for origin in sources if _OTHER_SOURCES.search(call.site.project.text(origin))), "")
+    own = next((origin for origin in sources if _shows("other_sources", call.site.project.text(origin))), "")
     return own and f"{own} may set it"
 
 
@@ -198,7 +184,7 @@ def start(call: Call, app: Application, sources: tuple[str, ...]) -> None:
         for text, line, eager in call.site.project.remember(origin, _injections, find):
             demand = Demand.REQUIRED if eager and not is_lazy else Demand.PLAIN
             properties.expand(Entry(text, Location(origin, line)), demand)
-    if _DATABASE.search(app.build_text) and not properties.is_set("spring.autoconfigure.exclude"):
+    if _shows("database", app.build_text) and not properties.is_set("spring.autoconfigure.exclude"):
         properties.get("spring.datasource.url", Demand.REQUIRED)
     _listen(call, app, properties)
     for key in properties.entries:
@@ -207,7 +193,7 @@ def start(call: Call, app: Application, sources: tuple[str, ...]) -> None:
 
 
 def _listen(call: Call, app: Application, properties: Properties) -> None:
-    if not _WEB.search(app.build_text) or properties.is_set("spring.main.web-application-type"):
+    if not _shows("web", app.build_text) or properties.is_set("spring.main.web-application-type"):
         call.machine.ran_unknown = True
         return
     for prefix, default in (("server", "8080"), ("management.server", "")):
@@ -242,7 +228,11 @@ def _injections(code: bytes, grammar: str) -> list[Injection]:
         annotation = next((node for node in syntax.ancestors(token) if node.type == "annotation"), None)
         if match := re.fullmatch(r'@Value\(\s*"([^"#]*)"\s*\)', syntax.text(annotation)):
             owner = next((node for node in syntax.ancestors(token) if node.type.endswith("class_declaration")), None)
-            is_bean = owner is not None and _BEANS.search(syntax.text(owner.named_child(0)))
-            eager = bool(is_bean) and not _CONDITIONS.search(code)
+            is_bean = owner is not None and _shows("beans", syntax.text(owner.named_child(0)))
+            eager = bool(is_bean) and not _shows("conditions", syntax.text(root))
             found.append(Injection(match[1].replace("\\$", "$"), syntax.line(token), eager))
     return found
+
+
+def _shows(sign: str, text: str) -> bool:
+    return bool(re.search(rules.load("languages/jvm")["spring"][sign], text))

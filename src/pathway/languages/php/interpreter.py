@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from pathway.engine import files, programs
 from pathway.engine.call import Call, Options, Status
 from pathway.formats import syntax
 from pathway.formats.source import Import, Module, Read
 from pathway.languages import builds, interface, servers
+from pathway.languages.manifest import Manifest
 from pathway.languages.php import composer
 from pathway.languages.reading.source import Source
 from pathway.model import paths
@@ -36,9 +38,7 @@ def php(call: Call) -> Status:
         return programs.unknown_program(call)
     loaded = _load(call, found.path)
     if paths.name(script) == "artisan":
-        inner = call.running(["artisan", *options.operands[1:]])
-        inner.cwd = paths.parent(found.path)
-        return _artisan(inner, loaded)
+        return _artisan(replace(call.running(["artisan", *options.operands[1:]]), cwd=paths.parent(found.path)), loaded)
     interface.judge(call, loaded)
     return programs.unknown_program(call)
 
@@ -47,12 +47,11 @@ def _load(call: Call, entry: str) -> list[interface.Loaded]:
     pending, loaded = [entry], {}
     while pending:
         path = pending.pop()
-        if path in loaded or (source := builds.optional(call, path)) is None or source.edited:
+        if path in loaded or (source := Manifest.optional(call, path)) is None or source.edited:
             continue
         loaded[path] = interface.Loaded(source.origin, builds.module(call, source.origin, "php"), True)
         for item in builds.parsed(call, source.origin, _requires):
-            inner = call.copy()
-            inner.location = Location(source.origin, item.line)
+            inner = replace(call, location=Location(source.origin, item.line))
             found = files.require(inner, paths.resolve(source.folder, item.specifier), "required", item.specifier)
             if found and isinstance(found.file.product, composer.Autoloader):
                 builds.start(call, found.file)
@@ -78,7 +77,7 @@ def _artisan(call: Call, loaded: list[interface.Loaded]) -> Status:
 
 def _application_key(call: Call) -> list[interface.Loaded]:
     """Every web route encrypts its cookies with APP_KEY."""
-    config, routes = builds.optional(call, "config/app.php"), builds.optional(call, "routes/web.php")
+    config, routes = Manifest.optional(call, "config/app.php"), Manifest.optional(call, "routes/web.php")
     found = re.search(r"""env\(["']APP_KEY["']\)""", config.text) if config else None
     if not (config and found and routes and "Route::" in routes.text):
         return []

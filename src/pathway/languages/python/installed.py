@@ -36,14 +36,11 @@ def need(call: Call, leaf: str, at: Location, use: str) -> None:
     """`leaf` is the name that a package is imported or run by."""
     table, system = rules.load("python"), call.machine.system
     givers = table["leaves"].get(leaf, "").split()
+    if not givers:
+        return
     asked, with_extras, listed_in = (_marked(call, mark) for mark in (_ASKED, _WITH_EXTRAS, _LISTED_IN))
-    if (
-        not givers
-        or not listed_in
-        or "" in call.site.artifact.packages
-        or system.image is None
-        or system.may_have_anything
-    ):
+    may_have_it = "" in call.site.artifact.packages or system.image is None or system.may_have_anything
+    if not listed_in or may_have_it:
         return
     names = asked | with_extras | _marked(call, _LOCKED)
     kin = {leaf.lower().replace("_", "-"), *givers}
@@ -53,11 +50,8 @@ def need(call: Call, leaf: str, at: Location, use: str) -> None:
     is_rare = leaf in table["facts"]["rare"] and not any(
         word in name for word in table["facts"]["frameworks"] for name in unknown
     )
-    if (
-        (unknown and not is_rare)
-        or (with_extras and leaf != "gunicorn")
-        or any(leaf in table["brings"].get(name, "").split() for name in asked)
-    ):
+    is_brought = any(leaf in table["brings"].get(name, "").split() for name in asked)
+    if is_brought or (unknown and not is_rare) or (with_extras and leaf != "gunicorn"):
         return
     file = min(listed_in, key=len)
     edits = (InsertLine(Location(file), givers[0]),) if file.endswith(".txt") and len(givers) == 1 else ()

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pathway import rules
 from pathway.engine import files, programs, retired, system
 from pathway.engine.call import Call, Options, Product, Status
 from pathway.engine.commands import distribution
+from pathway.languages import builds
 from pathway.languages.python import installed, requirements
 from pathway.languages.python.interpreter import Importer
-from pathway.languages.python.requirements import Manifest, Requirement
+from pathway.languages.python.requirements import PyProject, Requirement
 from pathway.model import paths
 from pathway.model.file import File
 from pathway.model.layers import Possible, Put, Unknown
@@ -20,13 +21,6 @@ from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.value import is_known
 from pathway.rules import packages
 
-_VALUED = (
-    "-r --requirement -c --constraint -o --output --output-file -t --target -w --wheel-dir --prefix --root -i "
-    "--index-url --extra-index-url -f --find-links --trusted-host --python -p --cache-dir --timeout --default-timeout "
-    "--no-binary --only-binary --platform --extra --group --with --without --only --package --directory --project -C "
-    "--progress-bar --retries --upgrade-strategy --root-user-action --python-version --index-strategy --link-mode "
-    "--no-group -E"
-)
 _OWN_PYTHON = re.compile(r"(?i)venv|virtualenv|break.system|EXTERNALLY|conda|pyenv|uv python")
 _LOCKS = {"uv": "uv.lock", "poetry": "poetry.lock", "pdm": "pdm.lock"}
 
@@ -44,31 +38,24 @@ class ConsoleScript(Product):
 
 
 def installer(call: Call) -> Status:
-    options = Options(call.argv[1:], _VALUED)
+    options = Options(call.argv[1:], builds.flags_with_values("pip"))
     is_pip = (call.program.startswith("pip") and call.program != "pipenv") or options.words[:1] == ["pip"]
-    verb, *operands = options.words[options.words[:1] == ["pip"] :] or [""]
+    verb, *operands = builds.without("pip", options.words) or [""]
     if verb == "run" and not is_pip:
         return _run(call)
     if verb in ("config", "cache", "list", "freeze", "show", "check", "uninstall", ""):
         return programs.prints_only(call)
     system.may_supply(call)
     call.machine.add(Unknown(call.path(".venv"), f"{call.program} makes it"))
+    is_elsewhere = options.has("--directory", "--project", "-C", "--script")
     if verb == "venv":
         return make_environment(call.running(["venv", *operands]))
     if is_pip and verb in ("install", "wheel", "sync"):
-        if (
-            verb == "install"
-            and call.program != "uv"
-            and not options.has("-t", "--target", "--prefix", "--root")
-            and "/" not in call.words[0]
-        ):
+        goes_elsewhere = options.has("-t", "--target", "--prefix", "--root") or "/" in call.words[0]
+        if verb == "install" and call.program != "uv" and not goes_elsewhere:
             _need_open_python(call)
         _by_pip(call, options, operands if verb != "sync" else [], operands if verb == "sync" else [])
-    elif (
-        call.program in _LOCKS
-        and verb in ("install", "sync")
-        and not options.has("--directory", "--project", "-C", "--script")
-    ):
+    elif call.program in _LOCKS and verb in ("install", "sync") and not is_elsewhere:
         _by_lock_file(call, options)
     else:
         installed.note(call, [installed.ANYTHING])
@@ -105,23 +92,14 @@ def _by_pip(call: Call, options: Options, operands: list[str], lists: list[str])
         item for name in (*options.texts("-r", "--requirement"), *lists) for item in requirements.in_file(call, name)
     ]
     for operand in operands:
-        folder = call.path(operand.partition("[")[0])
-        if (
-            not operand.startswith((".", "/"))
-            or paths.suffix(folder) in (".whl", ".gz")
-            or "*" in folder
-            or not is_known(folder)
-        ):
+        written = operand.partition("[")[0]
+        folder, is_archive = call.path(written), written.endswith((".whl", ".gz"))
+        if not operand.startswith((".", "/")) or is_archive or "*" in folder or not is_known(folder):
             wanted.append(requirements.requirement(operand, call.location))
             continue
-        manifest = requirements.manifest_in(call, folder)
+        manifest = PyProject.found(call, paths.child(folder, "pyproject.toml"))
         if not any(call.tree.has(paths.child(folder, name)) for name in ("setup.py", "setup.cfg")):
-            files.require(
-                call,
-                paths.child(operand.partition("[")[0], "pyproject.toml"),
-                f"read by {call.program}",
-                "pyproject.toml",
-            )
+            PyProject.required(call, paths.child(written, "pyproject.toml"))
         is_static = manifest and "dependencies" in manifest.table("project") and "[" not in operand
         wanted += manifest.requirements() if manifest and is_static else [installed.ANYTHING]
         call.site.artifact.installs_project |= call.site.in_image
@@ -129,7 +107,7 @@ def _by_pip(call: Call, options: Options, operands: list[str], lists: list[str])
             _need_python(call, manifest)
             _install_project(call, manifest)
     _install(
-        call, wanted, builds=not options.has("--only-binary", "--find-links", "-f", "--no-index", "--extra-index-url")
+        call, wanted, compiles=not options.has("--only-binary", "--find-links", "-f", "--no-index", "--extra-index-url")
     )
     installed.note(call, wanted)
 
@@ -138,10 +116,9 @@ def _by_lock_file(call: Call, options: Options) -> None:
     folder = next(
         (at for at in paths.ancestors(call.cwd) if call.tree.has(paths.child(at, "pyproject.toml"))), call.cwd
     )
-    at_root = call.copy()
-    at_root.cwd = folder
+    at_root = replace(call, cwd=folder)
     files.require(at_root, "pyproject.toml", f"read by {call.program}")
-    manifest, lock = requirements.manifest_in(call, folder), _LOCKS[call.program]
+    manifest, lock = PyProject.found(call, paths.child(folder, "pyproject.toml")), _LOCKS[call.program]
     is_member = any(call.tree.expect(paths.child(above, lock)) for above in paths.ancestors(folder)[1:-1])
     if options.has("--frozen", "--locked") and not is_member:
         files.require(at_root, lock, f"required by {call.program}")
@@ -161,8 +138,8 @@ def _by_lock_file(call: Call, options: Options) -> None:
     )
     if call.program != "uv" or not downloads:
         _need_python(call, manifest)
-    _install(call, wanted, builds=True, on_own_python=call.program == "uv" and downloads)
-    installed.note(call, [*wanted, *[installed.ANYTHING] * (not locked)], locked or ())
+    _install(call, wanted, compiles=True, on_own_python=call.program == "uv" and downloads)
+    installed.note(call, wanted if locked else [*wanted, installed.ANYTHING], locked or ())
     if not options.has("--no-root", "--no-install-project", "--no-install-workspace", "--no-self"):
         call.site.artifact.installs_project |= call.site.in_image
         is_packaged = manifest.table("tool", "poetry").get("package-mode", bool(manifest.table("build-system")))
@@ -170,7 +147,7 @@ def _by_lock_file(call: Call, options: Options) -> None:
             _install_project(call, manifest)
 
 
-def _need_python(call: Call, manifest: Manifest) -> None:
+def _need_python(call: Call, manifest: PyProject) -> None:
     wanted = manifest.table("project").get("requires-python") or manifest.table("tool", "poetry", "dependencies").get(
         "python"
     )
@@ -179,28 +156,27 @@ def _need_python(call: Call, manifest: Manifest) -> None:
         system.need_toolchain(call, "python", (3, int(oldest[1])), at, "pyproject.toml")
 
 
-def _install_project(call: Call, manifest: Manifest) -> None:
-    readme, at_root = manifest.table("project").get("readme"), call.copy()
-    at_root.cwd = manifest.folder
+def _install_project(call: Call, manifest: PyProject) -> None:
+    readme = manifest.table("project").get("readme")
     # setuptools only warns of a missing one.
     if isinstance(readme, str) and re.match(
         r"hatch|flit|uv_build", str(manifest.table("build-system").get("build-backend"))
     ):
-        files.require(at_root, readme, "read by the build backend")
+        files.require(replace(call, cwd=manifest.folder), readme, "read by the build backend")
     for name, target in manifest.table("project", "scripts").items() if call.site.in_image else ():
         hop = Hop(Stage.DOCKERFILE, call.location, f"installed by {call.program}")
         script = File(executable=True, trail=(hop,), product=ConsoleScript(str(target).partition(":")[0]))
         call.machine.add(Put(f"/usr/local/bin/{name}", script))
 
 
-def _install(call: Call, wanted: list[Requirement], *, builds: bool, on_own_python: bool = False) -> None:
+def _install(call: Call, wanted: list[Requirement], *, compiles: bool, on_own_python: bool = False) -> None:
     table = rules.load("python")
     for item in (item for item in wanted if item.name and not item.is_conditional):
         system.supply(call, packages.programs_of("pip", item.name) or ())
         if not on_own_python and (oldest := table["oldest_python"].get(item.name, {}).get(item.oldest_major)):
             version = tuple(map(int, oldest.split(".")))
             system.need_toolchain(call, "python", version, item.location, f"{item.name} {item.oldest_major}")
-        for program in table["compiled"].get(item.name, ()) if builds else ():
+        for program in table["compiled"].get(item.name, ()) if compiles else ():
             system.need_program(call, program, f"run to build {item.name}")
 
 

@@ -8,19 +8,20 @@ from collections import deque
 
 from pathway.engine import files, programs
 from pathway.engine.call import Call, Options, Status
+from pathway.formats import syntax
 from pathway.formats.source import Import
-from pathway.languages import interface, servers
+from pathway.languages import builds, interface, servers
 from pathway.languages.python import installed
-from pathway.languages.python import syntax as python
+from pathway.languages.reading.source import Source
 from pathway.model import paths
 from pathway.model.edit import Substitute
 from pathway.model.file import File
 from pathway.model.location import Location
 from pathway.model.trail import Hop, Loss, Stage, losses
-from pathway.model.value import computed_from, is_known
+from pathway.model.value import is_known
 from pathway.project.files import Project
 
-_WRITES = ('"w', "'w", '"a"', "'a'", "write_", "shutil", "subprocess")
+DJANGO_SETTINGS = "DJANGO_SETTINGS_MODULE"  # names a module that Django imports
 
 
 def _own_names(project: Project) -> set[str]:
@@ -90,17 +91,11 @@ class Importer:
             file = self.call.tree.find(path)
             copies = [s for s in file.trail if isinstance(s, Hop) and s.stage is Stage.DOCKERFILE] if file else []
             if file and file.present and copies and paths.name(paths.parent(file.origin or "")) == package:
-                if self.call.tree.has(paths.child(paths.parent(path), package)):
+                folder, right = paths.parent(path), paths.child(paths.parent(path), package)
+                if self.call.tree.has(right):
                     continue
-                defect = (
-                    f"COPY puts the contents of {package}/ into {paths.parent(path)}, so there is no package {package}"
-                )
-                loss = Loss(
-                    "package-spilled",
-                    copies[0].location,
-                    defect,
-                    f"copy it to {paths.child(paths.parent(path), package)}",
-                )
+                defect = f"COPY puts the contents of {package}/ into {folder}, so there is no package {package}"
+                loss = Loss("package-spilled", copies[0].location, defect, f"copy it to {right}")
                 self.call.site.need_file(package, file.via(loss), at, "imported")
                 return True
         return False
@@ -128,9 +123,10 @@ class Importer:
                 site = self.call.site.unless("this import may never run", not item.eager)
                 site = site.unless("the module may be installed too", self.may_be_elsewhere and folders is self.folders)
                 site.need_file(file.origin or dotted, file, at, "imported")
-            (self.pending.appendleft if eager and item.eager else self.pending.append)(
-                (path, file, eager and item.eager)
-            )
+            if eager and item.eager:
+                self.pending.appendleft((path, file, True))
+            else:
+                self.pending.append((path, file, False))
 
     def run(self) -> list[interface.Loaded]:
         project, loaded, seen = self.call.site.project, [], set()
@@ -141,16 +137,15 @@ class Importer:
             seen.add(path)
             with self.call.site.surviving_bad_input():
                 code = project.code(origin)
-                module, imports = project.remember(origin, python, lambda: (python.parse(code), python.imports(code)))  # noqa: B023
-                loaded.append(interface.Loaded(origin, module, eager, path))
+                loaded.append(interface.Loaded(origin, builds.module(self.call, origin, "python"), eager, path))
                 self.may_be_elsewhere |= b"sys.path" in code
-                for item in imports:
+                for item in builds.parsed(self.call, origin, imports):
                     self._follow(item, path, Location(origin, item.line), eager)
         interface.judge(self.call, loaded)
         return loaded
 
     def _follow(self, item: Import, importer: str, at: Location, eager: bool) -> None:
-        if item.names == (python.DJANGO_SETTINGS,) and not (chosen := self.call.env.get(python.DJANGO_SETTINGS)).lost:
+        if item.names == (DJANGO_SETTINGS,) and not (chosen := self.call.env.get(DJANGO_SETTINGS)).lost:
             item = item._replace(specifier=chosen.text)
         level = len(item.specifier) - len(item.specifier.lstrip("."))
         folders = paths.ancestors(importer)[level : level + 1] if level else self.folders
@@ -185,8 +180,24 @@ def interpreter(call: Call) -> Status:
         servers.serve(inner)
     elif inner.program != "manage.py":
         call.machine.ran_unknown |= not any(item.module.listens for item in loaded)
-    texts = [call.site.project.text(item.origin) for item in loaded[:20]]
-    writing = " ".join(text for text in texts if any(sign in text for sign in _WRITES))
-    inner.may_write(paths.name(target), writing, lambda: " ".join(texts))
-    call.stdout.append(computed_from((), "output"))
+    builds.ran_script(inner, paths.name(target), loaded, "python")
     return None
+
+
+def imports(code: bytes) -> list[Import]:
+    statements = list(re.finditer(rb"(?m)^(?:import .*|from \S+ import (?:\([^)]*\))?.*)(?<!\\)$", code))
+    if len(statements) == code.count(b"import ") and DJANGO_SETTINGS.encode() not in code:
+        code = code[: statements[-1].end()] if statements else b""  # no import stands in the rest
+    source, found = Source(code, "python"), []
+    for statement in (token.parent for token in source.tokens("import")):
+        if statement is None or statement.type not in ("import_statement", "import_from_statement"):
+            continue
+        names = tuple(syntax.text(syntax.field(n, "name") or n) for n in statement.children_by_field_name("name"))
+        line, eager = syntax.line(statement), source.runs(statement)
+        module = syntax.text(syntax.field(statement, "module_name"))
+        found += [Import(module, line, eager, names)] if module else [Import(name, line, eager) for name in names]
+    for call, arguments in source.calls("os.environ.setdefault"):
+        texts = [source.string(argument) for argument in arguments]
+        if len(texts) == 2 and texts[0] == DJANGO_SETTINGS and (settings := texts[1]):
+            found.append(Import(settings, syntax.line(call), names=(DJANGO_SETTINGS,)))
+    return found

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-import tomllib
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 from pathway.engine import files
 from pathway.engine.call import Call
+from pathway.languages.manifest import Manifest, Table, parse_toml, table
 from pathway.model import limits, paths
-from pathway.model.errors import Refused
 from pathway.model.location import Location
 from pathway.model.value import is_known
 
@@ -47,9 +47,7 @@ def in_file(call: Call, written: str, depth: int = 0) -> Iterator[Requirement]:
         return
     for at, entry in call.site.project.parsed(origin, _entries):
         if isinstance(entry, str):
-            inner = call.copy()
-            inner.cwd, inner.location = paths.parent(found.path), at
-            yield from in_file(inner, entry, depth + 1)
+            yield from in_file(replace(call, cwd=paths.parent(found.path), location=at), entry, depth + 1)
         else:
             yield entry
 
@@ -66,25 +64,15 @@ def _entries(content: str, origin: str) -> list[tuple[Location, Requirement | st
     return found
 
 
-class Manifest(NamedTuple):
-    """A pyproject.toml."""
-
-    origin: str
-    folder: str
-    text: str
-    data: dict[str, Any]
-
-    def table(self, *keys: str) -> dict[str, Any]:
-        found: Any = self.data
-        for key in keys:
-            found = found.get(key) if isinstance(found, dict) else None
-        return found if isinstance(found, dict) else {}
+class PyProject(Manifest):
+    def table(self, *keys: str) -> Table:
+        return table(self.project.parsed(self.origin, parse_toml), *keys)
 
     def locate(self, word: str) -> Location:
         found = re.search(
             "(?im)(?:^|[\"'])(?=" + "[-_.]".join(map(re.escape, re.split("[-_.]", word))) + r"\b)", self.text
         )
-        return Location(self.origin, self.text.count("\n", 0, found.start() if found else 0) + 1)
+        return self.at(found.start() if found else 0)
 
     def requirements(self) -> Iterator[Requirement]:
         listed = self.table("project").get("dependencies", [])
@@ -95,22 +83,7 @@ class Manifest(NamedTuple):
                 yield Requirement(normal(name), self.locate(name), has_extras=not isinstance(spec, str))
 
 
-def manifest_in(call: Call, folder: str) -> Manifest | None:
-    file = call.tree.find(paths.child(folder, "pyproject.toml"))
-    if file is None or file.origin is None or file.folder:
-        return None
-    text = call.site.project.text(file.origin)
-    try:
-        data = call.site.project.remember(file.origin, Manifest, lambda: tomllib.loads(text))
-    except tomllib.TOMLDecodeError as error:
-        line = re.search(r"line (\d+)", str(error))
-        raise Refused(Location(file.origin, int(line[1]) if line else 1), "this is not valid TOML") from error
-    return Manifest(file.origin, folder, text, data)
-
-
 def locked_names(call: Call, path: str) -> set[str] | None:
-    file = call.tree.find(path)
-    if file is None or file.origin is None or not file.present or file.edited:
-        return None
-    text = call.site.project.text(file.origin, limits.LOCK_FILE_BYTES)
+    lock = Manifest.optional(call, path)
+    text = lock.text if lock and not lock.edited else ""
     return {normal(name) for name in re.findall(r'(?m)^name = "([^"]+)"', text)} or None

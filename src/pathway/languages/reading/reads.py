@@ -11,7 +11,7 @@ from tree_sitter import Node
 
 from pathway.formats import syntax
 from pathway.formats.source import REFUSES_EMPTY, Module, Read, is_variable_name
-from pathway.languages.reading import declared, usage
+from pathway.languages.reading import addresses, declared, usage
 from pathway.languages.reading.source import Source, compact, parameters_of, pattern
 from pathway.languages.reading.usage import Usage
 from pathway.model.need import Demand
@@ -42,6 +42,8 @@ def forms_in(source: Source) -> Iterator[Found]:
 
 
 def module_of(source: Source) -> Module:
+    if not source.may_matter:
+        return Module()
     reads, getters, env_files, assigned = list(declared.reads(source)), [], list(declared.env_files(source)), []
     for form, node, name, computed in forms_in(source):
         if form["does"] == "load":
@@ -59,7 +61,8 @@ def module_of(source: Source) -> Module:
     if "fills" in source.table and re.search(source.table["fills"].encode(), source.code):
         assigned.append("")
     reads.sort(key=lambda read: read.line)
-    return Module(tuple(reads), env_files=tuple(env_files), getters=tuple(getters), assigned=tuple(assigned))
+    listens = tuple(addresses.listens(source))
+    return Module(tuple(reads), listens, tuple(env_files), getters=tuple(getters), assigned=tuple(assigned))
 
 
 def _usage(source: Source, node: Node, does: str) -> Usage:

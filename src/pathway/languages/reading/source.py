@@ -53,7 +53,7 @@ class Source:
         self.code, self.grammar, self.mode = code, grammar or language, mode
         self.table: dict[str, Any] = rules.load(f"languages/{language}")["reading"]
         self.reached: Mapping[Node, bool] = {}  # functions that run, each with whether its errors end the program
-        self.past_exits: Node | None = None  # a function whose early exits are known not to be taken
+        self.main: Node | None = None  # where it is known to take none of its early exits
 
     @cached_property
     def root(self) -> Node:
@@ -62,6 +62,10 @@ class Source:
     @property
     def is_parsed(self) -> bool:
         return "root" in vars(self)
+
+    @property
+    def may_matter(self) -> bool:
+        return any(map(self.mentions, self.table.get("signs", [""])))
 
     def mentions(self, text: str) -> bool:
         return text.encode() in self.code
@@ -135,15 +139,15 @@ class Source:
             node = above
         return False
 
-    def runs(self, node: Node, callers: int = 2) -> bool:
+    def runs(self, node: Node, callers: int = 2, *, past_exits: bool = False) -> bool:
         """Whether every start evaluates it. `callers` is how far up the calls within the file are followed."""
         function = self.around(node, "functions")
-        if self.is_conditional(node) or self._follows_an_exit(node, function):
+        if self.is_conditional(node) or (not past_exits and self._follows_an_exit(node, function)):
             return False
         if function is None or function in self.reached:
             return True
         if self._is_entered(function):
-            return self.runs(function, callers)
+            return self.runs(function, callers, past_exits=past_exits)
         name = syntax.text(syntax.field(function, "name"))
         if not callers or not name or function.type not in self.table.get("called_by_name", ()):
             return False
@@ -165,7 +169,7 @@ class Source:
 
     def _follows_an_exit(self, node: Node, function: Node | None) -> bool:
         """Whether its function may end before it, other than by failing."""
-        if "exits" not in self.table or (function is not None and function == self.past_exits):
+        if "exits" not in self.table or (function is not None and function == self.main):
             return False
         start = function.start_byte if function else 0
         for found in re.compile(self.table["exits"].encode()).finditer(self.code, start, node.start_byte):

@@ -8,7 +8,7 @@ from pathway import rules
 from pathway.engine import files, programs, system
 from pathway.engine.call import Call, Options, Status
 from pathway.languages import builds
-from pathway.languages.builds import Manifest
+from pathway.languages.manifest import Manifest
 from pathway.languages.ruby import syntax
 from pathway.languages.ruby.syntax import Directive
 from pathway.model import paths
@@ -51,7 +51,7 @@ def _configure(call: Call, words: list[str]) -> Status:
 
 
 def _setting(call: Call, name: str) -> str:
-    written, own = call.tree.find(_CONFIG), builds.optional(call, ".bundle/config")
+    written, own = call.tree.find(_CONFIG), Manifest.optional(call, ".bundle/config")
     text = (own.text if own else "") + (written.written.text if written and written.written else "")
     found = re.findall(rf"""(?m)^BUNDLE_{name}: ["']?([^"'\n]*)""", text)
     variable = call.env.get(f"BUNDLE_{name}")
@@ -60,9 +60,9 @@ def _setting(call: Call, name: str) -> str:
 
 def _gemfile(call: Call, options: Options) -> Manifest | None:
     if named := options.text("--gemfile") or _setting(call, "GEMFILE"):
-        return builds.required(call, named)
-    found = builds.nearest(call, call.cwd, "Gemfile") or builds.nearest(call, call.cwd, "gems.rb")
-    return found or builds.required(call, "Gemfile")
+        return Manifest.required(call, named)
+    found = Manifest.nearest(call, call.cwd, "Gemfile") or Manifest.nearest(call, call.cwd, "gems.rb")
+    return found or Manifest.required(call, "Gemfile")
 
 
 def _directives(call: Call, gemfile: Manifest) -> list[Directive]:
@@ -75,7 +75,7 @@ def _need_ruby(call: Call, gemfile: Manifest) -> None:
             continue
         wanted, at = item.first, Location(gemfile.origin, item.line)
         named = re.match(r"""(?:file:\s*|File\.read\()["']([\w./-]+)["']""", item.arguments)
-        if named and (pin := builds.required(call, paths.child(gemfile.folder, named[1]))) and not pin.edited:
+        if named and (pin := Manifest.required(call, paths.child(gemfile.folder, named[1]))) and not pin.edited:
             found = re.search(r"(?m)^(?:ruby[ -])?(\d[\d.]*)\s*$", pin.text)
             wanted, at = found[1] if found else "", pin.at(0)
         if re.fullmatch(r"\d+\.\d+\.\d+", wanted) and "engine" not in item.arguments:
@@ -92,7 +92,7 @@ def _install(call: Call, options: Options) -> Status:
     is_deployment = options.has("--deployment") or _setting(call, "DEPLOYMENT") in ("1", "true")
     is_frozen = is_deployment or options.has("--frozen") or _setting(call, "FROZEN") in ("1", "true")
     lock_path = gemfile.path.removesuffix(".rb") + (".locked" if gemfile.path.endswith(".rb") else ".lock")
-    lock = (builds.required if is_deployment else builds.optional)(call, lock_path)
+    lock = (Manifest.required if is_deployment else Manifest.optional)(call, lock_path)
     gems = [item for item in _directives(call, gemfile) if item.method == "gem" and item.is_certain and item.first]
     for gem in gems:
         if (

@@ -7,6 +7,7 @@ from collections import deque
 from pathway.engine import files, programs
 from pathway.engine.call import Call, Options, Status
 from pathway.languages import builds, interface
+from pathway.languages.manifest import Manifest
 from pathway.languages.ruby import syntax
 from pathway.model import paths
 from pathway.model.location import Location
@@ -33,7 +34,7 @@ def load(call: Call, entries: list[str]) -> list[interface.Loaded]:
     pending, loaded = deque((path, True) for path in entries), {}
     while pending:
         path, eager = pending.popleft()
-        if path in loaded or (source := builds.optional(call, path)) is None:
+        if path in loaded or (source := Manifest.optional(call, path)) is None:
             continue
         eager = eager and not source.edited
         loaded[path] = interface.Loaded(source.origin, builds.module(call, source.origin, "ruby"), eager)

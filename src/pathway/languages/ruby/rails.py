@@ -9,13 +9,14 @@ from pathway.engine.call import Call, Options, Status
 from pathway.engine.products import Listener
 from pathway.formats.source import Module, Read, Setting
 from pathway.languages import builds, interface, servers
+from pathway.languages.manifest import Manifest
+from pathway.languages.reading import addresses
 from pathway.languages.ruby import interpreter, syntax
 from pathway.model.layers import Possible
 from pathway.model.need import Demand
 from pathway.model.value import Value, unknown
 
 _BOOTING_TASKS = ("assets:precompile", "db:", "runner")
-_PLAIN_WORDS = "ENV fetch Integer to_i"
 
 
 def _environment(call: Call, flagged: str) -> str | None:
@@ -49,20 +50,21 @@ def _boot(call: Call, environment: str | None, *, serves: bool) -> None:
     entries += [f"config/environments/{environment}.rb", *call.tree.glob(call.path("config/initializers/*.rb"))]
     loaded = interpreter.load(call, [call.path(path) for path in entries if call.tree.has(call.path(path))])
     files.require(call, "config/application.rb", "loaded by Rails")
-    if database := builds.optional(call, "config/database.yml"):
+    if database := Manifest.optional(call, "config/database.yml"):
         module = builds.parsed(call, database.origin, syntax.parse_template)
         loaded.append(interface.Loaded(database.origin, module, call.site.running and not database.edited))
-    lock = builds.optional(call, "Gemfile.lock") or builds.optional(call, "Gemfile")
+    lock = Manifest.optional(call, "Gemfile.lock") or Manifest.optional(call, "Gemfile")
     libraries = lock.text if lock else ""
     if environment == "production" and (secret := _secret_key(call, loaded, serves=serves)):
         loaded.append(secret)
     names = (f".env.{environment}.local", ".env.local", f".env.{environment}", ".env") if "dotenv" in libraries else ()
-    interface.judge(call, loaded, [*names, *[""] * bool(re.search("figaro|chamber|envkey|ssm", libraries))])
+    fills_itself = re.search("figaro|chamber|envkey|ssm", libraries)
+    interface.judge(call, loaded, [*names, ""] if fills_itself else names)
 
 
 def _secret_key(call: Call, loaded: list[interface.Loaded], *, serves: bool) -> interface.Loaded | None:
     """In production Rails stops without a secret_key_base, from a variable or from credentials that it can open."""
-    application = builds.optional(call, "config/application.rb")
+    application = Manifest.optional(call, "config/application.rb")
     code = "".join(call.site.project.text(item.origin) for item in loaded)
     keys = ("config/master.key", "config/credentials/production.key", "config/secrets.yml")
     if application is None or "secret_key_base" in code or any(_may_be_there(call, path) for path in keys):
@@ -74,7 +76,7 @@ def _secret_key(call: Call, loaded: list[interface.Loaded], *, serves: bool) -> 
     is_asked = serves or re.search(r"""(?m)^require ["'](rails/all|active_storage)""", application.text)
     name = "RAILS_MASTER_KEY" if others[1].supplied and others[1].lost else "SECRET_KEY_BASE"
     is_sure = bool(is_asked) and all(value.lost for value in others) and not call.env.get("SECRET_KEY_BASE").present
-    read = Read(name, application.at(application.text.find("class ")).line, Demand.REQUIRED, eager=is_sure)
+    read = Read(name, application.at("class ").line, Demand.REQUIRED, eager=is_sure)
     return interface.Loaded(application.origin, Module((read,)), True)
 
 
@@ -87,8 +89,10 @@ def _may_be_there(call: Call, written: str) -> bool:
 def _puma_settings(call: Call, options: Options, environment: str | None) -> tuple[Value | None, bool]:
     """The port that Puma's configuration gives, and whether it binds addresses in another way."""
     named = options.text("-C", "--config")
-    config = builds.required(call, named) if named and named != "-" else None
-    config = config or builds.optional(call, f"config/puma/{environment}.rb") or builds.optional(call, "config/puma.rb")
+    config = Manifest.required(call, named) if named and named != "-" else None
+    config = (
+        config or Manifest.optional(call, f"config/puma/{environment}.rb") or Manifest.optional(call, "config/puma.rb")
+    )
     if config is None:
         return None, bool(named)
     interface.judge(
@@ -100,8 +104,7 @@ def _puma_settings(call: Call, options: Options, environment: str | None) -> tup
     binds = config.edited or len(ports) > 1 or any(item.method.endswith("bind") for item in found)
     if not ports:
         return None, binds
-    written = re.search(r"(?m)^port\b(.*?)(#.*)?$", config.text)
-    setting = servers.written_setting(written[1], _PLAIN_WORDS) if written else Setting()
+    setting = addresses.written_setting(config.text.encode(), "ruby", ports[0].arguments if ports[0].is_certain else "")
     return interface.setting_of(setting, call.env), binds
 
 

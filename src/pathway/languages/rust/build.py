@@ -11,8 +11,9 @@ from pathway.engine.call import Call, Options
 from pathway.engine.witness import Ran
 from pathway.languages import inputs
 from pathway.languages.interface import Linkage
-from pathway.languages.rust import manifests, requirements, targets
-from pathway.languages.rust.manifests import Dependency, Manifest, Table, Workspace, table, texts
+from pathway.languages.manifest import Table, parse_toml, table, texts
+from pathway.languages.rust import requirements, targets
+from pathway.languages.rust.manifests import Crate, Dependency, Workspace
 from pathway.languages.rust.program import RustProgram
 from pathway.languages.rust.targets import Target
 from pathway.model import paths
@@ -32,22 +33,19 @@ class Build:
         self.is_install, self.links_itself = is_install, links_itself
         self.config = self._config()
         self.triple = self._setting("--target", "CARGO_BUILD_TARGET", "target")
-        self.libraries: dict[Manifest, list[str]] = {}
+        self.libraries: dict[Crate, list[str]] = {}
 
     def run(self) -> dict[str, File] | None:
         """The programs by name. None where the files do not show what is built."""
         call, options, selected = self.call, self.options, self._selected()
-        if (
-            selected is None
-            or options.has("--config", "--artifact-dir", "--out-dir")
-            or len(options.texts("--target")) > 1
-        ):
+        is_moved = options.has("--config", "--artifact-dir", "--out-dir") or len(options.texts("--target")) > 1
+        if selected is None or is_moved:
             return None
         wanted = options.texts("--bin")
         crates = {manifest: targets.programs_of(call, manifest) for manifest in selected}
         self._need_named(wanted, [target.name for found in crates.values() for target in found])
         made: dict[str, File] = {}
-        built: list[Manifest] = []
+        built: list[Crate] = []
         for manifest, found in crates.items():
             found = [each for each in found if each.name in wanted or not (wanted or options.has("--lib"))]
             if found or not wanted:
@@ -64,14 +62,14 @@ class Build:
         if file is not None and file.origin is None:
             text = file.written.text if file.written else "target ="
             return {"env": {}, "build": {"target": hole("target")} if re.search(r"target(-dir)? *=", text) else {}}
-        return self.call.site.project.parsed(file.origin, manifests.parse) if file and file.origin else {}
+        return self.call.site.project.parsed(file.origin, parse_toml) if file and file.origin else {}
 
     def _setting(self, flag: str, variable: str, key: str) -> str:
         value = self.call.env.get(variable)
         from_environment = value.text if value.present else ""
         return self.options.text(flag) or from_environment or str(table(self.config, "build").get(key, ""))
 
-    def _selected(self) -> list[Manifest] | None:
+    def _selected(self) -> list[Crate] | None:
         workspace, named = self.workspace, self.options.texts("-p", "--package")
         if not all(map(is_known, (*named, *self.options.texts("--bin")))) or None in workspace.by_folder.values():
             return None
@@ -96,11 +94,13 @@ class Build:
             site = self.call.site.unless("a command edits the manifest", self.workspace.current.edited)
             site.broken(name, Kind.RESOURCE, loss, fatal=True)
 
-    def _closure(self, top: Manifest) -> dict[Manifest, list[Dependency]]:
+    def _closure(self, top: Crate) -> dict[Crate, list[Dependency]]:
         """The project's own packages that it is surely built from, each with its dependencies."""
         asked = re.split(r"[ ,]+", ",".join(self.options.texts("-F", "--features")))
         asked += list(table(top.data, "features")) if self.options.has("--all-features") else []
-        pending, found = [(top, asked + ["default"] * (not self.options.has("--no-default-features")))], {}
+        if not self.options.has("--no-default-features"):
+            asked.append("default")
+        pending, found = [(top, asked)], {}
         for manifest, features in pending:
             if manifest not in found:
                 found[manifest] = self.workspace.used_by(manifest, features)
@@ -110,7 +110,7 @@ class Build:
                         pending.append((own, [*texts(each.spec.get("features")), *defaults]))
         return found
 
-    def _library(self, manifest: Manifest, *, is_needed: bool) -> list[str]:
+    def _library(self, manifest: Crate, *, is_needed: bool) -> list[str]:
         call = self.call
         if manifest not in self.libraries:
             script = requirements.build_script_of(call, manifest)
@@ -120,7 +120,7 @@ class Build:
             self.libraries[manifest] = self._compile(manifest, library) if library and is_built else []
         return self.libraries[manifest]
 
-    def _compile(self, manifest: Manifest, target: Target) -> list[str]:
+    def _compile(self, manifest: Crate, target: Target) -> list[str]:
         has_script, call = requirements.build_script_of(self.call, manifest) is not None, self.call.copy()
         if has_script:
             call.machine = replace(call.machine)
@@ -130,7 +130,7 @@ class Build:
         return origins
 
     def _programs(
-        self, manifest: Manifest, found: list[Target], closure: dict[Manifest, list[Dependency]]
+        self, manifest: Crate, found: list[Target], closure: dict[Crate, list[Dependency]]
     ) -> dict[str, File]:
         call, made, named = self.call, {}, self.options.texts("--bin")
         arrived = [each for each in found if each.is_declared or each.name in named or call.tree.has(each.root)]
@@ -169,7 +169,7 @@ class Build:
             openssl_through=openssl if is_dynamic and own else "",
         )
 
-    def _write(self, made: dict[str, File], selected: list[Manifest]) -> None:
+    def _write(self, made: dict[str, File], selected: list[Crate]) -> None:
         call, options = self.call, self.options
         named = self._setting("--target-dir", "CARGO_TARGET_DIR", "target-dir")
         top = call.path(named) if named else paths.child(self.workspace.root.folder, "target")
@@ -178,11 +178,8 @@ class Build:
         triple = re.sub(r"\.\d+\.\d+$", "", self.triple)
         folder = paths.child(paths.child(top, triple), "debug" if profile in ("dev", "test") else profile)
         reason = f"cargo at {call.location} may build it"
-        if (
-            not is_known(folder)
-            or (triple and "linux" not in triple)
-            or any(not is_known(word[:1]) for word in call.words)
-        ):
+        has_unknown_flags = any(not is_known(word[:1]) for word in call.words)
+        if not is_known(folder) or (triple and "linux" not in triple) or has_unknown_flags:
             call.machine.add(Possible(next(up for up in paths.ancestors(top) if is_known(up)), reason))
             return
         call.machine.add(Put(folder, FOLDER))

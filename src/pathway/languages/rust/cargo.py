@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from pathway.engine import files, programs, system
 from pathway.engine.call import Call, Options, Status
+from pathway.languages import builds
 from pathway.languages.rust import manifests, requirements, targets
 from pathway.languages.rust.build import Build
 from pathway.languages.rust.manifests import Workspace
@@ -17,15 +18,11 @@ from pathway.model.tree import Tree
 from pathway.model.value import Value, is_known
 from pathway.rules.packages import programs_of
 
-_VALUED = (
-    "-p --package --bin --example --test --bench --exclude -F --features --target --target-dir --profile -j --jobs -Z "
-    "--manifest-path --config --color --path --root --git --branch --tag --rev --version --vers --recipe-path --name "
-    "--message-format --artifact-dir --out-dir --edition --vcs --registry"
-)
-
 
 def cargo(call: Call) -> Status:
-    options = Options([word for word in call.argv[1:] if not word.text.startswith("+")], _VALUED)
+    options = Options(
+        [word for word in call.argv[1:] if not word.text.startswith("+")], builds.flags_with_values("cargo")
+    )
     verb, *operands = options.words or [""]
     if verb == "auditable" and operands:
         verb, *operands = operands
@@ -165,7 +162,7 @@ def _cook(call: Call, options: Options) -> Status:
         _put_stub(call, moved(root))
     for folder in workspace.patches():
         if paths.below(top, folder) and workspace.by_folder.get(folder) not in workspace.members:
-            manifests.need_package(call, replace(workspace.root, folder=call.cwd), moved(folder))
+            manifests.need_package(call, replace(workspace.root, path=call.path(manifests.NAME)), moved(folder))
     requirements.need_toolchain(call, workspace, [])
     call.machine.add(Put(call.path(options.text("--target-dir") or "target"), FOLDER))
     return None

@@ -3,44 +3,19 @@
 from __future__ import annotations
 
 import re
-import tomllib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pathway.engine import files
 from pathway.engine.call import Call
 from pathway.languages import inputs
+from pathway.languages.manifest import Manifest, Table, parse_toml, table, texts
 from pathway.model import paths
-from pathway.model.errors import InputError
 from pathway.model.location import Location
 from pathway.model.tree import has_wildcard
 
-Table = dict[str, Any]
 NAME = "Cargo.toml"
-
-
-def parse(text: str, path: str) -> Table:
-    try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        # Newer cargos take TOML 1.1, so this does not prove that cargo refuses the file.
-        line = re.search(r"line (\d+)", str(error))
-        raise InputError(Location(path, int(line[1]) if line else 0), "it is not valid TOML 1.0") from error
-
-
-def table(data: object, *keys: str) -> Table:
-    for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data if isinstance(data, dict) else {}
-
-
-def texts(data: object) -> list[str]:
-    return [item for item in data if isinstance(item, str)] if isinstance(data, list) else []
-
-
-def tables(data: object) -> list[Table]:
-    return [item for item in data if isinstance(item, dict)] if isinstance(data, list) else []
 
 
 class Dependency(NamedTuple):
@@ -52,42 +27,31 @@ class Dependency(NamedTuple):
     for_some_targets: bool
 
 
-@dataclass(frozen=True, eq=False)
-class Manifest:
-    folder: str  # in the tree
-    origin: str
-    text: str
-    data: Table
-    edited: bool
+class Crate(Manifest):
+    @property
+    def data(self) -> Table:
+        return self.project.parsed(self.origin, parse_toml)
 
     @property
     def name(self) -> str:
         return str(table(self.data, "package").get("name", ""))
 
-    def at(self, written: str) -> Location:
-        return Location(self.origin, self.text.count("\n", 0, max(self.text.find(written), 0)) + 1)
-
-    def in_project(self, path: str) -> str:
-        shared = next(above for above in paths.ancestors(self.folder) if paths.below(above, path) is not None)
-        up = "../" * (len(paths.ancestors(self.folder)) - len(paths.ancestors(shared)))
-        return paths.relative_to(paths.parent(self.origin), up + (paths.below(shared, path) or ""))
-
 
 @dataclass
 class Workspace:
-    root: Manifest
-    current: Manifest
-    members: list[Manifest] = field(default_factory=list)
-    by_folder: dict[str, Manifest | None] = field(default_factory=dict)  # with those that members depend on
+    root: Crate
+    current: Crate
+    members: list[Crate] = field(default_factory=list)
+    by_folder: dict[str, Crate | None] = field(default_factory=dict)  # with those that members depend on
 
-    def setting(self, manifest: Manifest, key: str) -> tuple[str, Location]:
+    def setting(self, manifest: Crate, key: str) -> tuple[str, Location]:
         """A key of [package], which may be inherited."""
         value = table(manifest.data, "package").get(key, "")
         if isinstance(value, dict):
             manifest, value = self.root, table(self.root.data, "workspace", "package").get(key, "")
         return str(value), manifest.at(f"\n{key}").down(1)
 
-    def dependencies(self, manifest: Manifest) -> Iterator[Dependency]:
+    def dependencies(self, manifest: Crate) -> Iterator[Dependency]:
         shared = table(self.root.data, "workspace", "dependencies")
         for scope in (manifest.data, *table(manifest.data, "target").values()):
             for kind in ("dependencies", "build-dependencies", "dev-dependencies"):
@@ -104,7 +68,7 @@ class Workspace:
         specs = (_spec(spec) for source in table(self.root.data, "patch").values() for spec in table(source).values())
         return [paths.resolve(self.root.folder, str(spec["path"])) for spec in specs if "path" in spec]
 
-    def used_by(self, manifest: Manifest, features: Iterable[str]) -> list[Dependency]:
+    def used_by(self, manifest: Crate, features: Iterable[str]) -> list[Dependency]:
         """The dependencies that are surely built with these features."""
         declared, on = table(manifest.data, "features"), list(dict.fromkeys(features))
         for feature in on:
@@ -122,25 +86,17 @@ def _spec(written: object) -> Table:
     return {"version": written} if isinstance(written, str) else table(written)
 
 
-def _read(call: Call, path: str) -> Manifest | None:
-    file, project = call.tree.find(path), call.site.project
-    if file is None or file.origin is None or file.folder:
-        return None
-    data = project.parsed(file.origin, parse)
-    return Manifest(paths.parent(path), file.origin, project.text(file.origin), data, file.edited)
-
-
-def need_package(call: Call, named_by: Manifest, folder: str) -> Manifest | None:
+def need_package(call: Call, named_by: Crate, folder: str) -> Crate | None:
     path = paths.child(folder, NAME)
     if not named_by.edited:
         inputs.need_input(call, path, named_by.in_project(path), named_by.at(paths.name(folder) + '"'), "read by cargo")
-    return _read(call, path)
+    return Crate.found(call, path)
 
 
 def load(call: Call, written: str) -> Workspace | None:
     """None where the manifest is not one of the project's own files."""
     found = files.require(call, written or inputs.nearest(call, call.cwd, NAME) or NAME, "read by cargo", NAME)
-    current = _read(call, found.path) if found else None
+    current = Crate.found(call, found.path) if found else None
     if current is None:
         return None
     root = _root_of(call, current)
@@ -158,12 +114,8 @@ def load(call: Call, written: str) -> Workspace | None:
         workspace.members += [manifest] if folder in inside else []
         for each in workspace.dependencies(manifest):
             is_read = folder in inside or (each.kind != "dev-dependencies" and not each.spec.get("optional"))
-            if (
-                each.folder
-                and each.folder not in named_by
-                and is_read
-                and (folder in inside or not each.spec.get("workspace"))
-            ):
+            is_read = is_read and (folder in inside or not each.spec.get("workspace"))
+            if each.folder and each.folder not in named_by and is_read:
                 folders.append(each.folder)
                 named_by[each.folder] = manifest
                 is_below = paths.below(root.folder, each.folder) and "workspace" in root.data
@@ -175,12 +127,12 @@ def _is_among(folder: str, tops: list[str]) -> bool:
     return any(paths.below(top, folder) is not None for top in tops)
 
 
-def _root_of(call: Call, current: Manifest) -> Manifest:
+def _root_of(call: Call, current: Crate) -> Crate:
     """A root that was left behind is missed only by a package that inherits from it."""
     inherits = re.search(r"\bworkspace *= *true", current.text) and not current.edited
     for folder in paths.ancestors(current.folder):
         path = paths.child(folder, NAME)
-        manifest = current if folder == current.folder else _read(call, path)
+        manifest = current if folder == current.folder else Crate.found(call, path)
         if manifest is None or "workspace" not in manifest.data:
             continue
         excluded = [paths.resolve(folder, each) for each in texts(table(manifest.data, "workspace").get("exclude"))]
@@ -190,7 +142,7 @@ def _root_of(call: Call, current: Manifest) -> Manifest:
     return current
 
 
-def _listed(call: Call, root: Manifest, excluded: list[str]) -> Iterator[str]:
+def _listed(call: Call, root: Crate, excluded: list[str]) -> Iterator[str]:
     for pattern in texts(table(root.data, "workspace").get("members")):
         path = paths.resolve(root.folder, pattern)
         if has_wildcard(pattern):

@@ -9,10 +9,8 @@ from dataclasses import dataclass
 from pathway import rules
 from pathway.engine import system
 from pathway.engine.call import Call, Status
-from pathway.formats.source import Listen
 from pathway.formats.syntax import text
 from pathway.languages import calls, interface
-from pathway.languages.reading.source import Source
 from pathway.languages.rust import syntax
 from pathway.model.edit import InsertLine
 from pathway.model.file import File
@@ -71,6 +69,3 @@ class _Start(calls.Start):
         if found and path and not found[0].endswith("lib.rs"):
             return found if path[-1] in (*found[0].removesuffix(".rs").split("/"), "crate") else None
         return found
-
-    def listens(self, source: Source) -> Iterable[Listen]:
-        return syntax.listens(source)

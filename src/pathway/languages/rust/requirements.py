@@ -9,8 +9,8 @@ from pathway import rules
 from pathway.engine import system
 from pathway.engine.call import Call
 from pathway.languages import inputs
-from pathway.languages.rust import manifests
-from pathway.languages.rust.manifests import Dependency, Manifest, Table, Workspace, table, tables
+from pathway.languages.manifest import Table, table, tables, texts
+from pathway.languages.rust.manifests import Crate, Dependency, Workspace
 from pathway.model import paths
 from pathway.model.location import Location
 from pathway.model.need import Kind
@@ -37,13 +37,11 @@ def with_chosen_toolchain(call: Call) -> Call:
 
 
 def lock_of(call: Call, workspace: Workspace) -> tuple[str, Table]:
-    file = call.tree.find(paths.child(workspace.root.folder, "Cargo.lock"))
-    if file is None or file.origin is None or not file.present or file.edited:
-        return "", {}
-    return file.origin, call.site.project.parsed(file.origin, manifests.parse)
+    lock = Crate.optional(call, paths.child(workspace.root.folder, "Cargo.lock"))
+    return (lock.origin, lock.data) if lock and not lock.edited else ("", {})
 
 
-def need_toolchain(call: Call, workspace: Workspace, built: list[Manifest]) -> None:
+def need_toolchain(call: Call, workspace: Workspace, built: list[Crate]) -> None:
     facts, root, (lock_path, lock) = rules.load("rust"), workspace.root, lock_of(call, workspace)
     resolver = str((table(root.data, "workspace") or table(root.data, "package")).get("resolver"))
     asked = [
@@ -68,7 +66,7 @@ def need_lock(call: Call, workspace: Workspace) -> None:
     locked = {str(each.get("name")): each for each in tables(lock.get("package")) if "source" not in each}
     for manifest in (each for each in workspace.members if lock and not each.edited and not root.edited):
         entry, (version, _) = locked.get(manifest.name, {}), workspace.setting(manifest, "version")
-        listed = {name.split()[0] for name in manifests.texts(entry.get("dependencies")) if name.strip()}
+        listed = {name.split()[0] for name in texts(entry.get("dependencies")) if name.strip()}
         lacking = [each.name for each in workspace.dependencies(manifest) if each.name not in listed]
         if lacking or (version and entry.get("version") != version):
             subject = lacking[0] if lacking else f"{manifest.name} {version}"
@@ -84,7 +82,7 @@ def _locked_version(lock: Table, name: str) -> Version | None:
     return min(versions, default=None)
 
 
-def build_script_of(call: Call, manifest: Manifest) -> str | None:
+def build_script_of(call: Call, manifest: Crate) -> str | None:
     """Its text; empty where there is one that is not the project's own."""
     named = table(manifest.data, "package").get("build", True)
     path = paths.resolve(manifest.folder, named if isinstance(named, str) else "build.rs")
@@ -94,7 +92,7 @@ def build_script_of(call: Call, manifest: Manifest) -> str | None:
     return call.site.project.text(file.origin) if file.origin and file.present else ""
 
 
-def need_protoc(call: Call, workspace: Workspace, manifest: Manifest, script: str) -> None:
+def need_protoc(call: Call, workspace: Workspace, manifest: Crate, script: str) -> None:
     facts, code = rules.load("rust")["protoc"], re.sub(r"//.*", "", script)
     if not any(f"{crate}::" in code for crate in facts["run_by"]) or not re.search(r"\bcompile(_protos)?\(", code):
         return
@@ -125,7 +123,7 @@ def links_openssl(call: Call, workspace: Workspace, used: list[Dependency]) -> s
     return ""
 
 
-def need_query_data(call: Call, workspace: Workspace, manifest: Manifest, origins: list[str]) -> None:
+def need_query_data(call: Call, workspace: Workspace, manifest: Crate, origins: list[str]) -> None:
     """sqlx checks its queries as it compiles: against a database, or else against the data that the project keeps."""
     project, offline = call.site.project, call.env.get("SQLX_OFFLINE")
     texts = (text for text in map(project.text, origins) if "sqlx::query" in text)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from pathway.engine.call import Call
 from pathway.languages import inputs
+from pathway.languages.manifest import table, tables
 from pathway.languages.rust import syntax
-from pathway.languages.rust.manifests import Manifest, table, tables
+from pathway.languages.rust.manifests import Crate
 from pathway.model import paths
 from pathway.model.file import File
 from pathway.model.location import Location
@@ -26,24 +27,23 @@ class Target(NamedTuple):
     needs_features: bool = False
 
 
-def _is_meant(call: Call, manifest: Manifest, path: str) -> bool:
+def _is_meant(call: Call, manifest: Crate, path: str) -> bool:
     """Whether the file is here, or would be had it been copied."""
     return call.tree.find(path) is not None or manifest.in_project(path) in call.site.project.modes
 
 
-def library_of(call: Call, manifest: Manifest) -> Target | None:
+def library_of(call: Call, manifest: Crate) -> Target | None:
     declared = table(manifest.data, "lib")
     root = paths.resolve(manifest.folder, str(declared.get("path", "src/lib.rs")))
     name = str(declared.get("name", manifest.name)).replace("-", "_")
     return Target(name, root, bool(declared)) if declared or _is_meant(call, manifest, root) else None
 
 
-def programs_of(call: Call, manifest: Manifest) -> list[Target]:
+def programs_of(call: Call, manifest: Crate) -> list[Target]:
     folder, project = paths.child(manifest.folder, "src/bin"), call.site.project
     names = sorted({*call.tree.names(folder), *project.folders.get(manifest.in_project(folder), ())})
-    places = {
-        name.removesuffix(".rs"): paths.child(folder, name + "/main.rs" * (not name.endswith(".rs"))) for name in names
-    }
+    roots = {name.removesuffix(".rs"): name if name.endswith(".rs") else f"{name}/main.rs" for name in names}
+    places = {name: paths.child(folder, root) for name, root in roots.items()}
     places.setdefault(manifest.name, paths.child(manifest.folder, "src/main.rs"))
     found = {name: Target(name, root) for name, root in places.items() if _is_meant(call, manifest, root)}
     declared = {}
@@ -59,7 +59,7 @@ def programs_of(call: Call, manifest: Manifest) -> list[Target]:
     ]
 
 
-def hidden_by_stub(call: Call, manifest: Manifest, target: Target) -> File | None:
+def hidden_by_stub(call: Call, manifest: Crate, target: Target) -> File | None:
     """The project's own source, where an empty stand-in that only caches the dependencies is compiled in its place."""
     stub, origin = call.tree.find(target.root), manifest.in_project(target.root)
     is_empty = stub is not None and stub.written is not None and stub.written.known and len(stub.written.text) < _STUB
@@ -71,7 +71,7 @@ def hidden_by_stub(call: Call, manifest: Manifest, target: Target) -> File | Non
     return next((file for file in beneath if file and file.lost and file.origin), File(origin, trail=(loss,)))
 
 
-def need_some_target(call: Call, manifest: Manifest) -> None:
+def need_some_target(call: Call, manifest: Crate) -> None:
     """Cargo refuses a package in which it finds nothing to build, even when it builds another."""
     known = [*filter(None, [library_of(call, manifest)]), *programs_of(call, manifest)]
     if known and not any(target.is_declared or call.tree.has(target.root) for target in known):
@@ -79,7 +79,7 @@ def need_some_target(call: Call, manifest: Manifest) -> None:
         inputs.need_input(call, root, manifest.in_project(root), Location(manifest.origin), "compiled")
 
 
-def compile_crate(call: Call, manifest: Manifest, target: Target, *, sets_variables: bool) -> list[str]:
+def compile_crate(call: Call, manifest: Crate, target: Target, *, sets_variables: bool) -> list[str]:
     """Record what the crate's modules need, and return the project's files that they are."""
     pending, seen, origins = [(target.root, Location(manifest.origin), True)], set(), []
     while pending:

@@ -13,8 +13,8 @@ from pathway.languages.interface import unless_empty
 from pathway.languages.javascript.bundler.demand import demand_of
 from pathway.languages.javascript.bundler.sources import FoundRead, Sources
 from pathway.languages.javascript.bundler.supply import Supply
-from pathway.languages.javascript.modules import module_of
 from pathway.languages.javascript.syntax import module
+from pathway.languages.javascript.syntax.module import module_of
 from pathway.model import paths
 from pathway.model.edit import Edit, InsertLine, Role, Substitute
 from pathway.model.location import Location
@@ -102,11 +102,8 @@ class Inlining:
         if defined := self.settings.definitions.get(self._key(found)):
             definition, where = defined
             loads_files = self.settings.mentions(("loadEnv", "dotenv")) or profile.package == "next"
-            value = (
-                self.supply.value(definition.variable)
-                if loads_files
-                else self.settings.call.env.get(definition.variable)
-            )
+            lookup = self.supply.value if loads_files else self.settings.call.env.get
+            value = lookup(definition.variable)
             if value.lost and self.settings.mentions(("dotenv",)) and not self.supply.files:
                 value = Value("", doubt="the configuration loads a .env file itself")
             value = Value("") if not definition.variable or (definition.defaulted and not value.meant) else value
@@ -149,14 +146,8 @@ class Inlining:
             edits = (at_read,)
         elif origin and paths.name(origin.path).startswith(".env"):
             edits = (at_read, Substitute(origin, name, prefix + name, role=Role.NAME))
-        return Loss(
-            "missing-prefix",
-            found.location,
-            defect,
-            f"rename it to {prefix}{name}, here and where it is set",
-            edits,
-            False,
-        )
+        remedy = f"rename it to {prefix}{name}, here and where it is set"
+        return Loss("missing-prefix", found.location, defect, remedy, edits, False)
 
     def _spelling(self, found: FoundRead) -> Loss | None:
         read = found.read
@@ -165,7 +156,9 @@ class Inlining:
                 continue
             versions = self.settings.package.major_versions(self.profile.package) if "before_major" in form else {0}
             if form.get("unproven") or not versions:
-                reason = f"{read.name} {form['why']}" + ", and no lock file or range gives the version" * (not versions)
+                reason = f"{read.name} {form['why']}"
+                if not versions:
+                    reason += ", and no lock file or range gives the version"
                 self.site.unverified("read-not-inlined", found.location, read.name, reason, "run `pathway verify`")
                 continue
             if max(versions) >= form.get("before_major", 1):
@@ -209,14 +202,8 @@ class Inlining:
     def _note_cast(self, found: FoundRead, value: Value) -> None:
         if "cast" in found.read.traits and found.read.source == "meta":
             text = "a cast on import.meta is harmless by itself; a ?. or an alias beside it is what loses values"
-            self.site.note(
-                "cast-on-import-meta",
-                found.location,
-                found.read.name,
-                text,
-                f"read {self._key(found)} directly",
-                self._rewrite(found),
-            )
+            remedy = f"read {self._key(found)} directly"
+            self.site.note("cast-on-import-meta", found.location, found.read.name, text, remedy, self._rewrite(found))
 
     def _rewrite(self, found: FoundRead) -> tuple[Edit, ...]:
         edits = tuple(edit._replace(at=edit.at._replace(path=found.path)) for edit in found.read.rewrite)

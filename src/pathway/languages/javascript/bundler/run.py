@@ -128,13 +128,9 @@ def _run_configuration(settings: Settings, supply: Supply, bundle: Bundle) -> No
             runs = read.eager or (item.origin == loaded[0].origin and REFUSES_EMPTY in read.traits)
             skipped = (skips and "skippable" in read.traits) or fills_itself or not item.eager
             stops = read.demand is Demand.REQUIRED and insists and runs and not skipped
-            demand = (
-                Demand.REQUIRED
-                if stops
-                else Demand.PLAIN
-                if read.eager and not (insists or read.tested)
-                else Demand.OPTIONAL
-            )
+            demand = Demand.REQUIRED if stops else Demand.OPTIONAL
+            if read.eager and not (insists or read.tested):
+                demand = Demand.PLAIN
             at, use = Location(item.origin, read.line), "read by the build's configuration"
             call.site.need_variable(read.name, value, at, demand, use, fatal=stops)
 
@@ -157,11 +153,8 @@ def _build(settings: Settings) -> Status:
     unread = settings.is_open or (
         settings.mentions(("outDir", "outputDir", "BUILD_PATH")) and not settings.text("output")
     )
-    if (
-        profile.output_is_certain
-        and not unread
-        and (call.tree.has(paths.child(settings.root, "index.html")) or "index.html" not in profile.entries)
-    ):
+    has_entry = call.tree.has(paths.child(settings.root, "index.html")) or "index.html" not in profile.entries
+    if profile.output_is_certain and has_entry and not unread:
         actual = paths.name(settings.output)
         for name in _USUAL_OUTPUTS:
             edit = Substitute(AT_CONSUMER, f"/{name}", f"/{actual}")

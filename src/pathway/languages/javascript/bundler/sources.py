@@ -7,13 +7,14 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pathway import rules
 from pathway.formats.source import Read
 from pathway.languages.javascript.bundler.graph import Graph, imports_of, matching, sources_under
 from pathway.languages.javascript.bundler.resolution import Resolver, spellings
 from pathway.languages.javascript.bundler.settings import Settings
-from pathway.languages.javascript.modules import with_helpers
 from pathway.languages.javascript.packages.manifest import workspace
 from pathway.languages.javascript.syntax import imports
+from pathway.languages.javascript.syntax.module import with_helpers
 from pathway.languages.javascript.syntax.script import SUFFIXES
 from pathway.model import paths
 from pathway.model.file import File
@@ -22,15 +23,7 @@ from pathway.model.paths import in_checkout, relative_to
 from pathway.model.trail import Loss, losses
 from pathway.rules import names
 
-_ASKED_FOR = re.compile(rb"""(?:src|href)=["']/([\w./-]+\.\w+)["']""")
-_IMPORTING_PLUGINS = (
-    "auto-import",
-    "unplugin-vue",
-    "vite-plugin-pages",
-    "router-plugin",
-    "rollupOptions",
-    "rolldownOptions",
-)
+_ASKED_FOR = re.compile(rb"""=(?:(?<=src=)|(?<=href=))["']/([\w./-]+\.\w+)["']""")
 
 
 class FoundRead(NamedTuple):
@@ -132,7 +125,7 @@ class Sources:
 
     def _reads(self) -> Iterator[FoundRead]:
         graph, profile = self.graph, self.settings.profile
-        loose = graph.is_open or self.settings.mentions(_IMPORTING_PLUGINS)
+        loose = graph.is_open or self.settings.mentions(rules.load("javascript")["importing_plugins"])
         folder = next((f for f in (paths.child(self.root, "src"),) if f in self.project.folders), self.root)
         others = [path for path in sources_under(self.project, folder) if path not in graph.edges] if loose else []
         browser = self._browser_modules() if profile.client_directive else None

@@ -6,12 +6,13 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
+from pathway import rules
 from pathway.engine import files, system
 from pathway.engine.call import Call, Options
 from pathway.engine.shell import redirects
 from pathway.languages.javascript import runtime
 from pathway.languages.javascript.packages import locks
-from pathway.languages.javascript.packages.manifest import LOCK_FILES, Package, workspace
+from pathway.languages.javascript.packages.manifest import LOCK_FILES, Package, package_of, workspace
 from pathway.model import paths
 from pathway.model.edit import Substitute
 from pathway.model.file import FOLDER, File
@@ -49,7 +50,7 @@ class Installed(Layer):
     def witness(self, path: str) -> str:
         rest = paths.below(self.root, path) or ""
         locked = locks.locked_packages(self.packages[0]) if self.manager == "npm" and not rest.startswith(".") else {}
-        name = "/".join(rest.split("/")[: 1 + rest.startswith("@")])
+        name = package_of(rest)
         is_possible = (
             not locked or f"node_modules/{name}" in locked or (rest == name and "/" not in name and name[:1] == "@")
         )
@@ -69,11 +70,8 @@ class Installed(Layer):
         if isinstance(entry, dict):
             return bool(entry.get("dev"))
         # With no lock to ask, another package may bring it along, unless it is a tool that none of them builds on.
-        is_tool = any(entry.package == name for entry in table().values()) and name not in (
-            "esbuild",
-            "rollup",
-            "webpack",
-        )
+        is_tool = any(entry.package == name for entry in table().values())
+        is_tool = is_tool and name not in rules.load("javascript")["built_on"]
         return self.manager == "pnpm" or not production or (is_tool and not any(name in other for other in production))
 
 
@@ -94,11 +92,8 @@ def install(call: Call, package: Package, options: Options, verb: str) -> list[s
     add_packages(call, paths.child(package.folder, "node_modules"), named)
     settings = redirects.content(call, ".npmrc").text.replace(" ", "")
     is_strict = (manager == "yarn" and not call.tree.has(call.path(".yarnrc.yml"))) or "engine-strict=true" in settings
-    if (
-        is_strict
-        and not options.has("--ignore-engines")
-        and "ignore-engines" not in redirects.content(call, ".yarnrc").text
-    ):
+    is_waived = options.has("--ignore-engines") or "ignore-engines" in redirects.content(call, ".yarnrc").text
+    if is_strict and not is_waived:
         runtime.need_engines(call, package)
     if manager == "pnpm" and (pinned := re.match(r"pnpm@(\d+)", str(packages[0].data.get("packageManager")))):
         runtime.need_node_for(call, "pnpm", int(pinned[1]), packages[0].locate("", "packageManager"))
@@ -135,9 +130,8 @@ def _need_local_parts(call: Call, root: Package) -> None:
         )
         own = call.find("pnpm-workspace.yaml")
         decides = own and own.lost and own.origin and _LOCKED_SETTINGS.search(call.site.project.text(own.origin))
-        named += ["pnpm-workspace.yaml"] * bool(
-            decides and call.tree.has(call.path("pnpm-lock.yaml")) and "--frozen-lockfile" in call.words
-        )
+        if decides and call.tree.has(call.path("pnpm-lock.yaml")) and "--frozen-lockfile" in call.words:
+            named.append("pnpm-workspace.yaml")
     if call.program == "yarn":
         named += re.findall(r"""(?m)^yarnPath: *["']?([^\s"']+)""", redirects.content(call, ".yarnrc.yml").text)
     named += [spec[5:] for spec in root.table("dependencies").values() if re.fullmatch(r"file:.*\.t(ar\.)?gz", spec)]
@@ -159,12 +153,8 @@ def _omitting_dev(call: Call, options: Options) -> Loss | None:
     spelt = next(
         (word for word in call.words if word in ("--omit=dev", "--only=production", "--only=prod", *flags[:2])), ""
     )
-    if (
-        spelt
-        or "dev" in options.texts("--omit")
-        or options.has(*flags[:2])
-        or options.text("--only").startswith("prod")
-    ):
+    is_asked = "dev" in options.texts("--omit") or options.has(*flags[:2]) or options.text("--only").startswith("prod")
+    if spelt or is_asked:
         edits = (Substitute(call.location, f" {spelt}", ""),) if spelt and "prune" not in call.words else ()
         remedy = "install devDependencies too, or move the package to dependencies"
         return Loss("dev-dependency-omitted", call.location, "this install leaves those out", remedy, edits, False)

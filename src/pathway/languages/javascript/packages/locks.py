@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 from itertools import islice
 
 from pathway.engine import files
 from pathway.engine.call import Call, Options
-from pathway.languages.javascript.packages.manifest import Package, parse_json
+from pathway.languages.javascript.packages.manifest import Package
+from pathway.languages.manifest import parse_json, table
 from pathway.model import limits, paths
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
@@ -19,14 +20,11 @@ _LOCKS = {"npm": "package-lock.json", "pnpm": "pnpm-lock.yaml", "yarn": "yarn.lo
 
 def locked_packages(package: Package) -> dict[str, dict[str, object]]:
     """npm's lock file by folder, from its version 2 on."""
-    lock, project = package.lock_file("package-lock.json"), package.project
-    data = (
-        project.remember(lock, parse_json, lambda: parse_json(project.text(lock, limits.LOCK_FILE_BYTES), lock))
-        if lock
-        else {}
-    )
-    found = data.get("packages")
-    return found if isinstance(found, dict) else {}
+    lock = package.lock_file("package-lock.json")
+    if lock is None:
+        return {}
+    package.project.read(lock, limits.LOCK_FILE_BYTES)  # it may be larger than other files
+    return table(package.project.parsed(lock, parse_json), "packages")
 
 
 def need_in_step(call: Call, packages: list[Package], options: Options, verb: str) -> None:
@@ -36,21 +34,14 @@ def need_in_step(call: Call, packages: list[Package], options: Options, verb: st
     )
     if name is None or not is_frozen or root.lock_file("npm-shrinkwrap.json"):
         return
-    at_root = call.copy()
-    at_root.cwd = root.folder
+    at_root = replace(call, cwd=root.folder)
     # Yarn 1 goes on without a lock file.
     found = files.require(at_root, name, f"required by {call.program} {verb}") if call.program != "yarn" else None
     lock = found.file if found else at_root.find(name)
-    if (
-        lock is None
-        or lock.origin is None
-        or lock.lost
-        or lock.edited
-        or paths.parent(lock.origin) != paths.parent(root.origin)
-    ):
+    if lock is None or lock.lost or lock.edited or lock.origin != paths.child(paths.parent(root.origin), name):
         return
     for package in (package for package in packages if not package.file.edited and not package.file.written):
-        for dependency in _first_not_locked(call.program, lock.origin, root, package):
+        for dependency in _first_not_locked(call.program, lock.origin or "", root, package):
             at = package.locate(
                 "dependencies" if dependency in package.table("dependencies") else "devDependencies", dependency
             )
@@ -69,11 +60,7 @@ def _first_not_locked(manager: str, lock: str, root: Package, package: Package) 
 def _not_locked(manager: str, lock: str, root: Package, package: Package) -> Iterator[str]:
     wanted = {name: spec for name, spec in package.dependencies.items() if re.match(r"[\^~]?\d", spec)}
     overrides = str([root.data.get(key) for key in ("overrides", "resolutions", "pnpm")])
-    text = (
-        ""
-        if manager == "npm"
-        else root.project.remember(lock, str, partial(root.project.text, lock, limits.LOCK_FILE_BYTES))
-    )
+    text = "" if manager == "npm" else root.project.text(lock, limits.LOCK_FILE_BYTES)
     locked = locked_packages(root) if manager == "npm" else {}
     member = paths.below(root.folder, package.folder) or ""
     for name, spec in wanted.items():

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from pathway import rules
 from pathway.engine import files, programs, system
 from pathway.engine.call import Call, Options, Status
 from pathway.engine.shell.interpreter import run_script
+from pathway.languages import builds
 from pathway.languages.javascript.node import node
 from pathway.languages.javascript.packages.install import install, install_globally
 from pathway.languages.javascript.packages.manifest import Package, nearest_package, select, workspace
@@ -21,26 +23,7 @@ from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.value import Value, is_known
 
-_VALUED = (
-    "--prefix --cwd --dir -C --filter -F --workspace --omit --include --registry --network-timeout --cache-folder "
-    "--store-dir --loglevel --cache --only --package --tag --access --reporter "
-    "--maxsockets --fetch-timeout --fetch-retries --network-concurrency"
-)
 _INSTALLS = ("install", "i", "ci", "add", "prune", "clean-install")
-_WITHOUT_EFFECT = (
-    "config",
-    "cache",
-    "audit",
-    "set",
-    "store",
-    "fetch",
-    "ls",
-    "list",
-    "info",
-    "view",
-    "dedupe",
-    "rebuild",
-)
 
 
 def run_package_script(
@@ -67,9 +50,9 @@ def manager(call: Call) -> Status:
     if verb in ("ci", "clean-install"):  # it takes no names, so any other word is a flag's value
         options.operands, rest = options.operands[:1], []
     if verb == "global" or options.has("-g", "--global", "--location"):
-        install_globally(call, rest[verb == "global" :])
+        install_globally(call, rest[1:] if verb == "global" else rest)
         return None
-    if verb in _WITHOUT_EFFECT:
+    if verb in rules.load("javascript")["without_effect"]:
         return programs.prints_only(call)
     if verb in ("init", "create"):
         call.machine.add(Unknown(call.path("package.json"), f"{call.program} {verb} at {call.location} makes it"))
@@ -79,7 +62,7 @@ def manager(call: Call) -> Status:
         return None
     if verb in ("exec", "dlx", "x"):
         return fetch_and_run(call.running(["npx", *options.operands[1:], *passed_on]))
-    started = options.operands[verb == "run" :]
+    started = builds.without("run", options.operands)
     if call.program == "bun" and started and started[0].text.endswith(SUFFIXES) and verb not in _INSTALLS:
         return _run_tool(call, [*started, *passed_on])
     package = nearest_package(call.site.project, call.tree, call.cwd) if is_known(call.cwd) else None
@@ -91,29 +74,28 @@ def manager(call: Call) -> Status:
         installs_all = verb in ("install", "i") and not rest and call.program != "yarn" and not is_workspace
         if (installs_all or verb in ("ci", "run", "build", "start")) and not (call.program == "bun" and rest):
             files.require(call, "package.json", f"read by {call.program}")
-        return (
-            _run_tool(call, [*options.operands[verb == "run" :], *passed_on])
-            if call.program == "bun"
-            else programs.unknown_program(call)
-        )
+        return _run_tool(call, [*started, *passed_on]) if call.program == "bun" else programs.unknown_program(call)
     if package.file.lost and not (verb in _INSTALLS and (rest or is_workspace)):
         call.site.need_file("package.json", package.file, call.location, f"read by {call.program}")
     if verb in _INSTALLS:
         for script in install(call, package, options, verb) if not (package.file.lost and rest) else ():
             run_package_script(call, package, script, hooks=False)
         return None
-    filters, everywhere = (
-        options.texts("--filter", "-F", "--workspace", *(["-w"] if is_npm else [])),
-        options.has("-r", "--recursive", "--workspaces", "-ws"),
-    )
+    filters = options.texts("--filter", "-F", "--workspace", *(["-w"] if is_npm else []))
+    everywhere = options.has("-r", "--recursive", "--workspaces", "-ws")
     words = [*options.operands, *passed_on]
-    if call.program == "pnpm" and verb == "deploy" and (places := Options(options.operands[1:], _VALUED).words):
+    if (
+        call.program == "pnpm"
+        and verb == "deploy"
+        and (places := Options(options.operands[1:], builds.flags_with_values("npm")).words)
+    ):
         call.machine.add(Unknown(call.path(places[-1]), f"pnpm deploy at {call.location} puts a package there"))
         return None
     if verb == "workspace" and rest:
         filters, words = rest[:1], words[2:]
     explicit = bool(words) and words[0].text in ("run", "run-script")
-    words = words[explicit:]
+    if explicit:
+        words = words[1:]
     if is_npm and not explicit and (verb in ("build", "dev", "serve", "deploy", "prod") or ":" in verb):
         edit = Substitute(call.location, f"npm {verb}", f"npm run {verb}")
         loss = Loss("script-missing", call.location, f"npm has no command {verb}", f"write npm run {verb}", (edit,))
@@ -127,20 +109,15 @@ def manager(call: Call) -> Status:
         targets = select(filters, [*members, *([root] if root and filters else [])], call.cwd)
         if not targets:
             return programs.unknown_program(call)
+    lenient = len(targets) > 1 or options.has("--if-present")
     for target in targets:
-        _run_in(
-            replace(call, cwd=target.folder),
-            target,
-            words,
-            explicit,
-            lenient=len(targets) > 1 or options.has("--if-present"),
-        )
+        _run_in(replace(call, cwd=target.folder), target, words, explicit, lenient=lenient)
     return None
 
 
 def _options(call: Call) -> tuple[Options, list[Value]]:
     """The manager's own flags and words, and what it passes on. Only npm reads flags after the script's name."""
-    valued = _VALUED + (" -w" if call.program == "npm" else "")
+    valued = builds.flags_with_values("npm") + (" -w" if call.program == "npm" else "")
     options = Options(call.argv[1:], valued, stop_at_operand=call.program != "npm")
     if call.program == "npm":
         return options, options.after_dashes
@@ -168,7 +145,7 @@ def _run_in(call: Call, package: Package, words: list[Value], explicit: bool, *,
         call.site.broken(name, Kind.RESOURCE, loss, fatal=not call.site.running)
         call.machine.add(Possible(call.cwd, f"the missing script {name} may be meant to make it"))
     else:
-        _run_tool(call, words[name == "exec" :])
+        _run_tool(call, builds.without("exec", words))
 
 
 def _is_only_a_script(call: Call, name: str, explicit: bool) -> bool:

@@ -2,32 +2,19 @@
 
 from __future__ import annotations
 
-import json
 import re
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from pathway.formats import document
+from pathway.languages.manifest import parse_json
 from pathway.model import limits, paths
-from pathway.model.errors import InputError, Refused
 from pathway.model.file import File
 from pathway.model.location import Location
 from pathway.model.tree import Tree
 from pathway.project.files import Project
 
 LOCK_FILES = ("package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock")
-
-
-def parse_json(text: str, path: str) -> dict[str, Any]:
-    try:
-        data = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise Refused(Location(path, error.lineno), f"this is not valid JSON ({error.msg})") from error
-    except (RecursionError, ValueError) as error:
-        raise InputError(Location(path, 1), "it nests too deeply, or holds a number that is too long") from error
-    if not isinstance(data, dict):
-        raise InputError(Location(path, 1), "it should hold a JSON object")
-    return data
 
 
 class Package(NamedTuple):
@@ -147,3 +134,8 @@ def select(filters: list[str], members: list[Package], cwd: str) -> list[Package
     excluded = {member.folder for text in filters if text.startswith("!") for member in matching(text)}
     chosen = {member.folder: member for text in wanted for member in matching(text)}
     return [member for member in (chosen.values() if wanted else members) if member.folder not in excluded]
+
+
+def package_of(specifier: str) -> str:
+    parts = specifier.split("/")
+    return "/".join(parts[:2]) if specifier.startswith("@") else parts[0]

@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from pathway import rules
 from pathway.engine import programs
 from pathway.engine.call import Call, Options, Status
+from pathway.languages import builds
 from pathway.languages.javascript.packages.managers import run_package_script
 from pathway.languages.javascript.packages.manifest import Package, select, with_dependencies, workspace
 from pathway.languages.javascript.syntax.config import UNKNOWN, Config
@@ -21,26 +23,13 @@ from pathway.model.value import Value, is_known
 from pathway.rules import names
 from pathway.rules.bundlers import profiles
 
-_ALWAYS_PASSED = (
-    "CI",
-    "TZ",
-    "NODE_OPTIONS",
-    "VERCEL*",
-    "NEXT_*",
-    "TURBO_*",
-    "GITHUB_*",
-    "RUNNER_*",
-    "DOCKER_*",
-    "NODE_ENV",
-)
-
 
 def turbo(call: Call) -> Status:
     options = Options(call.argv[1:], "--filter -F --scope --env-mode --concurrency --cache-dir --out-dir --log-order")
     root, members = workspace(call.site.project, call.tree, call.cwd)
     if root is None or not all(map(is_known, call.words)):
         return programs.unknown_program(call)
-    tasks = options.words[options.words[:1] == ["run"] :]
+    tasks = builds.without("run", options.words)
     if tasks[:1] == ["prune"]:
         _need_members(call, members, [*tasks[1:], *options.texts("--scope")])
         _prune(call, root, members, select([*tasks[1:], *options.texts("--scope")], members, call.cwd), options)
@@ -52,11 +41,8 @@ def turbo(call: Call) -> Status:
         if (package.folder, task) in done:
             return
         done.add((package.folder, task))
-        configs = [
-            config
-            for owner in {root.folder: root, package.folder: package}.values()
-            if (config := _config(call, owner))
-        ]
+        owners = {root.folder: root, package.folder: package}.values()
+        configs = [config for owner in owners if (config := _config(call, owner))]
         for dependency in _task_setting(configs, package, task, "dependsOn"):
             upstream = with_dependencies([package], members)[:-1] if dependency.startswith("^") else [package]
             for other in upstream:
@@ -95,15 +81,10 @@ def _environment(call: Call, configs: list[Config], package: Package, task: str,
     from_env = call.env.get("TURBO_ENV_MODE")
     if not configs or not configs[0].nodes("tasks") or "loose" in (mode, configs[0].text("envMode"), from_env.text):
         return call.env
-    inferred = [
-        f"{p}*"
-        for profile in profiles()
-        if profile.package in package.dependencies
-        for p in profile.prefixes or ()
-        if p
-    ]
+    used = (profile for profile in profiles() if profile.package in package.dependencies)
+    inferred = [f"{prefix}*" for profile in used for prefix in profile.prefixes or () if prefix]
     allowed = [
-        *_ALWAYS_PASSED,
+        *rules.load("javascript")["turbo_passes"],
         *inferred,
         *configs[0].texts("globalEnv"),
         *configs[0].texts("globalPassThroughEnv"),
@@ -132,16 +113,10 @@ def _environment(call: Call, configs: list[Config], package: Package, task: str,
 def _need_members(call: Call, members: list[Package], wanted: list[str]) -> None:
     for name in set(wanted) - {member.name for member in members}:
         if meant := next((member.name for member in members if paths.name(member.folder) == name), None):
-            defect, edit = (
-                f"no package is named {name}; the one in that folder is {meant}",
-                Substitute(call.location, name, meant),
-            )
-            call.site.broken(
-                name,
-                Kind.RESOURCE,
-                Loss("script-missing", call.location, defect, f"write {meant}", (edit,)),
-                fatal=True,
-            )
+            defect = f"no package is named {name}; the one in that folder is {meant}"
+            edits = (Substitute(call.location, name, meant),)
+            loss = Loss("script-missing", call.location, defect, f"write {meant}", edits)
+            call.site.broken(name, Kind.RESOURCE, loss, fatal=True)
 
 
 def _prune(call: Call, root: Package, members: list[Package], chosen: list[Package], options: Options) -> None:

@@ -2,31 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-from tree_sitter import Node
+from collections.abc import Iterable
 
 from pathway.formats import syntax
-from pathway.formats.source import Listen, Module, Setting
+from pathway.formats.source import REFUSES_EMPTY, Module, Read
 from pathway.languages.javascript.syntax import reads, schemas
-from pathway.languages.javascript.syntax.script import Script, literal, members
+from pathway.languages.javascript.syntax.script import SUFFIXES, Script
 from pathway.languages.reading import usage
-from pathway.languages.reading.reads import GETTER, module_of
-from pathway.languages.reading.source import callee
+from pathway.languages.reading.reads import GETTER, calls_of
+from pathway.languages.reading.reads import module_of as read_forms
+from pathway.model.errors import InputError
+from pathway.model.need import Demand
+from pathway.project.files import Project
 
 
 def parse(source: bytes, path: str) -> Module:
     script = Script(source, path)
-    if not any(map(script.mentions, script.table["signs"])):
+    if not script.may_matter:
         return Module()
-    module = module_of(script)
+    module = read_forms(script)
     found = sorted([*module.reads, *reads.find(script), *schemas.find(script)], key=lambda read: read.line)
     errors = (node for node in syntax.descendants(script.root) if node.is_error) if script.root.has_error else ()
     suspect = (node for node in errors if not found or b".env" in (node.text or b""))
     return module._replace(
         reads=tuple(read for read in found if GETTER not in read.traits),
         getters=tuple(read for read in found if GETTER in read.traits),
-        listens=tuple(_listens(script)),
         garbled_at=next(map(syntax.line, suspect), 0) if script.mentions(".env") else 0,
     )
 
@@ -49,32 +49,24 @@ def spells(source: bytes, path: str, expressions: list[str]) -> bool:
     return any(any(script.tokens(expression)) for expression in expressions)
 
 
-def _listens(script: Script) -> Iterator[Listen]:
-    for call, arguments in script.calls("listen"):
-        if not arguments or "." not in callee(call):
-            continue
-        first = script.resolved(arguments[0])
-        second = script.resolved(arguments[1]) if len(arguments) > 1 else None
-        options = members(first)
-        host = options.get("host") if options else second
-        # Node listens on every address unless told otherwise; Fastify, on localhost.
-        default = "localhost" if options and b"fastify" in script.code.lower() else ""
-        unnamed = host is None or "function" in host.type
-        address = Setting(None if "..." in options else default) if unnamed else _setting(script, host)
-        yield Listen(_setting(script, options.get("port") or first), address, syntax.line(call))
+def module_of(project: Project, path: str) -> Module:
+    return project.remember(path, parse, lambda: parse(project.code(path), path))
 
 
-def _setting(script: Script, node: Node | None, depth: int = 0) -> Setting:
-    node = script.resolved(node)
-    if node is None or depth > 8:
-        return Setting()
-    if (text := literal(node)) is not None:
-        return Setting(text)
-    if syntax.text(syntax.field(node, "object")) == "process.env" and node.type == "member_expression":
-        return Setting(None, (syntax.text(syntax.field(node, "property")),))
-    if callee(node) in ("Number", "parseInt", "Number.parseInt"):
-        return _setting(script, next(iter(syntax.operands(syntax.field(node, "arguments"))), None), depth + 1)
-    if syntax.text(syntax.field(node, "operator")) in ("||", "??"):
-        first, second = (_setting(script, syntax.field(node, side), depth + 1) for side in ("left", "right"))
-        return Setting(second.literal, first.variables + second.variables) if first.variables else first
-    return Setting()
+def with_helpers(project: Project, path: str, imported: Iterable[str]) -> Module:
+    own, others = module_of(project, path), [other for other in imported if other.endswith(SUFFIXES)]
+    try:
+        reads = [_as_handed_on(project, read, others) for read in own.reads]
+        for getter in (getter for other in others for getter in module_of(project, other).getters):
+            reads += calls_of(Script(project.read(path), path), getter)
+    except InputError:
+        return own  # the other module is named when its own turn comes
+    return own._replace(reads=tuple(reads))
+
+
+def _as_handed_on(project: Project, read: Read, others: list[str]) -> Read:
+    for other in others if read.handed_to else ():
+        if read.handed_to and (used := usage.of_parameter(Script(project.read(other), other), *read.handed_to)):
+            traits = read.traits | ({REFUSES_EMPTY} if used.refuses_empty else set())
+            return read._replace(demand=used.demand, tested=used.tested, traits=traits)
+    return read._replace(eager=False) if read.handed_to and read.demand is Demand.PLAIN else read
