@@ -1,4 +1,4 @@
-"""The templates, migrations and other files of the project that a running program opens by name."""
+"""Checks that templates, migrations and other files that a running program opens by name are in its image."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the builds of several languages have in common: manifests, sources, and outputs whose names are known."""
+"""Helpers for the builds of all languages: their sources, their outputs, and the versions that they ask for."""
 
 from __future__ import annotations
 
@@ -41,6 +41,11 @@ def edit(call: Call, *written: str) -> None:
     """The command may change these files, so what they say proves nothing from here on."""
     for path in map(call.path, written):
         call.machine.add(Amended(path, lambda file: file._replace(edited=True)))
+
+
+def edit_all(call: Call, *names: str) -> None:
+    """The same for every file of these names below the working folder."""
+    call.machine.add(Amended(call.cwd, lambda f: f._replace(edited=True) if paths.name(f.origin or "") in names else f))
 
 
 def sources(call: Call, folder: str, *suffixes: str, skipped: Iterable[str] = ()) -> tuple[str, ...]:

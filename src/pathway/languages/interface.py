@@ -1,8 +1,6 @@
-"""What every language shares: the program that a build makes, and judging what its modules read and listen on.
+"""Starts a built program: holds it against its machine, and records what it reads and where it listens.
 
-A language's build puts a `File` whose `product` is its own subclass of `Binary`. Wherever that file is started, the
-machine is held against what the program was built for, and then `run` says what it reads and listens on. A language
-whose programs are started through a runtime's command calls `product.start(call)` from its model of that command.
+A build leaves a `File` whose `product` is that language's subclass of `Binary`.
 """
 
 from __future__ import annotations
@@ -122,14 +120,11 @@ class Loaded(NamedTuple):
 
 def judge(call: Call, loaded: list[Loaded], env_files: Iterable[str] = ()) -> None:
     env = _own_environment(call, loaded, [*env_files, *(path for item in loaded for path in item.module.env_files)])
-    reads = [
-        (read if item.eager else read._replace(eager=False), item.origin)
-        for item in loaded
-        for read in item.module.reads
-        if read.source == "process"
-    ]
     assigned = {name for item in loaded for name in item.module.assigned}
-    need_reads(call, env, [(read, origin) for read, origin in reads if read.name not in assigned])
+    reads = [
+        (read._replace(eager=read.eager and item.eager), item.origin) for item in loaded for read in item.module.reads
+    ]
+    need_reads(call, env, [pair for pair in reads if pair[0].source == "process" and pair[0].name not in assigned])
     if call.site.running:
         assets.need(call, {item.origin: item.path for item in loaded})
     for item in loaded:

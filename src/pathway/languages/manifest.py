@@ -1,4 +1,4 @@
-"""Opens the files that a build tool reads, and reads JSON and TOML with errors that name the line."""
+"""Opens the files that a build tool reads, and reports those that are missing or malformed."""
 
 from __future__ import annotations
 
@@ -11,10 +11,15 @@ from typing import Any, Self
 
 from pathway.engine import files
 from pathway.engine.call import Call
+from pathway.engine.witness import Ran
 from pathway.model import limits, paths
 from pathway.model.errors import InputError, Refused
+from pathway.model.file import File
 from pathway.model.location import Location
+from pathway.model.need import Kind
+from pathway.model.trail import Loss
 from pathway.project.files import Project
+from pathway.rules import names
 
 Table = dict[str, Any]
 
@@ -40,9 +45,9 @@ class Manifest:
         return cls.found(call, written) if file and file.present else None
 
     @classmethod
-    def required(cls, call: Call, written: str) -> Self | None:
+    def required(cls, call: Call, written: str, subject: str = "") -> Self | None:
         """A file that the command stops without. One that was lost is reported, and read all the same."""
-        found = files.require(call, written, f"read by {call.program}", paths.name(written))
+        found = files.require(call, written, f"read by {call.program}", subject or paths.name(written))
         return cls.found(call, found.path) if found else None
 
     @classmethod
@@ -109,3 +114,47 @@ def texts(data: object) -> list[str]:
 
 def tables(data: object) -> list[Table]:
     return [item for item in data if isinstance(item, dict)] if isinstance(data, list) else []
+
+
+def nearest_path(call: Call, folder: str, name: str) -> str | None:
+    """The file of this name in the folder or above it: the first that is there, or else the first that was lost."""
+    found = [(path, file) for up in paths.ancestors(folder) if (file := call.tree.find(path := paths.child(up, name)))]
+    if not found:
+        return None
+    (path, file), own = min(found, key=lambda pair: pair[1].lost), paths.child(folder, name)
+    return own if file.lost and call.tree.find(own) is None and call.tree.witness(own) else path
+
+
+def need_input(call: Call, path: str, in_project: str, named_at: Location, use: str) -> File | None:
+    """`in_project` is where the project would have the file. It is returned even when it was lost on the way."""
+    file = call.tree.expect(path)
+    if (file is None or (file.lost and not file.tracked)) and (reason := _may_be_generated(call, in_project)):
+        file = File(doubt=reason)
+    if file is not None:
+        call.site.need_file(in_project, file, call.location, use)
+        return file
+    if is_in_project(call, in_project):
+        lack, remedy = f"which is not at {path}", f"put it at {path} before this step"
+    else:
+        lack, remedy = "and nothing makes it", "commit it, or make it before this step"
+    loss = Loss("file-missing", call.location, f"{named_at} needs {in_project}, {lack}", remedy)
+    call.site.broken(in_project, Kind.FILE, loss, fatal=True)
+    return None
+
+
+def is_in_project(call: Call, path: str) -> bool:
+    return path in call.site.project.modes or path in call.site.project.folders
+
+
+def _may_be_generated(call: Call, in_project: str) -> str:
+    project = call.site.project
+    if is_in_project(call, in_project):
+        return ""
+    is_ignored = project.ignored_by(in_project) or project.ignored_by(f"{in_project}/")
+    is_built = is_ignored or any(
+        names.is_a("build_outputs", name) for name in in_project.split("/") if "." not in name[1:]
+    )
+    if is_built and not call.site.pipeline.in_ci:
+        return f"{in_project} is not in the project; it has to be made before this build"
+    steps = (layer.step for layer in call.tree.layers if isinstance(layer, Ran) and layer.built_in)
+    return next((f"{step} may generate it, and is not followed" for step in steps), "")

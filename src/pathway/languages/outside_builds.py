@@ -1,4 +1,4 @@
-"""What the audit asks of a language where no pipeline runs its tools."""
+"""Lists a project's scripts and browser variables, for when no pipeline runs its tools."""
 
 from __future__ import annotations
 

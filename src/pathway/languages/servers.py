@@ -1,4 +1,4 @@
-"""Programs that serve a port, as `rules/servers.toml` describes them."""
+"""Works out the host and port of the servers that `rules/servers.toml` lists."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A built .NET application at its start: its runtime, its configuration and Kestrel's addresses."""
+"""Starts a .NET application: checks its runtime, reads its configuration, and finds Kestrel's addresses."""
 
 from __future__ import annotations
 

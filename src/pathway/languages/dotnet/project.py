@@ -1,4 +1,4 @@
-"""An MSBuild project: the properties that it states with no condition, and the projects that it refers to."""
+"""Reads an MSBuild project's properties and its references to other projects."""
 
 from __future__ import annotations
 

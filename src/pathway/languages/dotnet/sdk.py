@@ -1,4 +1,4 @@
-"""The `dotnet` command."""
+"""Follows the `dotnet` command."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Mix."""
+"""Follows `mix`: fetching dependencies, compiling, and building a release."""
 
 from __future__ import annotations
 
@@ -110,30 +110,21 @@ def _release(
         programs.unknown_program(call)
         return
     builder, script = call.machine.system, Manifest.optional(call, "rel/env.sh.eex")
-    has_own_runtime = builder.libc is not None and "include_erts" not in custom
+    linkage = Linkage(builder.libc, builder, "build it on the same system") if builder.libc else None
     product = release.Release(
         built_at=call.location,
-        linkage=Linkage(builder.libc, builder, "build it on the same system")
-        if builder.libc and has_own_runtime
-        else None,
+        linkage=None if "include_erts" in custom else linkage,
         environment=environment,
         compiled=config[0],
         at_start=() if custom & {"runtime_config_path", "config_providers"} else config[1],
         start_script=script.text if script else "",
     )
-    launcher = {f"bin/{name}": builds.made(call, product, "lib")}
+    launcher = builds.made(call, product, "lib")
     if not options.has("--path"):
-        is_release = re.compile(r"\w+/rel/\w+").fullmatch
-        call.machine.add(
-            builds.Made(
-                call.path("_build"),
-                {f"{usual}/{rest}": file for rest, file in launcher.items()},
-                lambda rest: usual if is_release(rest) else "",
-            )
-        )
+        listed, is_release = {f"{usual}/bin/{name}": launcher}, re.compile(r"\w+/rel/\w+").fullmatch
+        call.machine.add(builds.Made(call.path("_build"), listed, lambda rest: usual if is_release(rest) else ""))
     if call.find("rel/overlays"):
         call.machine.add(Copied(call.tree, call.path("rel/overlays"), folder, None))
-    is_plain = not custom & {"overlays", "steps"}
-    call.machine.add(
-        builds.Made(folder, launcher, lambda rest: f"bin/{name}" if is_plain and paths.parent(rest) == "bin" else "")
-    )
+    meant = "" if custom & {"overlays", "steps"} else f"bin/{name}"
+    made = builds.Made(folder, {f"bin/{name}": launcher}, lambda rest: meant if paths.parent(rest) == "bin" else "")
+    call.machine.add(made)

@@ -1,4 +1,4 @@
-"""An Elixir application's configuration, as Mix or a release evaluates it, and Phoenix's endpoint in it."""
+"""Evaluates an Elixir application's configuration, and finds where Phoenix listens."""
 
 from __future__ import annotations
 

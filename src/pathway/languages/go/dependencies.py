@@ -1,4 +1,4 @@
-"""What a build's imports from outside the project ask of go.mod, go.sum, the toolchain and the C compiler."""
+"""Checks a Go build's outside imports against go.mod, go.sum, the toolchain and the C compiler."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping
 from pathway import rules
 from pathway.engine import system
 from pathway.engine.call import Call
-from pathway.languages import inputs
 from pathway.languages.go import modules
 from pathway.languages.go.packages import Package
 from pathway.languages.go.settings import Settings, given
+from pathway.languages.manifest import need_input
 from pathway.model import paths
 from pathway.model.location import Location
 from pathway.model.need import Kind
@@ -95,7 +95,7 @@ def _check_requirements(call: Call, main: modules.Module, outside: Imports) -> N
     if not (summed := [required[module] for module in used if module not in replaced]):
         return
     path = paths.child(main.folder, "go.sum")
-    sums = inputs.need_input(call, path, main.in_project(path), summed[0].location, "read by go")
+    sums = need_input(call, path, main.in_project(path), summed[0].location, "read by go")
     if sums is None or sums.origin is None or sums.edited:
         return
     listed = {tuple(line.split()[:2]) for line in call.site.project.text(sums.origin).split("\n")}

@@ -1,4 +1,4 @@
-"""The top of a Go file: its package, imports and build constraint; and the files that it embeds."""
+"""Reads a Go file's package, imports, build constraint and embedded files."""
 
 from __future__ import annotations
 

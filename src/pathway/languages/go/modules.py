@@ -1,4 +1,4 @@
-"""go.mod and go.work: which modules are the project's own, and which Go they ask for."""
+"""Reads go.mod and go.work, to learn the project's own modules and the Go that they ask for."""
 
 from __future__ import annotations
 
@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from pathway.engine import files, system
 from pathway.engine.call import Call
-from pathway.languages import inputs
-from pathway.languages.manifest import Manifest
+from pathway.languages.manifest import Manifest, nearest_path, need_input
 from pathway.model import paths
 from pathway.model.location import Location
 from pathway.rules.image_names import Version, version_of
@@ -77,15 +76,15 @@ class Workspace:
 def _follow(call: Call, source: Module, directive: Directive, folder: str) -> Module | None:
     path = paths.resolve(source.folder, f"{folder}/go.mod")
     in_project = paths.relative_to(paths.parent(source.origin), f"{folder}/go.mod")
-    inputs.need_input(call, path, in_project, directive.location, f"named by {directive.verb}")
+    need_input(call, path, in_project, directive.location, f"named by {directive.verb}")
     return Module.found(call, path)
 
 
 def load(call: Call) -> Workspace | None:
     """Read what every go command reads first. None where the modules are not the project's own files."""
-    work_file = inputs.nearest(call, call.cwd, "go.work") if call.env.get("GOWORK").lost else None
+    work_file = nearest_path(call, call.cwd, "go.work") if call.env.get("GOWORK").lost else None
     work = Module.found(call, work_file) if work_file and call.tree.has(work_file) else None
-    path = inputs.nearest(call, call.cwd, "go.mod")
+    path = nearest_path(call, call.cwd, "go.mod")
     if path is not None or work is None:
         files.require(call, path or "go.mod", "read by go", "go.mod")
     main = (Module.found(call, path) if path else None) or work

@@ -1,4 +1,4 @@
-"""The project's own packages that a build imports, and the files that each of them needs."""
+"""Follows a Go build's imports through the project's packages, and checks that their files are there."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from pathway.engine.call import Call
-from pathway.languages import inputs
 from pathway.languages.go import header
 from pathway.languages.go.modules import Module, Workspace
 from pathway.languages.go.settings import Settings
+from pathway.languages.manifest import need_input
 from pathway.model import paths
 from pathway.model.edit import Substitute
 from pathway.model.file import File
@@ -67,7 +67,7 @@ class Loader:
         built = [each for each in every if self.settings.includes(paths.name(each.path), each.header)]
         package.sources = built if only is None else [each for each in every if each.path in only]
         if not every and not any(map(_is_source, self.call.tree.names(folder))) and not self.call.tree.witness(folder):
-            inputs.need_input(self.call, folder, module.in_project(folder), named_at, "imported")
+            need_input(self.call, folder, module.in_project(folder), named_at, "imported")
         self._need_sources(package, named_at)
         if only is not None:
             self._need_siblings(package, [each for each in built if each.path not in only])
@@ -95,7 +95,7 @@ class Loader:
         needed = [*arrived[:1], *self._used_by(arrived, absent)] if arrived else absent[:1]
         needed += [each for each in absent[1:] if not arrived and self._is_lost_alone(each)]
         for source in needed:
-            inputs.need_input(self.call, source.path, source.origin, named_at, "compiled")
+            need_input(self.call, source.path, source.origin, named_at, "compiled")
 
     def _is_lost_alone(self, source: Source) -> bool:
         """Where the whole folder is missing, one edit brings all of its files."""
@@ -131,4 +131,4 @@ class Loader:
             names = self.project.folders.get(module.in_project(path), ())
             kept = (paths.child(path, name) for name in names if fnmatchcase(paths.child(path, name), pattern))
             path = next(iter(matches), None) or next(kept, pattern)
-        inputs.need_input(self.call, path, module.in_project(path), at, f"embedded by {at}")
+        need_input(self.call, path, module.in_project(path), at, f"embedded by {at}")

@@ -1,4 +1,4 @@
-"""What a go command builds for, from its flags, its environment and its machine."""
+"""Works out the platform, tags and cgo setting of a go command."""
 
 from __future__ import annotations
 

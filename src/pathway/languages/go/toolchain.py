@@ -1,4 +1,4 @@
-"""The `go` command."""
+"""Follows the `go` command."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ from dataclasses import replace
 
 from pathway.engine import files, programs, system
 from pathway.engine.call import Call, Options, Status
-from pathway.languages import builds, inputs
+from pathway.languages import builds
 from pathway.languages.go import dependencies, modules
 from pathway.languages.go.packages import Loader, Package
 from pathway.languages.go.program import GoProgram
 from pathway.languages.go.settings import Settings, given, settings_of
 from pathway.languages.interface import Linkage
+from pathway.languages.manifest import nearest_path
 from pathway.model import paths
 from pathway.model.edit import Edit, InsertLine, Substitute
 from pathway.model.file import File
@@ -45,7 +46,7 @@ def go(call: Call) -> Status:
 def _predates_modules(call: Call) -> bool:
     installed, mode = system.toolchain(call, "go"), call.env.get("GO111MODULE").text
     is_optional = mode == "auto" or (installed is not None and (1,) < installed.version < (1, 16))
-    return mode == "off" or (is_optional and inputs.nearest(call, call.cwd, "go.mod") is None)
+    return mode == "off" or (is_optional and nearest_path(call, call.cwd, "go.mod") is None)
 
 
 def _unfollowed(call: Call) -> Status:
@@ -80,7 +81,7 @@ def _maintain(call: Call, verb: str, *, is_general: bool) -> Status:
     """Fetching modules, and the commands that rewrite a module's files as they do."""
     needs_module = is_general and verb not in ("get", "edit")
     workspace = modules.load(_as_configured(call)) if needs_module else None
-    manifest = inputs.nearest(call, call.cwd, "go.mod") or call.path("go.mod")
+    manifest = nearest_path(call, call.cwd, "go.mod") or call.path("go.mod")
     folder, reason = paths.parent(manifest), f"go at {call.location} may write it"
     if verb in ("tidy", "get", "edit") and "-diff" not in call.words:
         builds.edit(call, manifest)
@@ -105,7 +106,7 @@ def _as_configured(call: Call) -> Call:
 def _build(call: Call, verb: str, options: Options, operands: list[str]) -> Status:
     call = _as_configured(call)
     settings, names_files = settings_of(call, options), operands[0].endswith((".go", "*"))
-    is_standalone = names_files and inputs.nearest(call, call.cwd, "go.mod") is None
+    is_standalone = names_files and nearest_path(call, call.cwd, "go.mod") is None
     workspace = None if is_standalone else modules.load(call)
     loader = Loader(call, workspace, settings) if workspace else None
     roots = _roots(loader, operands, names_files=names_files) if loader else None

@@ -1,4 +1,4 @@
-"""Node: the modules that a script loads, and the packages that they need."""
+"""Follows `node`: loads a script's modules, and checks that they and their packages are there."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Starting the server that a framework's build made."""
+"""Starts the server that a framework's build made."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Tools that are neither bundlers nor package managers: Prisma, Angular's command line and PM2."""
+"""Follows Prisma, Angular's command line and PM2."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from pathway.languages import interface
 from pathway.languages.javascript import runtime
 from pathway.languages.javascript.node import load_configuration, node
 from pathway.languages.javascript.packages.manifest import nearest_package
+from pathway.languages.manifest import Manifest
 from pathway.model import paths
 from pathway.model.layers import Output, Possible, Unknown
 from pathway.model.need import Demand
@@ -33,33 +34,28 @@ def prisma(call: Call) -> Status:
     named = options.text("--schema") or package.table("prisma").get("schema", "")
     there = {name: file for name in _SCHEMAS if not config and (file := call.find(name))}
     usual = min(there, key=lambda name: there[name].lost, default="")
-    found = files.require(call, named or usual, "read by prisma") if named or usual else None
-    origin = found.file.origin if found and not found.file.folder else None
-    if found is None or origin is None:
+    schema = Manifest.required(call, named or usual, named or usual) if named or usual else None
+    if schema is None:
         return programs.unknown_program(call)
-    text = call.site.project.text(origin)
+    text = schema.text
     for output in re.findall(r'(?m)^\s*output\s*=\s*"([^"]+)"', text):
-        place = paths.resolve(paths.parent(found.path), output)
+        place = paths.resolve(schema.folder, output)
         call.machine.add(Unknown(place, f"prisma at {call.location} generates it"))
     call.machine.add(Possible(call.path("node_modules"), f"prisma at {call.location} writes its client there"))
     url = re.search(r'(?m)^[ \t]*url\s*=\s*env\("(\w+)"\)', text)
     if url and options.words[:2] in _CONNECTS and not config:
-        read = Read(url[1], text.count("\n", 0, url.start()) + 1, Demand.REQUIRED, eager=True)
+        read = Read(url[1], schema.at(url.start()).line, Demand.REQUIRED, eager=True)
         module = Module((read,), env_files=(".env", "prisma/.env"))
-        interface.judge(call, [interface.Loaded(origin, module, True)])
+        interface.judge(call, [interface.Loaded(schema.origin, module, True)])
     return programs.prints_only(call)
 
 
 def angular(call: Call) -> Status:
     options = Options(call.argv[1:], "--configuration -c --output-path --base-href --project")
-    found = (
-        files.require(call, "angular.json", "read by ng")
-        if options.words[:1] == ["build"] and call.find("angular.json")
-        else None
-    )
+    found = Manifest.expected(call, "angular.json") if options.words[:1] == ["build"] else None
     if package := nearest_package(call.site.project, call.tree, call.cwd) if found else None:
         runtime.need_node(call, package, "@angular/cli")
-    text = call.site.project.text(found.file.origin) if found and found.file.origin else ""
+    text = found.text if found else ""
     outputs = options.texts("--output-path") or re.findall(r'"outputPath"\s*:\s*"([^"]+)"', text)
     for output in outputs:
         call.machine.add(Output(call.path(output), Hop(Stage.BUNDLER, call.location, "written by Angular")))

@@ -1,4 +1,4 @@
-"""The TypeScript compiler: which files it reads, and the path of each that it writes."""
+"""Follows `tsc`: which files it reads, and where it writes each."""
 
 from __future__ import annotations
 

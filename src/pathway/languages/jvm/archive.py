@@ -1,4 +1,4 @@
-"""What Maven and Gradle make: compiled classes, and the archives that hold them."""
+"""Starts the archives that Maven and Gradle make."""
 
 from __future__ import annotations
 
@@ -27,8 +27,9 @@ class Archive(interface.Binary):
             loaded.append(interface.Loaded(origin, module, self._is_only_entry(call, origin)))
         interface.judge(call, loaded)
         if self.application is None:
-            return programs.unknown_program(call) if not call.site.running else _listens_unseen(call)
-        spring.start(call, self.application, self.sources)
+            call.machine.ran_unknown = True
+        else:
+            spring.start(call, self.application, self.sources)
         return None if call.site.running else programs.unknown_program(call)
 
     def _is_only_entry(self, call: Call, origin: str) -> bool:
@@ -38,11 +39,6 @@ class Archive(interface.Binary):
             "", self.sources, lambda: [path for path in self.sources if b" main(" in project.read(path)]
         )
         return entries == [origin]
-
-
-def _listens_unseen(call: Call) -> Status:
-    call.machine.ran_unknown = True
-    return None
 
 
 def release_of(text: str) -> Version:

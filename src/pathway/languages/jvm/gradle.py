@@ -1,4 +1,4 @@
-"""Gradle, and its wrapper. A build script is a program, so a name counts as known only where it is plainly declared."""
+"""Follows Gradle. A build script is a program, so only names that it plainly declares count as known."""
 
 from __future__ import annotations
 
@@ -84,11 +84,8 @@ class Module:
         return self.setting("archiveFileName|archiveName", usual, (task,))
 
     def is_enabled(self, task: str) -> bool:
-        return not any(
-            item.blocks == (task,)
-            for item in script.assignments(self.statements, "enabled|isEnabled")
-            if item.text != "true"
-        )
+        switches = script.assignments(self.statements, "enabled|isEnabled")
+        return all(item.text == "true" for item in switches if item.blocks == (task,))
 
     @property
     def runtime(self) -> Runtime | None:
@@ -121,13 +118,13 @@ def gradle(call: Call) -> Status:
     if not is_followed:
         programs.unknown_program(call)
     for module in modules:
-        own = {
-            task
-            for at, _, task in tasks
-            if not at or paths.resolve(root, at.strip(":").replace(":", "/")) == module.folder
-        }
+        own = {task for at, _, task in tasks if not at or _folder_of(root, at) == module.folder}
         _build(call, module, own - set(options.texts("-x", "--exclude-task")), is_alone=len(modules) == 1)
     return None
+
+
+def _folder_of(root: str, project: str) -> str:
+    return paths.resolve(root, project.strip(":").replace(":", "/"))
 
 
 def _need_wrapper(call: Call) -> None:
@@ -175,7 +172,7 @@ def _modules(call: Call, root: str, options: Options) -> list[Module]:
     modules = [Module(root, name, top or [], known_version, is_scripted or top is None)]
     included = " ".join(item.text for item in settings or [] if re.match(r"""include[\s(]|["']""", item.text))
     for path in re.findall(r"""["']:?([\w:-]+)["']""", included):
-        folder = paths.child(root, path.replace(":", "/"))
+        folder = _folder_of(root, path)
         if (statements := _script(call, folder, "build")) is not None:
             modules.append(Module(folder, paths.name(folder), statements, known_version, is_scripted or is_shared))
     return modules
@@ -183,8 +180,8 @@ def _modules(call: Call, root: str, options: Options) -> list[Module]:
 
 def _build(call: Call, module: Module, tasks: set[str], *, is_alone: bool) -> None:
     folder, runtime = module.folder, module.runtime
+    call.machine.add(builds.Made(paths.child(folder, "build"), {}))
     if not tasks & {*_ASSEMBLES, *_ARCHIVERS, "installDist"} or call.find(f"{folder}/src/main") is None:
-        call.machine.add(builds.Made(paths.child(folder, "build"), {}))
         return
     # A toolchain is fetched or found elsewhere, so only a compatibility level binds the JDK that runs Gradle.
     if runtime and not re.search("(?i)toolchain", module.text):
@@ -193,7 +190,6 @@ def _build(call: Call, module: Module, tasks: set[str], *, is_alone: bool) -> No
     if "spring" in module.text and re.search(r"spring\W?boot|springframework\.boot", module.text):
         app = spring.application(call, folder, spring.version_of(module.text), module.text, is_alone=is_alone)
         product = replace(product, application=app)
-    call.machine.add(builds.Made(paths.child(folder, "build"), {}))
     made = _archives(module, tasks, product)
     is_certain = module.is_plain and bool(made) and None not in made
     doubt = "" if is_certain else "the build script does not show the name of its archive"

@@ -1,4 +1,4 @@
-"""The `java` command."""
+"""Follows the `java` command."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Maven, and its wrapper."""
+"""Follows Maven and its wrapper."""
 
 from __future__ import annotations
 
@@ -15,8 +15,7 @@ from pathway.languages.jvm.archive import Archive
 from pathway.languages.jvm.pom import Pom
 from pathway.languages.manifest import Manifest
 from pathway.model import paths
-from pathway.model.file import File
-from pathway.model.layers import Amended, Possible
+from pathway.model.layers import Possible
 from pathway.model.value import is_known
 
 _VALUED = "-f --file -pl --projects -P --activate-profiles -s --settings -gs -T --threads -D --define -rf -t -l"
@@ -37,7 +36,7 @@ def maven(call: Call) -> Status:
         return programs.prints_only(call)
     others = [goal for goal in goals - _PACKAGES if not _FOLLOWED.fullmatch(goal)]
     if any(goal.startswith(("versions:", "release:")) for goal in others):
-        call.machine.add(Amended(call.cwd, _with_new_version))
+        builds.edit_all(call, "pom.xml")
     written = options.text("-f", "--file") or "pom.xml"
     written = written if written.endswith(".xml") else f"{written}/pom.xml"
     # Some plugins' goals need no project.
@@ -52,10 +51,6 @@ def maven(call: Call) -> Status:
         if project.root["packaging"].text != "pom":
             _build(builds.unless(call, "this module may not be selected", is_selective), project, goals, len(reactor))
     return None
-
-
-def _with_new_version(file: File) -> File:
-    return file._replace(edited=True) if paths.name(file.origin or "") == "pom.xml" else file
 
 
 def _unfollowed(call: Call, configuration: str = "", *, listed: bool = True) -> Status:
@@ -83,15 +78,10 @@ def _reactor(call: Call, project: Pom, seen: set[str]) -> Iterator[Pom]:
 
 
 def _has_unknown_plugin(project: Pom) -> bool:
-    known = rules.load("languages/jvm")["maven_plugins"].split()
+    facts = rules.load("languages/jvm")
     plugins = project.plugins("build", "profiles/profile/build")
-    return not project.is_plain or any(
-        plugin["artifactId"].text not in known
-        or plugin.holds(
-            "outputDirectory", "outputFile", "finalName", "classifier", "shadedArtifactAttached", "descriptor"
-        )
-        for plugin in plugins
-    )
+    is_unknown = (plugin["artifactId"].text not in facts["maven_plugins"].split() for plugin in plugins)
+    return not project.is_plain or any(is_unknown) or any(each.holds(*facts["maven_renaming"]) for each in plugins)
 
 
 def _build(call: Call, project: Pom, goals: set[str], modules: int) -> None:

@@ -1,4 +1,4 @@
-"""A Maven project, with what it inherits from the parents that lie beside it."""
+"""Reads a pom.xml, with what it inherits from parents in the project."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The declarative part of a Gradle script, in Groovy or Kotlin: its statements, and the blocks around each."""
+"""Splits a Gradle script, in Groovy or Kotlin, into statements and the blocks around them."""
 
 from __future__ import annotations
 

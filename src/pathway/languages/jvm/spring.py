@@ -1,4 +1,4 @@
-"""Spring Boot at its start: where each property comes from, and the port that follows from them."""
+"""Starts a Spring Boot application: resolves its properties, and finds its port."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Composer: what an install needs of the project and of the platform."""
+"""Follows Composer, and checks what an install needs of the project and the platform."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Extensions in the official PHP image, where each that is added leaves a file in conf.d."""
+"""Tracks the extensions of the official PHP image, by the files that they leave in conf.d."""
 
 from __future__ import annotations
 

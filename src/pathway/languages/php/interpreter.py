@@ -1,4 +1,4 @@
-"""PHP: a script, the built-in server, and Laravel's artisan."""
+"""Follows `php`: a script, the built-in server, and Laravel's artisan."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Whether any install of an image brings a package. Only a package that nothing could bring is called missing."""
+"""Checks that some install of an image can bring a package that the program uses."""
 
 from __future__ import annotations
 

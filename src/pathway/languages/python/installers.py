@@ -1,4 +1,4 @@
-"""pip, uv, Poetry, PDM and Pipenv: what they read, which Python they need, and what they install."""
+"""Follows pip, uv, Poetry, PDM and Pipenv."""
 
 from __future__ import annotations
 

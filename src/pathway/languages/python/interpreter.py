@@ -1,4 +1,4 @@
-"""Python: the modules that a program loads."""
+"""Follows `python` and Python's servers through the modules that they import."""
 
 from __future__ import annotations
 
@@ -201,3 +201,26 @@ def imports(code: bytes) -> list[Import]:
         if len(texts) == 2 and texts[0] == DJANGO_SETTINGS and (settings := texts[1]):
             found.append(Import(settings, syntax.line(call), names=(DJANGO_SETTINGS,)))
     return found
+
+
+def serve(call: Call) -> Status:
+    entry = servers.entry_for(call)
+    if entry is None:
+        return programs.unknown_program(call)
+    servers.serve(call)
+    if call.site.running:
+        installed.need(call, call.program, call.location, "run")
+    options = servers.options_of(call, entry)
+    importer = Importer(call, [call.path(folder) for folder in (*options.texts(*entry.get("path_flags", ())), ".")])
+    for word in options.words if entry.get("application") else ():
+        if word[:1].isalpha() and (":" in word or word.endswith((".wsgi", ".asgi"))):
+            importer.start(word.partition(":")[0])
+    scripts = [word for word in options.words if word.endswith(".py")]
+    defaults = [] if options.has("--app") or call.env.get("FLASK_APP").present else entry.get("scripts", ())
+    for script in scripts or [name for name in defaults if call.tree.has(call.path(name))][:1]:
+        importer.may_be_elsewhere = True
+        importer.start(script.removeprefix("./").removesuffix(".py").replace("/", "."))
+    if "uvicorn.workers" in " ".join(call.words):
+        installed.need(call, "uvicorn", call.location, "named as the worker")
+    importer.run()
+    return None

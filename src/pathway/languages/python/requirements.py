@@ -1,4 +1,4 @@
-"""What an install asks for: requirement files, pyproject.toml and lock files."""
+"""Reads requirement files, pyproject.toml and lock files."""
 
 from __future__ import annotations
 

@@ -56,7 +56,7 @@ def _address(source: Source, server: dict[str, Any], call: Node) -> tuple[Settin
 def _argument(source: Source, call: Node, position: int, keyword: str) -> str | None:
     """Its text. None where it is left out, and empty where a spread may hold it."""
     given = arguments_of(call) or syntax.operands(syntax.field(call, "body"))
-    first = _bound(source, compact(given[0].text), call) if given else []
+    first = source.values_of(compact(given[0].text), call) if given else []
     options = next((node for node in (*given[:1], *first) if node.type == "object"), None)
     texts = [compact(node.text) for node in (syntax.operands(options) if options else given)]
     for index, text in enumerate(texts):
@@ -68,22 +68,8 @@ def _argument(source: Source, call: Node, position: int, keyword: str) -> str | 
     return "" if any(text.startswith(("...", "*")) for text in texts) else None
 
 
-def _bound(source: Source, name: str, near: Node) -> list[Node]:
-    """Every value that the name is given where `near` can see it; none if it may also get one in another way."""
-    found = []
-    for token in source.tokens(name) if name.isidentifier() else ():
-        function, (whole, text) = source.around(token, "functions"), source.context(token)
-        if token.type != "identifier" or (function and not function.start_byte <= near.start_byte < function.end_byte):
-            continue
-        if source.says("gives", text) and (value := syntax.field(whole, "value") or syntax.field(whole, "right")):
-            found.append(value)
-        elif "parameter" in whole.type or source.says("assigns", text):
-            return []
-    return found
-
-
 def _values(source: Source, text: str, near: Node, depth: int = 0) -> list[str]:
-    nodes = _bound(source, text.removeprefix("&"), near) if depth < _DEEPEST else []
+    nodes = source.values_of(text.removeprefix("&"), near) if depth < _DEEPEST else []
     return [value for node in nodes for value in _values(source, compact(node.text), near, depth + 1)] or [text]
 
 
@@ -101,7 +87,7 @@ def setting(source: Source, text: str, near: Node, depth: int = 0) -> Setting:
         return setting(source, next(filter(None, found.groups())), near, depth + 1)
     choices = re.split(r"\|\||\?\?", text, maxsplit=1)
     if len(choices) == 1:
-        choices = [compact(node.text) for node in _bound(source, text, near)]
+        choices = [compact(node.text) for node in source.values_of(text, near)]
         if len(choices) != 1 and not (len(choices) == 2 and source.mentions(f'if {text} == ""')):
             return Setting()
     first, *others = (setting(source, choice, near, depth + 1) for choice in choices)

@@ -118,6 +118,21 @@ class Source:
         found = self.tokens(syntax.text(name), self.around(name, "scopes"))
         return [node for node in found if node != name and node.type in self.table["names"]]
 
+    def values_of(self, name: str, near: Node) -> list[Node]:
+        """Every value that the name is given where `near` can see it; none if it may also get one in another way."""
+        found = []
+        for token in self.tokens(name) if name.isidentifier() else ():
+            function, (whole, text) = self.around(token, "functions"), self.context(token)
+            if token.type != "identifier" or (
+                function and not function.start_byte <= near.start_byte < function.end_byte
+            ):
+                continue
+            if self.says("gives", text) and (value := syntax.field(whole, "value") or syntax.field(whole, "right")):
+                found.append(value)
+            elif "parameter" in whole.type or self.says("assigns", text):
+                return []
+        return found
+
     def function_named(self, name: str) -> Node | None:
         for token in self.tokens(name):
             if token == syntax.field(token.parent, "name"):

@@ -56,8 +56,9 @@ def of_expression(source: Source, node: Node, depth: int = 0) -> Usage:
         case "keeps" if used := _of_member(source, whole, depth + 1):
             return used
         case "is_unset" | "is_empty":
-            outcome = _outcome_of_test(source, whole)
-            return failing(source, whole, outcome)._replace(refuses_empty=effect == "is_empty") if outcome else TESTED
+            test = _whole_test(whole)
+            outcome = _outcome_of_test(source, test)
+            return failing(source, test, outcome)._replace(refuses_empty=effect == "is_empty") if outcome else TESTED
         case "tests":
             return TESTED
         case "stops" | "returns_error":
@@ -154,7 +155,7 @@ def _while_unchanged(source: Source, name: Node) -> list[Node]:
     """The uses of a name that see the value that it is given here."""
     found, function = [], source.around(name, "functions")
     for node in source.references(name):
-        if node.start_byte < name.start_byte and source.around(node, "functions") == function:
+        if node.start_byte < name.start_byte and (function or not source.around(node, "functions")):
             continue
         if is_assigned(source, node):
             break
@@ -186,8 +187,8 @@ def _is_harmless(source: Source, node: Node) -> bool:
     return False
 
 
-def _outcome_of_test(source: Source, test: Node) -> str:
-    """What the `if` around a test does on no further condition: "stops", "returns_error", or neither."""
+def _whole_test(test: Node) -> Node:
+    """The condition of which this test alone is enough."""
     while (above := test.parent) is not None:
         if above.type != "parenthesized_expression" and syntax.text(syntax.field(above, "operator")) not in (
             "||",
@@ -195,7 +196,12 @@ def _outcome_of_test(source: Source, test: Node) -> str:
         ):
             break
         test = above
-    pending = [syntax.field(above, "consequence")] if test == syntax.field(above, "condition") else []
+    return test
+
+
+def _outcome_of_test(source: Source, test: Node) -> str:
+    """What the `if` around a test does on no further condition: "stops", "returns_error", or neither."""
+    pending = [syntax.field(test.parent, "consequence")] if test == syntax.field(test.parent, "condition") else []
     while pending and (step := pending.pop(0)) and step.type not in source.table["branches"]:
         if step.type.endswith(("block", "statement_list")):
             pending[:0] = syntax.operands(step)

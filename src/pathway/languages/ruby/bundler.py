@@ -1,4 +1,4 @@
-"""Bundler: what an install needs, and running a program from the bundle."""
+"""Follows Bundler: checks an install, and runs a program from the bundle."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from pathway.engine import files, programs, system
 from pathway.engine.call import Call, Options, Status
 from pathway.languages import builds
 from pathway.languages.manifest import Manifest
-from pathway.languages.ruby import syntax
-from pathway.languages.ruby.syntax import Directive
+from pathway.languages.ruby import interpreter
+from pathway.languages.ruby.interpreter import Directive
 from pathway.model import paths
 from pathway.model.file import File
 from pathway.model.layers import Output, Put
@@ -18,12 +18,13 @@ from pathway.model.location import Location
 from pathway.model.trail import Hop, Stage
 from pathway.model.value import Value, is_known
 
+_VALUED = "-j --jobs --retry --path --without --with --gemfile"
 _CONFIG = "/root/.bundle/config"
 _GEM_HOME = "/usr/local/bundle"
 
 
 def bundle(call: Call) -> Status:
-    options = Options(call.argv[1:], "-j --jobs --retry --path --without --with --gemfile", stop_at_operand=True)
+    options = Options(call.argv[1:], _VALUED, stop_at_operand=True)
     verb = next(iter(options.words), "install")
     if options.has("-v", "--version"):
         return programs.prints_only(call)
@@ -38,7 +39,7 @@ def bundle(call: Call) -> Status:
         builds.edit(call, "Gemfile.lock")
     if verb != "install":
         return programs.unknown_program(call)
-    return _install(call, Options(call.argv[1:], "-j --jobs --retry --path --without --with --gemfile"))
+    return _install(call, Options(call.argv[1:], _VALUED))
 
 
 def _configure(call: Call, words: list[str]) -> Status:
@@ -66,7 +67,7 @@ def _gemfile(call: Call, options: Options) -> Manifest | None:
 
 
 def _directives(call: Call, gemfile: Manifest) -> list[Directive]:
-    return [] if gemfile.edited else builds.parsed(call, gemfile.origin, syntax.directives)
+    return [] if gemfile.edited else builds.parsed(call, gemfile.origin, interpreter.directives)
 
 
 def _need_ruby(call: Call, gemfile: Manifest) -> None:
@@ -95,9 +96,8 @@ def _install(call: Call, options: Options) -> Status:
     lock = (Manifest.required if is_deployment else Manifest.optional)(call, lock_path)
     gems = [item for item in _directives(call, gemfile) if item.method == "gem" and item.is_certain and item.first]
     for gem in gems:
-        if (
-            local := re.search(r"""path(?::|\s*=>)\s*["']([\w./-]+)["']""", gem.arguments)
-        ) and "group" not in gem.arguments:
+        local = re.search(r"""path(?::|\s*=>)\s*["']([\w./-]+)["']""", gem.arguments)
+        if local and "group" not in gem.arguments:
             files.require(call, paths.resolve(gemfile.folder, local[1]), "named by the Gemfile", local[1])
     folder = call.path(
         options.text("--path") or _setting(call, "PATH") or ("vendor/bundle" if is_deployment else _GEM_HOME)

@@ -1,4 +1,4 @@
-"""Booting a Rack application, with or without Rails, and the servers that do it."""
+"""Boots a Rack or Rails application, and finds where its server listens."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pathway.formats.source import Module, Read, Setting
 from pathway.languages import builds, interface, servers
 from pathway.languages.manifest import Manifest
 from pathway.languages.reading import addresses
-from pathway.languages.ruby import interpreter, syntax
+from pathway.languages.ruby import interpreter
 from pathway.model.layers import Possible
 from pathway.model.need import Demand
 from pathway.model.value import Value, unknown
@@ -51,7 +51,7 @@ def _boot(call: Call, environment: str | None, *, serves: bool) -> None:
     loaded = interpreter.load(call, [call.path(path) for path in entries if call.tree.has(call.path(path))])
     files.require(call, "config/application.rb", "loaded by Rails")
     if database := Manifest.optional(call, "config/database.yml"):
-        module = builds.parsed(call, database.origin, syntax.parse_template)
+        module = builds.parsed(call, database.origin, interpreter.parse_template)
         loaded.append(interface.Loaded(database.origin, module, call.site.running and not database.edited))
     lock = Manifest.optional(call, "Gemfile.lock") or Manifest.optional(call, "Gemfile")
     libraries = lock.text if lock else ""
@@ -99,7 +99,7 @@ def _puma_settings(call: Call, options: Options, environment: str | None) -> tup
         builds.unless(call, "the application may fill it", "otenv" in config.text),
         interpreter.load(call, [config.path]),
     )
-    found = builds.parsed(call, config.origin, syntax.directives)
+    found = builds.parsed(call, config.origin, interpreter.directives)
     ports = [item for item in found if item.method == "port"]
     binds = config.edited or len(ports) > 1 or any(item.method.endswith("bind") for item in found)
     if not ports:

@@ -1,4 +1,4 @@
-"""One `cargo build`: which packages it compiles, for what, and where it leaves their programs."""
+"""Works out what one `cargo build` compiles, and where it leaves the programs."""
 
 from __future__ import annotations
 
@@ -9,9 +9,8 @@ from pathway import rules
 from pathway.engine import system
 from pathway.engine.call import Call, Options
 from pathway.engine.witness import Ran
-from pathway.languages import inputs
 from pathway.languages.interface import Linkage
-from pathway.languages.manifest import Table, parse_toml, table, texts
+from pathway.languages.manifest import Table, nearest_path, parse_toml, table, texts
 from pathway.languages.rust import requirements, targets
 from pathway.languages.rust.manifests import Crate, Dependency, Workspace
 from pathway.languages.rust.program import RustProgram
@@ -57,7 +56,7 @@ class Build:
         return made
 
     def _config(self) -> Table:
-        found = (inputs.nearest(self.call, self.call.cwd, name) for name in (".cargo/config.toml", ".cargo/config"))
+        found = (nearest_path(self.call, self.call.cwd, name) for name in (".cargo/config.toml", ".cargo/config"))
         file = next((self.call.tree.find(path) for path in found if path and self.call.tree.has(path)), None)
         if file is not None and file.origin is None:
             text = file.written.text if file.written else "target ="

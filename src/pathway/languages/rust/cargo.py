@@ -1,4 +1,4 @@
-"""The `cargo` and `rustup` commands."""
+"""Follows the `cargo` and `rustup` commands."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pathway.languages.rust.build import Build
 from pathway.languages.rust.manifests import Workspace
 from pathway.model import paths
 from pathway.model.file import FOLDER, File
-from pathway.model.layers import Amended, Copied, Possible, Put
+from pathway.model.layers import Copied, Possible, Put
 from pathway.model.trail import Hop, Stage
 from pathway.model.tree import Tree
 from pathway.model.value import Value, is_known
@@ -37,7 +37,7 @@ def cargo(call: Call) -> Status:
     if verb in ("new", "init"):
         return _new(call, Options(call.argv[1:], "--name --edition --vcs --registry"))
     if verb in ("update", "generate-lockfile", "add", "remove", "set-version"):
-        call.machine.add(Amended(call.cwd, lambda file: file._replace(edited=file.edited or _is_cargos(file))))
+        builds.edit_all(call, manifests.NAME, "Cargo.lock")
         call.machine.add(Possible(call.path("Cargo.lock"), f"cargo at {call.location} may write it"))
         return None
     if verb == "fetch":
@@ -50,10 +50,6 @@ def rustup(call: Call) -> Status:
     if {"default", "update", "override", "toolchain", "install"} & set(call.words[1:2]):
         system.provide_toolchain(call, "rust")
     return programs.prints_only(call)
-
-
-def _is_cargos(file: File) -> bool:
-    return paths.name(file.origin or "") in (manifests.NAME, "Cargo.lock")
 
 
 def _unfollowed(call: Call) -> Status:

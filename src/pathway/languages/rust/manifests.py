@@ -1,4 +1,4 @@
-"""Cargo.toml: a package, and the workspace that cargo reads around it before it does anything."""
+"""Reads Cargo.toml, and the workspace around it."""
 
 from __future__ import annotations
 
@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from pathway.engine import files
 from pathway.engine.call import Call
-from pathway.languages import inputs
-from pathway.languages.manifest import Manifest, Table, parse_toml, table, texts
+from pathway.languages.manifest import Manifest, Table, nearest_path, need_input, parse_toml, table, texts
 from pathway.model import paths
 from pathway.model.location import Location
 from pathway.model.tree import has_wildcard
@@ -89,13 +88,13 @@ def _spec(written: object) -> Table:
 def need_package(call: Call, named_by: Crate, folder: str) -> Crate | None:
     path = paths.child(folder, NAME)
     if not named_by.edited:
-        inputs.need_input(call, path, named_by.in_project(path), named_by.at(paths.name(folder) + '"'), "read by cargo")
+        need_input(call, path, named_by.in_project(path), named_by.at(paths.name(folder) + '"'), "read by cargo")
     return Crate.found(call, path)
 
 
 def load(call: Call, written: str) -> Workspace | None:
     """None where the manifest is not one of the project's own files."""
-    found = files.require(call, written or inputs.nearest(call, call.cwd, NAME) or NAME, "read by cargo", NAME)
+    found = files.require(call, written or nearest_path(call, call.cwd, NAME) or NAME, "read by cargo", NAME)
     current = Crate.found(call, found.path) if found else None
     if current is None:
         return None

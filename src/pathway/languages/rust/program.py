@@ -1,4 +1,4 @@
-"""Starting a Rust program."""
+"""Starts a Rust program: checks its libraries, and finds the functions that it calls."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a build asks of the toolchain, the lock file and the system."""
+"""Checks a Rust build against the toolchain, the lock file and the system."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ from dataclasses import replace
 from pathway import rules
 from pathway.engine import system
 from pathway.engine.call import Call
-from pathway.languages import inputs
-from pathway.languages.manifest import Table, table, tables, texts
+from pathway.languages.manifest import Table, is_in_project, nearest_path, need_input, table, tables, texts
 from pathway.languages.rust.manifests import Crate, Dependency, Workspace
 from pathway.model import paths
 from pathway.model.location import Location
@@ -22,7 +21,7 @@ _TOOLCHAIN_FILES = ("rust-toolchain", "rust-toolchain.toml")
 
 def with_chosen_toolchain(call: Call) -> Call:
     """rustup fetches the toolchain that the command, the environment or a file asks for, for this command alone."""
-    found = (inputs.nearest(call, call.cwd, name) for name in _TOOLCHAIN_FILES)
+    found = (nearest_path(call, call.cwd, name) for name in _TOOLCHAIN_FILES)
     file = next((each for path in found if path and (each := call.tree.find(path)) and not each.lost), None)
     is_overridden = call.words[1][:1] == "+" or "RUSTUP_TOOLCHAIN" in call.env.variables
     if file is None and not is_overridden:
@@ -61,7 +60,7 @@ def need_lock(call: Call, workspace: Workspace) -> None:
     """With --locked, cargo refuses to write the lock file."""
     root = workspace.root
     path = paths.child(root.folder, "Cargo.lock")
-    inputs.need_input(call, path, root.in_project(path), call.location, "required by --locked")
+    need_input(call, path, root.in_project(path), call.location, "required by --locked")
     origin, lock = lock_of(call, workspace)
     locked = {str(each.get("name")): each for each in tables(lock.get("package")) if "source" not in each}
     for manifest in (each for each in workspace.members if lock and not each.edited and not root.edited):
@@ -101,7 +100,7 @@ def need_protoc(call: Call, workspace: Workspace, manifest: Crate, script: str) 
     for written in re.findall(r'"([\w./-]+/[\w.-]+\.proto)"', code):
         path = paths.resolve(manifest.folder, written)
         if manifest.in_project(path) in call.site.project.modes:
-            inputs.need_input(call, path, manifest.in_project(path), Location(manifest.origin), "compiled by build.rs")
+            need_input(call, path, manifest.in_project(path), Location(manifest.origin), "compiled by build.rs")
     version = _locked_version(lock_of(call, workspace)[1], "prost-build")
     is_brought = any(each.name in facts["brought_by"] for each in workspace.dependencies(manifest))
     if version and version >= version_of(facts["bundled_before"]) and not is_brought and call.env.get("PROTOC").lost:
@@ -129,16 +128,12 @@ def need_query_data(call: Call, workspace: Workspace, manifest: Crate, origins: 
     texts = (text for text in map(project.text, origins) if "sqlx::query" in text)
     if not any(re.search(r"(?m)^[^/\n]*sqlx::query(_as|_scalar)?!", text) for text in texts):
         return
-    has_database = not call.env.get("DATABASE_URL").lost or inputs.nearest(call, manifest.folder, ".env")
+    has_database = not call.env.get("DATABASE_URL").lost or nearest_path(call, manifest.folder, ".env")
     if (has_database and offline.text not in ("true", "1")) or not call.env.get("SQLX_OFFLINE_DIR").lost:
         return
     places = [
         paths.child(home.folder, name) for home in (manifest, workspace.root) for name in (".sqlx", "sqlx-data.json")
     ]
-    kept = [
-        path
-        for path in places
-        if manifest.in_project(path) in project.folders or manifest.in_project(path) in project.modes
-    ]
+    kept = [path for path in places if is_in_project(call, manifest.in_project(path))]
     if kept and not any(map(call.tree.has, kept)):
-        inputs.need_input(call, kept[0], manifest.in_project(kept[0]), Location(manifest.origin), "read by sqlx")
+        need_input(call, kept[0], manifest.in_project(kept[0]), Location(manifest.origin), "read by sqlx")

@@ -1,4 +1,4 @@
-"""What a Rust file needs to be compiled, and what its functions read, call and listen on."""
+"""Lists the modules, files and variables that a Rust file needs to compile."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A package's library and programs, and the files that compiling them reads."""
+"""Finds a Rust package's library and programs, and checks the files that compiling them reads."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ import re
 from typing import NamedTuple
 
 from pathway.engine.call import Call
-from pathway.languages import inputs
-from pathway.languages.manifest import table, tables
+from pathway.languages.manifest import need_input, table, tables
 from pathway.languages.rust import syntax
 from pathway.languages.rust.manifests import Crate
 from pathway.model import paths
@@ -53,10 +52,8 @@ def programs_of(call: Call, manifest: Crate) -> list[Target]:
         declared[name] = Target(name, root, True, "required-features" in entry)
     taken = {target.root for target in declared.values()}
     discovers = table(manifest.data, "package").get("autobins", True)
-    return [
-        *declared.values(),
-        *(t for t in found.values() if discovers and t.name not in declared and t.root not in taken),
-    ]
+    others = [each for each in found.values() if each.name not in declared and each.root not in taken]
+    return [*declared.values(), *(others if discovers else ())]
 
 
 def hidden_by_stub(call: Call, manifest: Crate, target: Target) -> File | None:
@@ -76,7 +73,7 @@ def need_some_target(call: Call, manifest: Crate) -> None:
     known = [*filter(None, [library_of(call, manifest)]), *programs_of(call, manifest)]
     if known and not any(target.is_declared or call.tree.has(target.root) for target in known):
         root = known[0].root
-        inputs.need_input(call, root, manifest.in_project(root), Location(manifest.origin), "compiled")
+        need_input(call, root, manifest.in_project(root), Location(manifest.origin), "compiled")
 
 
 def compile_crate(call: Call, manifest: Crate, target: Target, *, sets_variables: bool) -> list[str]:
@@ -89,7 +86,7 @@ def compile_crate(call: Call, manifest: Crate, target: Target, *, sets_variables
         seen.add(path)
         file = call.tree.find(path)
         if path == target.root or file is None or not file.present:
-            file = inputs.need_input(call, path, manifest.in_project(path), named_at, "compiled")
+            file = need_input(call, path, manifest.in_project(path), named_at, "compiled")
         if file is None or file.origin is None or file.folder or file.edited:
             continue
         origins.append(file.origin)
@@ -102,7 +99,7 @@ def compile_crate(call: Call, manifest: Crate, target: Target, *, sets_variables
         for written, line, is_beside in unit.files:
             included = paths.resolve(paths.parent(path) if is_beside else manifest.folder, written)
             at = Location(file.origin, line)
-            inputs.need_input(call, included, manifest.in_project(included), at, f"included by {at}")
+            need_input(call, included, manifest.in_project(included), at, f"included by {at}")
         for name, line in () if sets_variables else unit.variables:
             if not _SET_BY_CARGO.match(name):
                 at = Location(file.origin, line)

@@ -1,4 +1,4 @@
-"""How much an application depends on a browser value, over all its reads of it."""
+"""Combines all reads of a browser variable into how much the application needs it."""
 
 from __future__ import annotations
 

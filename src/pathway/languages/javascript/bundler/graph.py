@@ -1,4 +1,4 @@
-"""The project's modules that an application is made of."""
+"""Follows imports from an application's entry points, to list its modules."""
 
 from __future__ import annotations
 
@@ -29,11 +29,8 @@ def sources_under(project: Project, folder: str, top: bool = True) -> Iterator[s
         path = paths.child(folder, name)
         if path in project.folders:
             is_other_package = paths.child(path, "package.json") in project.modes
-            if (
-                not is_other_package
-                and not name.startswith((".", "__"))
-                and not (top and names.is_a("unshipped_folders", name))
-            ):
+            is_unshipped = name.startswith((".", "__")) or (top and names.is_a("unshipped_folders", name))
+            if not is_other_package and not is_unshipped:
                 yield from sources_under(project, path, top=False)
         elif name.endswith(SUFFIXES) and not names.is_a("test_files", name):
             yield path

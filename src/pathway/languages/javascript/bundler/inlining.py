@@ -1,4 +1,4 @@
-"""Judging each read in a bundle: does the bundler have the value, and does it replace this spelling?"""
+"""Checks each read in a bundle: whether the bundler has the value, and replaces that spelling."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from pathway.languages.interface import unless_empty
 from pathway.languages.javascript.bundler.demand import demand_of
 from pathway.languages.javascript.bundler.sources import FoundRead, Sources
 from pathway.languages.javascript.bundler.supply import Supply
-from pathway.languages.javascript.syntax import module
 from pathway.languages.javascript.syntax.module import module_of
+from pathway.languages.javascript.syntax.script import Script
 from pathway.model import paths
 from pathway.model.edit import Edit, InsertLine, Role, Substitute
 from pathway.model.location import Location
@@ -170,24 +170,19 @@ class Inlining:
     def _is_rescued(self, found: FoundRead, form: Mapping[str, Any]) -> bool:
         """Whether the module holds an expression in one piece that makes the bundler replace this spelling too."""
         project, texts = self.site.project, form.get("unless_beside")
-        if not texts or (self.settings.package.major_versions(self.profile.package) or {0}).isdisjoint(
-            [0, *form["beside_majors"]]
-        ):
+        majors = self.settings.package.major_versions(self.profile.package) if texts else set()
+        if not texts or (majors and majors.isdisjoint(form["beside_majors"])):
             return False
         in_one_piece = any(not read.traits & _SPLITTING for read in module_of(project, found.path).reads)
-        return in_one_piece or project.remember(
-            found.path, _SPLITTING, lambda: module.spells(project.read(found.path), found.path, texts)
-        )
+        script = Script(project.read(found.path), found.path)
+        return in_one_piece or any(any(script.tokens(text)) for text in texts)
 
     def _check_contents(self, found: FoundRead, value: Value) -> None:
         name = found.read.name
         if not value.present or not found.in_browser or not found.proven or found.read.source.endswith("private"):
             return
-        exposed = [
-            text
-            for text in (name, *secrets_in(value.text))
-            if names.is_a("never_in_browser", text) and names.is_secret(text)
-        ]
+        texts = (name, *secrets_in(value.text))
+        exposed = any(names.is_a("never_in_browser", text) and names.is_secret(text) for text in texts)
         if exposed and secrets_in(value.text):
             defect = f"{name} holds a CI secret, and {self.profile.name} writes it into files that every visitor gets"
             loss = Loss("secret-in-bundle", found.location, defect, "use it on a server only, and replace the secret")

@@ -1,4 +1,4 @@
-"""From an import's specifier to the project's file, by aliases, tsconfig paths and workspace packages."""
+"""Finds the project's file that an import means, by aliases, tsconfig paths and workspaces."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Running a bundler: match the command to a profile, judge the reads, and leave the output in the tree."""
+"""Follows a bundler's command: picks its profile, checks the reads, and adds its output to the tree."""
 
 from __future__ import annotations
 
@@ -39,8 +39,11 @@ _USUAL_OUTPUTS = ("dist", "build", "out")
 class Misplaced(Layer):
     """A place where people expect a build's output, and where this build writes nothing."""
 
-    def __init__(self, folder: str, file: File) -> None:
-        self.root, self.file = folder, file
+    def __init__(self, folder: str, file: File, *, overrules: bool = False) -> None:
+        self.root, self.file, self.overrules = folder, file, overrules
+
+    def hides(self, path: str) -> bool:
+        return self.overrules and paths.below(self.root, path) is not None
 
     def stray(self, path: str) -> File | None:
         return self.file if paths.below(self.root, path) is not None else None
@@ -60,9 +63,8 @@ def _matches(call: Call, lines: Sequence[str]) -> int:
 def bundler(call: Call) -> Status:
     package = nearest_package(call.site.project, call.tree, call.cwd) if is_known(call.cwd) else None
     for profile in profiles() if package else ():
-        if package is None or (
-            profile.when_dependency and not package.dependencies.keys() & set(profile.when_dependency)
-        ):
+        wanted = profile.when_dependency
+        if package is None or (wanted and package.dependencies.keys().isdisjoint(wanted)):
             continue
         if own_words := _matches(call, profile.build):
             return _build(Settings(_own_artifact(call, package.origin), profile, package, own_words, developing=False))
@@ -137,7 +139,6 @@ def _run_configuration(settings: Settings, supply: Supply, bundle: Bundle) -> No
 
 def _build(settings: Settings) -> Status:
     call, profile, bundle = settings.call, settings.profile, _judge(settings)
-    reason = f"{profile.name} at {call.location} may make it"
     config = settings.config
     call.may_write(profile.name, hints=lambda: config.script.code.decode(errors="replace") if config else "")
     if bundle is None:
@@ -164,7 +165,9 @@ def _build(settings: Settings) -> Status:
             call.machine.add(Misplaced(paths.child(settings.root, name), FOLDER.via(hop, loss)))
     else:
         for name in _USUAL_OUTPUTS:
-            call.machine.add(Unknown(paths.child(settings.root, name), reason))
+            call.machine.add(
+                Unknown(paths.child(settings.root, name), f"{profile.name} at {call.location} may make it")
+            )
     if (lost := settings.lost_config) and lost.origin:
         config = Config(call.site.project.read(lost.origin), lost.origin)
         for folder in (text for key in profile.settings.get("output", ()) for text in config.texts(key)):
@@ -176,14 +179,11 @@ def _build(settings: Settings) -> Status:
 
 def _extra_output(settings: Settings, bundle: Bundle, hop: Hop, path: str, key: str, wanted: str) -> None:
     call, folder, config = settings.call, paths.child(settings.root, path), settings.config
-    if config is not None and (
-        config.mentions(wanted) or config.mentions(wanted.title()) or config.text(key) == UNKNOWN
-    ):
+    is_asked = settings.mentions((wanted, wanted.title())) or (config and config.text(key) == UNKNOWN)
+    if is_asked:
         call.machine.add(Output(folder, hop, bundle, "server.js", "index.html"))
     elif (
-        path.startswith(".")
-        and not (config and config.mentions("./"))
-        and not call.env.get("NEXT_PRIVATE_STANDALONE").present
+        path.startswith(".") and not settings.mentions(("./",)) and not call.env.get("NEXT_PRIVATE_STANDALONE").present
     ):
         at = call.location._replace(path=config.path, line=0) if config else AT_CONSUMER
         defect = f'{settings.profile.name} writes {path} only when its configuration says {key}: "{wanted}"'
@@ -192,14 +192,7 @@ def _extra_output(settings: Settings, bundle: Bundle, hop: Hop, path: str, key: 
         )
         if config and (file := call.find(paths.child(settings.root, paths.name(config.path)))) and file.edited:
             return
-        call.machine.add(_Overruled(folder, FOLDER.via(hop, loss)))
-
-
-class _Overruled(Misplaced):
-    """A part of an output folder that is known not to be written."""
-
-    def hides(self, path: str) -> bool:
-        return paths.below(self.root, path) is not None
+        call.machine.add(Misplaced(folder, FOLDER.via(hop, loss), overrules=True))
 
 
 def _develop(settings: Settings) -> Status:

@@ -1,4 +1,4 @@
-"""One run's settings: the profile's defaults under the configuration file and the command line."""
+"""Combines a bundler's defaults, configuration file and command line."""
 
 from __future__ import annotations
 

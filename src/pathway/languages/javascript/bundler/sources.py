@@ -1,4 +1,4 @@
-"""An application's modules: that each reaches the build, and what each reads."""
+"""Checks that an application's modules reach the build, and collects what they read."""
 
 from __future__ import annotations
 
@@ -81,11 +81,8 @@ class Sources:
                 raise error
         # Pages that a framework finds by their names are simply left out, unless all of them are.
         is_routed = any("**" in pattern for pattern in self.settings.profile.entries)
-        arrived = [
-            path
-            for path, at in self.graph.imported_at.items()
-            if is_routed and not at and (f := self._in_build(path)) and not f.lost
-        ]
+        pages = [path for path, at in self.graph.imported_at.items() if is_routed and not at]
+        arrived = [path for path in pages if (file := self._in_build(path)) and not file.lost]
         has_pages = is_routed and any(paths.parent(path) != self.root for path in arrived)
         bundled = self.graph.reachable_from(arrived) if has_pages else self.graph.imported_at
         for path, at in self.graph.imported_at.items() if self.site.in_image or self.project.untracked else ():
@@ -126,23 +123,20 @@ class Sources:
     def _reads(self) -> Iterator[FoundRead]:
         graph, profile = self.graph, self.settings.profile
         loose = graph.is_open or self.settings.mentions(rules.load("javascript")["importing_plugins"])
-        folder = next((f for f in (paths.child(self.root, "src"),) if f in self.project.folders), self.root)
+        folder = paths.child(self.root, "src") if paths.child(self.root, "src") in self.project.folders else self.root
         others = [path for path in sources_under(self.project, folder) if path not in graph.edges] if loose else []
         browser = self._browser_modules() if profile.client_directive else None
         for path in [*graph.edges, *others]:
             if not path.endswith((*SUFFIXES, ".html")):
                 continue
             with self.site.surviving_bad_input():
-                in_browser = (
-                    path in browser if browser is not None else not names.is_a("server_files", paths.name(path))
-                )
+                is_for_server = names.is_a("server_files", paths.name(path)) if browser is None else path not in browser
                 parsed = with_helpers(self.project, path, graph.edges.get(path, ()))
                 if parsed.garbled_at:
-                    self.site.not_followed(
-                        Location(path, parsed.garbled_at), path, "a syntax error may hide what it reads"
-                    )
+                    at = Location(path, parsed.garbled_at)
+                    self.site.not_followed(at, path, "a syntax error may hide what it reads")
                 for read in parsed.reads:
-                    yield FoundRead(read, path, in_browser, path in graph.edges)
+                    yield FoundRead(read, path, not is_for_server, path in graph.edges)
 
     def has_directive(self, path: str, directive: str) -> bool:
         head = self.project.loaded.get(path, b"")[:400]

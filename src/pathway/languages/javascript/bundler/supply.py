@@ -1,4 +1,4 @@
-"""The route by which a value reaches a bundler: its environment, or one of its .env files."""
+"""Finds a variable's value for a bundler, in its environment or its .env files."""
 
 from __future__ import annotations
 
@@ -57,13 +57,8 @@ class Supply:
         loaded = {paths.name(path) for path in self.settings.env_files}
         for file in self.nearby if loaded else ():
             file_name, value = paths.name(file.file.origin or ""), file.values.get(name)
-            if (
-                value
-                and value.text
-                and file.file.tracked
-                and file_name not in loaded
-                and not names.is_a("env_examples", file_name)
-            ):
+            is_other_mode = file_name not in loaded and not names.is_a("env_examples", file_name)
+            if value and value.text and file.file.tracked and is_other_mode:
                 mode = self.settings.mode
                 defect = f"{name} is set only in {file_name}, and this build runs in {mode} mode"
                 remedy = f"give it a value for this mode in .env.{mode}, or pass it to the build"

@@ -1,4 +1,4 @@
-"""What an install puts in node_modules, and which of the project's scripts it runs."""
+"""Works out what an install puts in node_modules, and which scripts it runs."""
 
 from __future__ import annotations
 

@@ -1,11 +1,10 @@
-"""An install that may not change the lock file refuses one that is behind package.json."""
+"""Checks that a lock file has what package.json asks for, where the install may not change it."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from functools import partial
 
 from pathway.engine import files
 from pathway.engine.call import Call, Options
@@ -41,28 +40,21 @@ def need_in_step(call: Call, packages: list[Package], options: Options, verb: st
     if lock is None or lock.lost or lock.edited or lock.origin != paths.child(paths.parent(root.origin), name):
         return
     for package in (package for package in packages if not package.file.edited and not package.file.written):
-        for dependency in _first_not_locked(call.program, lock.origin or "", root, package):
-            at = package.locate(
-                "dependencies" if dependency in package.table("dependencies") else "devDependencies", dependency
-            )
+        compare = partial(_not_locked, call.program, lock.origin or "", root, package)
+        for dependency in root.project.remember(package.origin, (lock.origin, call.program), compare)[:5]:
+            kind = "dependencies" if dependency in package.table("dependencies") else "devDependencies"
+            at = package.locate(kind, dependency)
             defect = f"{lock.origin} lacks this version of {dependency}, and a frozen install refuses that"
             remedy = f"run `{call.program} install`, and commit {name}"
             call.site.broken(dependency, Kind.RESOURCE, Loss("lock-file-behind", at, defect, remedy), fatal=True)
 
 
-def _first_not_locked(manager: str, lock: str, root: Package, package: Package) -> list[str]:
-    def compare() -> list[str]:
-        return list(islice(_not_locked(manager, lock, root, package), 5))
-
-    return root.project.remember(lock, (_not_locked, manager, package.origin), compare)
-
-
-def _not_locked(manager: str, lock: str, root: Package, package: Package) -> Iterator[str]:
+def _not_locked(manager: str, lock: str, root: Package, package: Package) -> list[str]:
     wanted = {name: spec for name, spec in package.dependencies.items() if re.match(r"[\^~]?\d", spec)}
     overrides = str([root.data.get(key) for key in ("overrides", "resolutions", "pnpm")])
     text = "" if manager == "npm" else root.project.text(lock, limits.LOCK_FILE_BYTES)
     locked = locked_packages(root) if manager == "npm" else {}
-    member = paths.below(root.folder, package.folder) or ""
+    member, lacking = paths.below(root.folder, package.folder) or "", []
     for name, spec in wanted.items():
         if f"'{name}" in overrides or f"/{name}'" in overrides:
             continue
@@ -75,13 +67,10 @@ def _not_locked(manager: str, lock: str, root: Package, package: Package) -> Ite
             )
         elif manager == "yarn":
             # A member of the workspace may stand in for a version, and is in no lock file of Yarn 1.
-            is_behind = (
-                package is root
-                and not root.data.get("workspaces")
-                and f"{name}@{spec}" not in text
-                and f"{name}@npm:{spec}" not in text
-            )
+            is_alone = package is root and not root.data.get("workspaces")
+            is_behind = is_alone and f"{name}@{spec}" not in text and f"{name}@npm:{spec}" not in text
         else:
             is_behind = f" {name}:" not in text and f"'{name}':" not in text and f'"{name}":' not in text
         if is_behind:
-            yield name
+            lacking.append(name)
+    return lacking

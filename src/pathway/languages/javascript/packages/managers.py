@@ -1,4 +1,4 @@
-"""npm, pnpm, yarn and bun, and the programs that run several package scripts."""
+"""Follows npm, pnpm, yarn, bun, and the programs that run several package scripts."""
 
 from __future__ import annotations
 

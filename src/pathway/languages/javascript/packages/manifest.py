@@ -1,4 +1,4 @@
-"""A package.json in a tree, the workspace around it, and the versions that its lock file pins."""
+"""Reads a package.json, the workspace around it, and the versions that its lock file pins."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from pathway.formats import document
-from pathway.languages.manifest import parse_json
+from pathway.languages.manifest import parse_json, table
 from pathway.model import limits, paths
 from pathway.model.file import File
 from pathway.model.location import Location
@@ -29,8 +29,7 @@ class Package(NamedTuple):
         return str(self.data.get("name", ""))
 
     def table(self, key: str) -> dict[str, str]:
-        table = self.data.get(key)
-        return {name: str(text) for name, text in table.items()} if isinstance(table, dict) else {}
+        return {name: str(text) for name, text in table(self.data, key).items()}
 
     @property
     def dependencies(self) -> dict[str, str]:

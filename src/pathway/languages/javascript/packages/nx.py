@@ -1,4 +1,4 @@
-"""Nx and Lerna: which packages' scripts, or projects' commands, a target stands for."""
+"""Follows Nx and Lerna to the scripts and commands that a target runs."""
 
 from __future__ import annotations
 
@@ -23,9 +23,8 @@ def _asked(options: Options) -> tuple[list[str], list[str]]:
     verb, *rest = options.words or [""]
     projects = [name for text in options.texts("-p", "--projects", "--scope") for name in text.split(",")]
     if verb in ("run-many", "affected"):
-        return [
-            name for text in (*options.texts("-t", "--target", "--targets"), *rest) for name in text.split(",")
-        ], projects
+        targets = (*options.texts("-t", "--target", "--targets"), *rest)
+        return [name for text in targets for name in text.split(",")], projects
     if verb == "run" and rest:
         project, colon, target = rest[0].partition(":")
         return ([target.partition(":")[0]], [project]) if colon and not projects else (rest[:1], projects)

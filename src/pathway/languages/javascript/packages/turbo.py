@@ -1,4 +1,4 @@
-"""Turborepo: which packages' scripts it runs, and which variables it lets through to them."""
+"""Follows Turborepo to the scripts that it runs, with the variables that it lets through."""
 
 from __future__ import annotations
 

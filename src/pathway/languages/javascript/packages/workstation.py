@@ -1,4 +1,4 @@
-"""Installing a package's dependencies on a workstation, so that `verify` can call its bundler with no image."""
+"""Tells `verify` how to install a package's dependencies without an image."""
 
 from __future__ import annotations
 

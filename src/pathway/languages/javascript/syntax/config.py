@@ -1,4 +1,4 @@
-"""The literal settings of a configuration file that is code: vite.config.ts and its kin, and JSON with comments."""
+"""Reads the literal settings in files such as vite.config.ts and tsconfig.json."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The modules that a script loads."""
+"""Lists the modules that a script imports."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Everything that one script reads, loads into its environment, and listens on."""
+"""Collects what a script reads, also through the helpers that it imports."""
 
 from __future__ import annotations
 
@@ -42,11 +42,6 @@ def imported_usage(source: bytes, path: str, exported_as: str) -> usage.Usage | 
             binding = syntax.field(token.parent, "alias") or token
             return usage.of_key(script, binding, key) if key else usage.of_binding(script, binding)
     return None
-
-
-def spells(source: bytes, path: str, expressions: list[str]) -> bool:
-    script = Script(source, path)
-    return any(any(script.tokens(expression)) for expression in expressions)
 
 
 def module_of(project: Project, path: str) -> Module:

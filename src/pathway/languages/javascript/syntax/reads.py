@@ -1,4 +1,4 @@
-"""Reads of `process.env` and `import.meta.env`, and how each is spelt."""
+"""Finds reads of `process.env` and `import.meta.env`, and notes how each is spelt."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Variables that are declared rather than read: zod and t3-env schemas, and SvelteKit's `$env/static`."""
+"""Finds the variables that a validation schema or SvelteKit's `$env/static` declares."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A parsed script, and the few questions that every reader of it asks."""
+"""Parses a script, and sees through its casts and constants."""
 
 from __future__ import annotations
 
@@ -39,31 +39,17 @@ class Script(Source):
     def string(self, node: Node | None) -> str | None:
         return literal(self.resolved(node))
 
-    def _sees(self, name: Node, declaration: Node) -> bool:
-        scope = self.around(declaration, "functions")
-        return scope is None or scope.start_byte <= name.start_byte < scope.end_byte
-
     def resolved(self, node: Node | None) -> Node | None:
         """The expression behind casts, and behind a name that is declared once and never assigned again."""
         for _ in range(8):
             node = unwrapped(node)
             if node is None or node.type not in ("identifier", "shorthand_property_identifier"):
                 break
-            uses = [use.parent for use in self.tokens(syntax.text(node)) if use.parent and _is_target(use)]
-            uses = [use for use in uses if use.type != "variable_declarator" or self._sees(node, use)]
-            if len(uses) != 1 or uses[0].type != "variable_declarator":
+            values = self.values_of(syntax.text(node), node)
+            if len(values) != 1:
                 break
-            node = syntax.field(uses[0], "value")
+            node = values[0]
         return node
-
-
-def _is_target(name: Node) -> bool:
-    above = name.parent
-    if above is None or name.type != "identifier":
-        return False
-    if above.type in ("variable_declarator", "required_parameter", "optional_parameter"):
-        return name != syntax.field(above, "value")
-    return above.type == "assignment_expression" and name == syntax.field(above, "left")
 
 
 def unwrapped(node: Node | None) -> Node | None:
