@@ -23,7 +23,7 @@ from pathway.model.layers import Amended
 from pathway.model.location import AT_CONSUMER, Location
 from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage, Trail, losses
-from pathway.model.tree import Layer, has_wildcard
+from pathway.model.tree import Layer, Tree, has_wildcard
 from pathway.model.value import Value, computed_from, is_known
 from pathway.rules.image_names import Version
 from pathway.rules.programs import table
@@ -48,8 +48,8 @@ def edit_all(call: Call, *names: str) -> None:
     call.machine.add(Amended(call.cwd, lambda f: f._replace(edited=True) if paths.name(f.origin or "") in names else f))
 
 
-def sources(call: Call, folder: str, *suffixes: str, skipped: Iterable[str] = ()) -> tuple[str, ...]:
-    found = files.below(call.tree, folder, set(skipped).__contains__)
+def sources(tree: Tree, folder: str, *suffixes: str, skipped: Iterable[str] = ()) -> tuple[str, ...]:
+    found = files.below(tree, folder, set(skipped).__contains__)
     return tuple(file.origin for path, file in found if file.origin and path.endswith(suffixes))
 
 

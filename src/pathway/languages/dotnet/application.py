@@ -18,6 +18,7 @@ from pathway.model.edit import Substitute
 from pathway.model.errors import Refused
 from pathway.model.location import Location
 from pathway.model.trail import Hop, Loss
+from pathway.model.tree import Tree
 from pathway.model.value import Value
 
 _OTHER_PROVIDERS = re.compile(
@@ -30,7 +31,8 @@ _PORT_VARIABLES = ("HTTP_PORTS", "DOTNET_HTTP_PORTS", "ASPNETCORE_HTTP_PORTS")
 
 @dataclass(frozen=True, kw_only=True)
 class Application(interface.Binary):
-    sources: tuple[str, ...]
+    tree: Tree  # as it was built in
+    folders: tuple[str, ...]  # of its projects
     settings: tuple[str, ...]  # the project's appsettings files
     is_web: bool
     framework: Runtime | None  # the shared one that it runs on; None if it carries its own
@@ -40,13 +42,15 @@ class Application(interface.Binary):
         if self.framework is not None and has_only_its_images_versions(call):
             self._need_framework(call, self.framework)
         project = call.site.project
-        code = "".join(map(project.text, self.sources))
+        found = (builds.sources(self.tree, folder, ".cs", skipped=("obj", "bin")) for folder in self.folders)
+        sources = dict.fromkeys(origin for origins in found for origin in origins)
+        code = "".join(map(project.text, sources))
         beside = (call.tree.find(path) for path in call.tree.glob(call.path("appsettings*.json")))
         own = [file for file in beside if file and not file.lost]
         is_open = any(file.edited or not file.origin for file in own) or bool(_OTHER_PROVIDERS.search(code))
         origins = sorted({*self.settings, *(file.origin for file in own if file.origin)})
         settings = "".join(self._settings_in(call, origin, is_open=is_open) for origin in origins)
-        loaded = builds.modules(call, self.sources, "c_sharp")
+        loaded = builds.modules(call, sources, "c_sharp")
         for index, item in enumerate(loaded):
             reads = (_as_variable(call, read, settings, is_open=is_open) for read in item.module.reads)
             loaded[index] = item._replace(module=item.module._replace(reads=tuple(reads)))

@@ -163,12 +163,13 @@ def _application(call: Call, options: Options, projects: list[Project]) -> Appli
     libc = Libc.MUSL if "musl" in identifier else Libc.GLIBC
     linkage = Linkage(libc, call.machine.system, "publish for the image's runtime identifier", False)
     carries_runtime = _carries_runtime(options, project)
-    sources = (path for at in folders for path in builds.sources(call, at, ".cs", skipped=("obj", "bin")))
+
     return Application(
         built_at=call.location,
         architecture=_ARCHITECTURES.get(identifier.rpartition("-")[2], "") if carries_runtime else "",
         linkage=linkage if is_native and carries_runtime else None,
-        sources=tuple(dict.fromkeys(sources)),
+        tree=call.tree,
+        folders=tuple(folders),
         settings=tuple(
             file.origin
             for path in call.tree.glob(paths.child(folders[0], "appsettings*.json"))

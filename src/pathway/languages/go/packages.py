@@ -81,8 +81,10 @@ class Loader:
         for package in found:
             for source in package.sources:
                 for imported, (_, line) in source.header.imports.items():
-                    if imported not in seen and (module := self.workspace.owner_of(imported)):
-                        seen.add(imported)
+                    if imported in seen:
+                        continue
+                    seen.add(imported)
+                    if module := self.workspace.owner_of(imported):
                         prefix = next(name for name, own in self.workspace.own.items() if own is module)
                         folder = paths.child(module.folder, paths.below(prefix, imported) or "")
                         found.append(self.package(module, folder, Location(source.origin, line)))
@@ -91,7 +93,7 @@ class Loader:
     def _need_sources(self, package: Package, named_at: Location) -> None:
         """A package needs a file. Beyond that, a file is known to matter when the others use what it declares."""
         arrived = [each for each in package.sources if self.call.tree.has(each.path)]
-        absent = [each for each in package.sources if each not in arrived]
+        absent = [each for each in package.sources if not self.call.tree.has(each.path)]
         needed = [*arrived[:1], *self._used_by(arrived, absent)] if arrived else absent[:1]
         needed += [each for each in absent[1:] if not arrived and self._is_lost_alone(each)]
         for source in needed:

@@ -23,7 +23,6 @@ from pathway.model import paths
 from pathway.model.file import File
 from pathway.model.location import Location
 from pathway.model.trail import Loss, losses
-from pathway.model.tree import Tree
 from pathway.model.value import Value
 from pathway.rules import names
 
@@ -43,7 +42,7 @@ def node(call: Call) -> Status:
     ]
     has_loader = any(not text.startswith((".", "/")) for text in preloads)
     suffixes = _PLAIN if call.program.startswith("node") and not has_loader else (*SUFFIXES, ".json")
-    found = None if _is_opaque(call, entry) else _resolve(call.tree, call.path(entry), suffixes)
+    found = None if _is_opaque(call, entry) else _resolve(call, call.path(entry), suffixes)
     if found is None:
         named = files.require(call, entry, "started") if "node_modules" not in entry else None
         if named is None or named.file.folder or named.file.origin is None:
@@ -78,7 +77,7 @@ def _preloaded(call: Call, specifiers: list[str]) -> list[interface.Loaded]:
     for specifier in specifiers:
         if not specifier.startswith((".", "/")) or "node_modules" in specifier:
             continue
-        resolved = _resolve(call.tree, call.path(specifier), (*SUFFIXES, ".json"))
+        resolved = _resolve(call, call.path(specifier), (*SUFFIXES, ".json"))
         if resolved is not None:
             call.site.need_file(specifier, resolved[1], call.location, "preloaded")
         if found := resolved or files.require(call, specifier, "preloaded"):
@@ -91,14 +90,16 @@ def _is_opaque(call: Call, entry: str) -> bool:
     return file is not None and file.folder and file.present and call.tree.has(call.path(f"{entry}/package.json"))
 
 
-def _resolve(tree: Tree, place: str, suffixes: tuple[str, ...]) -> tuple[str, File] | None:
-    found = []
-    for path in spellings(place, suffixes):
-        if (file := tree.find(path)) and not file.folder:
+def _resolve(call: Call, place: str, suffixes: tuple[str, ...]) -> tuple[str, File] | None:
+    found, names_in_project = [], call.site.project.by_name
+    # A search for what is not there is slow, so the likely spellings come first.
+    for path in sorted(spellings(place, suffixes), key=lambda path: paths.name(path) not in names_in_project):
+        if (file := call.tree.find(path)) and not file.folder:
             if file.present:
                 return path, file
             found.append((path, file))
-    return min(found, key=lambda pair: (pair[1].lost, bool(pair[1].doubt)), default=None)
+    order = list(spellings(place, suffixes))
+    return min(found, key=lambda pair: (pair[1].lost, bool(pair[1].doubt), order.index(pair[0])), default=None)
 
 
 def _load(call: Call, entry: str, first: File, suffixes: tuple[str, ...]) -> list[interface.Loaded]:
@@ -152,7 +153,7 @@ def _through_alias(call: Call, importer: str, file: File, item: Import) -> tuple
     if target is None:
         return None
     place = paths.resolve(paths.parent(importer), posixpath.relpath(target, paths.parent(origin) or "."))
-    found = _resolve(call.tree, place.removesuffix(paths.suffix(place)), (paths.suffix(importer),))
+    found = _resolve(call, place.removesuffix(paths.suffix(place)), (paths.suffix(importer),))
     return found if found and found[1].present else None
 
 
@@ -173,7 +174,7 @@ def load_configuration(call: Call, path: str) -> list[interface.Loaded]:
 
 def _imported(call: Call, importer: str, item: Import, suffixes: tuple[str, ...]) -> tuple[str, File | None]:
     if item.specifier.startswith("."):
-        return _resolve(call.tree, paths.resolve(paths.parent(importer), item.specifier), suffixes) or ("", None)
+        return _resolve(call, paths.resolve(paths.parent(importer), item.specifier), suffixes) or ("", None)
     name = package_of(item.specifier)
     owner = nearest_package(call.site.project, call.tree, paths.parent(importer)) if call.site.in_image else None
     is_package = re.fullmatch(r"(@[\w.-]+/)?[a-z][\w.-]*", name) and not names.is_a("node_modules_built_in", name)
@@ -194,7 +195,7 @@ def _in_workspace(
 ) -> tuple[str, File | None]:
     for member in workspace(call.site.project, call.tree, owner.folder)[1]:
         entry = paths.resolve(member.folder, rest or str(member.data.get("main", "index")))
-        if member.name == name and (found := _resolve(call.tree, entry, suffixes)) and found[1].present:
+        if member.name == name and (found := _resolve(call, entry, suffixes)) and found[1].present:
             return found
     return "", None
 

@@ -47,7 +47,7 @@ def release_of(text: str) -> Version:
 
 
 def sources_in(call: Call, folder: str) -> tuple[str, ...]:
-    return builds.sources(call, paths.child(folder, "src/main"), ".java", ".kt", skipped=["resources", "webapp"])
+    return builds.sources(call.tree, paths.child(folder, "src/main"), ".java", ".kt", skipped=["resources", "webapp"])
 
 
 def place(call: Call, folder: str, listed: Mapping[str, File], main: str, *, is_complete: bool) -> None:

@@ -63,7 +63,7 @@ def _artisan(call: Call, loaded: list[interface.Loaded]) -> Status:
     command = next(iter(Options(call.argv[1:]).words), "")
     if command == "key:generate":
         builds.edit(call, ".env")
-    loaded += builds.modules(call, builds.sources(call, call.path("config"), ".php"), "php")
+    loaded += builds.modules(call, builds.sources(call.tree, call.path("config"), ".php"), "php")
     if command == "serve":
         loaded += _application_key(call)
     interface.judge(call, loaded, [".env", f".env.{call.env.get('APP_ENV').text}"])

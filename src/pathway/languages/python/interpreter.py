@@ -29,7 +29,7 @@ def _own_names(project: Project) -> set[str]:
 
     def names() -> set[str]:
         sources = (path.removesuffix(".py") for path in project.modes if path.endswith(".py"))
-        return {part for path in sources for part in path.split("/")} - sys.stdlib_module_names
+        return {part for path in sources for part in path.split("/")}
 
     return project.remember("", _own_names, names)
 
@@ -102,15 +102,18 @@ class Importer:
 
     def load(self, item: Import, at: Location, folders: list[str], *, eager: bool) -> None:
         parts = [part for part in item.specifier.split(".") if part]
-        if folders is self.folders and parts[:1] and parts[0] not in _own_names(self.call.site.project):
+        own = _own_names(self.call.site.project)
+        if folders is self.folders and parts and (parts[0] not in own or parts[0] in sys.stdlib_module_names):
             if eager and item.eager and self.call.site.running and not self.has_other_paths:
                 installed.need(self.call, parts[0], at, "imported")
             return
         required = [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
-        for dotted in (*required, *(".".join([*parts, name]) for name in item.names)):
-            found = self.find(dotted, folders)
-            if found is None:
+        modules = (name for name in item.names if name in own)
+        for dotted in (*required, *(".".join([*parts, name]) for name in modules)):
+            key = (dotted, eager and item.eager, item.eager, *folders)
+            if key in self.followed or (found := self.find(dotted, folders)) is None:
                 continue
+            self.followed.add(key)
             path, file = found
             # What follows `import` may be a class of the package, named like a module but for its case.
             if dotted not in required and any(loss.rule == "letter-case" for loss in losses(file.trail)):
@@ -149,9 +152,7 @@ class Importer:
             item = item._replace(specifier=chosen.text)
         level = len(item.specifier) - len(item.specifier.lstrip("."))
         folders = paths.ancestors(importer)[level : level + 1] if level else self.folders
-        key = (item.specifier, item.names, eager and item.eager, *folders)
-        if key not in self.followed and (item.eager or self.call.site.running):
-            self.followed.add(key)
+        if item.eager or self.call.site.running:
             self.load(item, at, folders, eager=eager)
 
 

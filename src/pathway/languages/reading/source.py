@@ -65,7 +65,7 @@ class Source:
 
     @property
     def may_matter(self) -> bool:
-        return any(map(self.mentions, self.table.get("signs", [""])))
+        return any(sign.encode() in self.code for sign in self.table.get("signs", [""]))
 
     def mentions(self, text: str) -> bool:
         return text.encode() in self.code

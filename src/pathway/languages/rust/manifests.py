@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from pathway.engine import files
@@ -27,7 +28,7 @@ class Dependency(NamedTuple):
 
 
 class Crate(Manifest):
-    @property
+    @cached_property
     def data(self) -> Table:
         return self.project.parsed(self.origin, parse_toml)
 

@@ -103,6 +103,9 @@ class Sources:
             return []
         if paths.child(self.root, page := f"{folder}/index.html") in self.project.modes:
             return [(page, call.location)]
+        return self.project.remember(folder, (self.graph, _ASKED_FOR), lambda: self._asked_for(folder))
+
+    def _asked_for(self, folder: str) -> list[tuple[str, Location]]:
         for path in self.graph.edges:
             text = self.project.loaded.get(path, b"")
             for found in _ASKED_FOR.finditer(text):

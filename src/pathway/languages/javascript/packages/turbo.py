@@ -47,8 +47,9 @@ def turbo(call: Call) -> Status:
             upstream = with_dependencies([package], members)[:-1] if dependency.startswith("^") else [package]
             for other in upstream:
                 run(other, dependency.lstrip("^"))
-        env = _environment(call, configs, package, task, options.text("--env-mode"))
-        run_package_script(replace(call, env=env), package, task, options.after_dashes)
+        if task in package.table("scripts"):
+            env = _environment(call, configs, package, task, options.text("--env-mode"))
+            run_package_script(replace(call, env=env), package, task, options.after_dashes)
 
     for task in tasks:
         owner, _, name = task.rpartition("#")
