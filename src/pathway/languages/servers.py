@@ -1,4 +1,4 @@
-"""Programs that serve a port, as `rules/servers.toml` describes them."""
+"""Works out the host and port of the servers that `rules/servers.toml` lists."""
 
 from __future__ import annotations
 
@@ -34,11 +34,8 @@ def serve(call: Call) -> Status:
         for sign in entry.get("unknown_with", ())
     ):
         named = options.has(*entry.get("bind_flags", ()), *entry.get("host_flags", ()))
-        host, port = (
-            (host, port)
-            if named and options.has(*entry.get("bind_flags", ()), *entry.get("port_flags", ()))
-            else (unknown("host"), unknown("port"))
-        )
+        if not named or not options.has(*entry.get("bind_flags", ()), *entry.get("port_flags", ())):
+            host, port = unknown("host"), unknown("port")
     call.machine.listeners.append(Listener(port, host, call.location, opening(call, entry, options, host, port)))
     return None
 
@@ -47,13 +44,9 @@ def _address(call: Call, entry: dict[str, Any], options: Options) -> tuple[Value
     def setting(kind: str) -> Value:
         flagged = options.values(*entry.get(f"{kind}_flags", ()))
         variable = call.env.get(entry.get(f"{kind}_variable", ""))
-        return (
-            flagged[-1]
-            if flagged
-            else variable
-            if f"{kind}_variable" in entry and variable.present
-            else Value(entry[kind])
-        )
+        if flagged:
+            return flagged[-1]
+        return variable if f"{kind}_variable" in entry and variable.present else Value(entry[kind])
 
     host, port = setting("host"), setting("port")
     if "open_port_variable" in entry and not (given := call.env.get(entry["open_port_variable"])).lost:
@@ -79,10 +72,8 @@ def opening(call: Call, entry: dict[str, Any], options: Options, host: Value, po
         edits = [Substitute(call.location, host.text, "0.0.0.0")]
     elif flag and port.known and f'"{last}"]' in line:
         edits = [Substitute(call.location, f'"{last}"]', f'"{last}", "{flag}", "{address}"]')]
+    elif flag and port.known and line.endswith(f" {last}"):
+        edits = [Substitute(call.location, f" {last}", f" {last} {flag} {address}")]
     else:
-        edits = (
-            [Substitute(call.location, f" {last}", f" {last} {flag} {address}")]
-            if flag and port.known and line.endswith(f" {last}")
-            else []
-        )
+        edits = []
     return Loss("listens-on-loopback", call.location, "", remedy, tuple(edits), False)

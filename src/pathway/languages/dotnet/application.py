@@ -1,4 +1,4 @@
-"""A built .NET application at its start: its runtime, its configuration and Kestrel's addresses."""
+"""Starts a .NET application: checks its runtime, reads its configuration, and finds Kestrel's addresses."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from pathway.engine.products import Listener
 from pathway.formats import jsonc
 from pathway.formats.source import Read
 from pathway.languages import builds, interface
-from pathway.languages.dotnet import syntax
 from pathway.languages.interface import Runtime
 from pathway.model import paths
 from pathway.model.edit import Substitute
 from pathway.model.errors import Refused
 from pathway.model.location import Location
 from pathway.model.trail import Hop, Loss
+from pathway.model.tree import Tree
 from pathway.model.value import Value
 
 _OTHER_PROVIDERS = re.compile(
@@ -31,7 +31,8 @@ _PORT_VARIABLES = ("HTTP_PORTS", "DOTNET_HTTP_PORTS", "ASPNETCORE_HTTP_PORTS")
 
 @dataclass(frozen=True, kw_only=True)
 class Application(interface.Binary):
-    sources: tuple[str, ...]
+    tree: Tree  # as it was built in
+    folders: tuple[str, ...]  # of its projects
     settings: tuple[str, ...]  # the project's appsettings files
     is_web: bool
     framework: Runtime | None  # the shared one that it runs on; None if it carries its own
@@ -41,13 +42,15 @@ class Application(interface.Binary):
         if self.framework is not None and has_only_its_images_versions(call):
             self._need_framework(call, self.framework)
         project = call.site.project
-        code = "".join(map(project.text, self.sources))
+        found = (builds.sources(self.tree, folder, ".cs", skipped=("obj", "bin")) for folder in self.folders)
+        sources = dict.fromkeys(origin for origins in found for origin in origins)
+        code = "".join(map(project.text, sources))
         beside = (call.tree.find(path) for path in call.tree.glob(call.path("appsettings*.json")))
         own = [file for file in beside if file and not file.lost]
         is_open = any(file.edited or not file.origin for file in own) or bool(_OTHER_PROVIDERS.search(code))
         origins = sorted({*self.settings, *(file.origin for file in own if file.origin)})
         settings = "".join(self._settings_in(call, origin, is_open=is_open) for origin in origins)
-        loaded = builds.modules(call, self.sources, syntax.parse)
+        loaded = builds.modules(call, sources, "c_sharp")
         for index, item in enumerate(loaded):
             reads = (_as_variable(call, read, settings, is_open=is_open) for read in item.module.reads)
             loaded[index] = item._replace(module=item.module._replace(reads=tuple(reads)))
@@ -86,7 +89,7 @@ class Application(interface.Binary):
 
     def _listeners(self, call: Call) -> list[Listener]:
         knows_ports = not self.framework or self.framework.at_least >= (8,)
-        names = _URL_VARIABLES + _PORT_VARIABLES * knows_ports
+        names = _URL_VARIABLES + _PORT_VARIABLES if knows_ports else _URL_VARIABLES
         given = [
             *Options(call.argv[1:], "--urls").values("--urls"),
             *(call.env.get(name) for name in names if name in call.env.variables or not name.startswith("DOTNET_")),
@@ -119,7 +122,7 @@ def _listener(address: str, at: Location) -> Listener:
 
 def _as_variable(call: Call, read: Read, settings: str, *, is_open: bool) -> Read:
     """The key `A:B` is the variable A__B, in any letter case."""
-    if read.source != syntax.CONFIGURATION:
+    if read.source != "configuration":
         return read
     name = read.name.replace(":", "__")
     spellings = {f"{prefix}{name}".lower() for prefix in ("", "DOTNET_", "ASPNETCORE_")} | {read.name.lower()}

@@ -1,4 +1,4 @@
-"""The project's own packages that a build imports, and the files that each of them needs."""
+"""Follows a Go build's imports through the project's packages, and checks that their files are there."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from pathway.engine.call import Call
-from pathway.languages import inputs
 from pathway.languages.go import header
 from pathway.languages.go.modules import Module, Workspace
 from pathway.languages.go.settings import Settings
+from pathway.languages.manifest import need_input
 from pathway.model import paths
 from pathway.model.edit import Substitute
 from pathway.model.file import File
@@ -62,12 +62,12 @@ class Loader:
         """`only` lists the files of a command line that names files and not a folder."""
         if only is None and folder in self.loaded:
             return self.loaded[folder]
-        package = Package(paths.child(module.path, paths.below(module.folder, folder) or ""), module)
+        package = Package(paths.child(module.name, paths.below(module.folder, folder) or ""), module)
         self.loaded[folder], every = package, self.sources_in(module, folder)
         built = [each for each in every if self.settings.includes(paths.name(each.path), each.header)]
         package.sources = built if only is None else [each for each in every if each.path in only]
         if not every and not any(map(_is_source, self.call.tree.names(folder))) and not self.call.tree.witness(folder):
-            inputs.need_input(self.call, folder, module.in_project(folder), named_at, "imported")
+            need_input(self.call, folder, module.in_project(folder), named_at, "imported")
         self._need_sources(package, named_at)
         if only is not None:
             self._need_siblings(package, [each for each in built if each.path not in only])
@@ -81,8 +81,10 @@ class Loader:
         for package in found:
             for source in package.sources:
                 for imported, (_, line) in source.header.imports.items():
-                    if imported not in seen and (module := self.workspace.owner_of(imported)):
-                        seen.add(imported)
+                    if imported in seen:
+                        continue
+                    seen.add(imported)
+                    if module := self.workspace.owner_of(imported):
                         prefix = next(name for name, own in self.workspace.own.items() if own is module)
                         folder = paths.child(module.folder, paths.below(prefix, imported) or "")
                         found.append(self.package(module, folder, Location(source.origin, line)))
@@ -91,11 +93,11 @@ class Loader:
     def _need_sources(self, package: Package, named_at: Location) -> None:
         """A package needs a file. Beyond that, a file is known to matter when the others use what it declares."""
         arrived = [each for each in package.sources if self.call.tree.has(each.path)]
-        absent = [each for each in package.sources if each not in arrived]
+        absent = [each for each in package.sources if not self.call.tree.has(each.path)]
         needed = [*arrived[:1], *self._used_by(arrived, absent)] if arrived else absent[:1]
         needed += [each for each in absent[1:] if not arrived and self._is_lost_alone(each)]
         for source in needed:
-            inputs.need_input(self.call, source.path, source.origin, named_at, "compiled")
+            need_input(self.call, source.path, source.origin, named_at, "compiled")
 
     def _is_lost_alone(self, source: Source) -> bool:
         """Where the whole folder is missing, one edit brings all of its files."""
@@ -131,4 +133,4 @@ class Loader:
             names = self.project.folders.get(module.in_project(path), ())
             kept = (paths.child(path, name) for name in names if fnmatchcase(paths.child(path, name), pattern))
             path = next(iter(matches), None) or next(kept, pattern)
-        inputs.need_input(self.call, path, module.in_project(path), at, f"embedded by {at}")
+        need_input(self.call, path, module.in_project(path), at, f"embedded by {at}")

@@ -1,4 +1,4 @@
-"""The `go` command."""
+"""Follows the `go` command."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ from dataclasses import replace
 
 from pathway.engine import files, programs, system
 from pathway.engine.call import Call, Options, Status
-from pathway.languages import inputs
+from pathway.languages import builds
 from pathway.languages.go import dependencies, modules
 from pathway.languages.go.packages import Loader, Package
 from pathway.languages.go.program import GoProgram
 from pathway.languages.go.settings import Settings, given, settings_of
 from pathway.languages.interface import Linkage
+from pathway.languages.manifest import nearest_path
 from pathway.model import paths
 from pathway.model.edit import Edit, InsertLine, Substitute
 from pathway.model.file import File
@@ -21,30 +22,9 @@ from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.tree import has_wildcard
 from pathway.model.value import is_known, unknown
 
-_VALUED = [
-    f"{dashes}{flag}"
-    for dashes in ("-", "--")
-    for flag in [
-        "C",
-        "o",
-        "p",
-        "ldflags",
-        "tags",
-        "gcflags",
-        "asmflags",
-        "mod",
-        "modfile",
-        "installsuffix",
-        "buildmode",
-        "pgo",
-        "overlay",
-        "pkgdir",
-    ]
-]
-
 
 def go(call: Call) -> Status:
-    options = Options(call.argv[1:], _VALUED)
+    options = Options(call.argv[1:], builds.flags_with_values("go"))
     verb, *operands = options.words or [""]
     call = replace(call, cwd=call.path(options.text("-C") or "."))
     if verb == "run":  # what follows the package belongs to the program
@@ -66,7 +46,7 @@ def go(call: Call) -> Status:
 def _predates_modules(call: Call) -> bool:
     installed, mode = system.toolchain(call, "go"), call.env.get("GO111MODULE").text
     is_optional = mode == "auto" or (installed is not None and (1,) < installed.version < (1, 16))
-    return mode == "off" or (is_optional and inputs.nearest(call, call.cwd, "go.mod") is None)
+    return mode == "off" or (is_optional and nearest_path(call, call.cwd, "go.mod") is None)
 
 
 def _unfollowed(call: Call) -> Status:
@@ -101,10 +81,10 @@ def _maintain(call: Call, verb: str, *, is_general: bool) -> Status:
     """Fetching modules, and the commands that rewrite a module's files as they do."""
     needs_module = is_general and verb not in ("get", "edit")
     workspace = modules.load(_as_configured(call)) if needs_module else None
-    manifest = inputs.nearest(call, call.cwd, "go.mod") or call.path("go.mod")
+    manifest = nearest_path(call, call.cwd, "go.mod") or call.path("go.mod")
     folder, reason = paths.parent(manifest), f"go at {call.location} may write it"
     if verb in ("tidy", "get", "edit") and "-diff" not in call.words:
-        call.machine.add(Amended(manifest, lambda file: file._replace(edited=True)))
+        builds.edit(call, manifest)
     if verb == "download" and workspace is not None:
         sums = paths.child(folder, "go.sum")
         is_there = call.tree.has(sums)
@@ -126,7 +106,7 @@ def _as_configured(call: Call) -> Call:
 def _build(call: Call, verb: str, options: Options, operands: list[str]) -> Status:
     call = _as_configured(call)
     settings, names_files = settings_of(call, options), operands[0].endswith((".go", "*"))
-    is_standalone = names_files and inputs.nearest(call, call.cwd, "go.mod") is None
+    is_standalone = names_files and nearest_path(call, call.cwd, "go.mod") is None
     workspace = None if is_standalone else modules.load(call)
     loader = Loader(call, workspace, settings) if workspace else None
     roots = _roots(loader, operands, names_files=names_files) if loader else None
@@ -156,7 +136,7 @@ def _roots(loader: Loader, operands: list[str], *, names_files: bool) -> dict[st
     call, workspace = loader.call, loader.workspace
 
     def module_of(folder: str) -> modules.Module | None:
-        around = [each for each in workspace.own.values() if each.path and paths.below(each.folder, folder) is not None]
+        around = [each for each in workspace.own.values() if each.name and paths.below(each.folder, folder) is not None]
         return max(around, key=lambda each: len(each.folder), default=None)
 
     if names_files:
@@ -173,7 +153,7 @@ def _roots(loader: Loader, operands: list[str], *, names_files: bool) -> dict[st
     for word in operands:
         top = word.removesuffix("/...")
         owner = None if top.startswith((".", "/")) else workspace.owner_of(top)
-        folder = paths.child(owner.folder, paths.below(owner.path, top) or "") if owner else call.path(top)
+        folder = paths.child(owner.folder, paths.below(owner.name, top) or "") if owner else call.path(top)
         if (owner is None and not top.startswith((".", "/"))) or "..." in top or (module := module_of(folder)) is None:
             return None
         if owner is None and not call.tree.has(folder) and (found := files.require(call, top, "built")):
@@ -256,7 +236,9 @@ def _retargeting(call: Call) -> Loss | None:
     written = f"GOARCH={goarch.text}" if goarch else "go build"
     edits: list[Edit] = [] if given(call, "TARGETARCH") else [InsertLine(call.location, "ARG TARGETARCH")]
     if "GOARCH=$" not in line(call.location):
-        edits.append(Substitute(call.location, written, "GOARCH=$TARGETARCH" + " go build" * (not goarch)))
+        edits.append(
+            Substitute(call.location, written, "GOARCH=$TARGETARCH" if goarch else "GOARCH=$TARGETARCH go build")
+        )
     is_here = written in line(call.location) or "GOARCH=$" in line(call.location)
     remedy = "declare `ARG TARGETARCH` in this stage, and build with GOARCH=$TARGETARCH"
     return Loss("wrong-architecture", call.location, "", remedy, tuple(edits) if is_here else ())

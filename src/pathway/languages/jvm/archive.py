@@ -1,4 +1,4 @@
-"""What Maven and Gradle make: compiled classes, and the archives that hold them."""
+"""Starts the archives that Maven and Gradle make."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathway.engine import programs
 from pathway.engine.call import Call, Status
 from pathway.languages import builds, interface
-from pathway.languages.jvm import spring, syntax
+from pathway.languages.jvm import spring
 from pathway.model import paths
 from pathway.model.file import File
 from pathway.rules.image_names import Version
@@ -21,15 +21,15 @@ class Archive(interface.Binary):
     no_main_class: str = ""  # what would give it one; empty if it has one, or may have
 
     def run(self, call: Call) -> Status:
-        loaded = [
-            interface.Loaded(origin, builds.parsed(call, origin, parse), self._is_only_entry(call, origin))
-            for origin in self.sources
-            for parse in [syntax.kotlin if origin.endswith(".kt") else syntax.java]
-        ]
+        loaded = []
+        for origin in self.sources:
+            module = builds.module(call, origin, "kotlin" if origin.endswith(".kt") else "java")
+            loaded.append(interface.Loaded(origin, module, self._is_only_entry(call, origin)))
         interface.judge(call, loaded)
         if self.application is None:
-            return programs.unknown_program(call) if not call.site.running else _listens_unseen(call)
-        spring.start(call, self.application, self.sources)
+            call.machine.ran_unknown = True
+        else:
+            spring.start(call, self.application, self.sources)
         return None if call.site.running else programs.unknown_program(call)
 
     def _is_only_entry(self, call: Call, origin: str) -> bool:
@@ -41,18 +41,13 @@ class Archive(interface.Binary):
         return entries == [origin]
 
 
-def _listens_unseen(call: Call) -> Status:
-    call.machine.ran_unknown = True
-    return None
-
-
 def release_of(text: str) -> Version:
     """`1.8` is Java 8."""
     return builds.version_in(text.replace("_", ".").removeprefix("1."))[:1] if text[:1].isdecimal() else ()
 
 
 def sources_in(call: Call, folder: str) -> tuple[str, ...]:
-    return builds.sources(call, paths.child(folder, "src/main"), ".java", ".kt", skipped=["resources", "webapp"])
+    return builds.sources(call.tree, paths.child(folder, "src/main"), ".java", ".kt", skipped=["resources", "webapp"])
 
 
 def place(call: Call, folder: str, listed: Mapping[str, File], main: str, *, is_complete: bool) -> None:

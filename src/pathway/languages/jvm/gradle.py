@@ -1,4 +1,4 @@
-"""Gradle, and its wrapper. A build script is a program, so a name counts as known only where it is plainly declared."""
+"""Follows Gradle. A build script is a program, so only names that it plainly declares count as known."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from pathway.languages.interface import Runtime
 from pathway.languages.jvm import archive, script, spring
 from pathway.languages.jvm.archive import Archive
 from pathway.languages.jvm.script import Statement
+from pathway.languages.manifest import Manifest
 from pathway.model import paths
 from pathway.model.value import is_known
 
@@ -83,11 +84,8 @@ class Module:
         return self.setting("archiveFileName|archiveName", usual, (task,))
 
     def is_enabled(self, task: str) -> bool:
-        return not any(
-            item.blocks == (task,)
-            for item in script.assignments(self.statements, "enabled|isEnabled")
-            if item.text != "true"
-        )
+        switches = script.assignments(self.statements, "enabled|isEnabled")
+        return all(item.text == "true" for item in switches if item.blocks == (task,))
 
     @property
     def runtime(self) -> Runtime | None:
@@ -120,26 +118,26 @@ def gradle(call: Call) -> Status:
     if not is_followed:
         programs.unknown_program(call)
     for module in modules:
-        own = {
-            task
-            for at, _, task in tasks
-            if not at or paths.resolve(root, at.strip(":").replace(":", "/")) == module.folder
-        }
+        own = {task for at, _, task in tasks if not at or _folder_of(root, at) == module.folder}
         _build(call, module, own - set(options.texts("-x", "--exclude-task")), is_alone=len(modules) == 1)
     return None
+
+
+def _folder_of(root: str, project: str) -> str:
+    return paths.resolve(root, project.strip(":").replace(":", "/"))
 
 
 def _need_wrapper(call: Call) -> None:
     folder = f"{paths.parent(call.words[0]) or '.'}/gradle/wrapper"
     files.require(call, f"{folder}/gradle-wrapper.jar", "run by gradlew")
-    properties = builds.required(call, f"{folder}/gradle-wrapper.properties")
+    properties = Manifest.required(call, f"{folder}/gradle-wrapper.properties")
     found = re.search(r"(?m)^distributionUrl.*gradle-(\d+)\.", properties.text) if properties else None
     if properties and found and builds.version_in(found[1]) >= (9,):
         system.need_toolchain(call, "java", (17,), properties.at(found.start()), f"Gradle {found[1]}")
 
 
 def _script(call: Call, folder: str, stem: str) -> list[Statement] | None:
-    found = (builds.optional(call, paths.child(folder, stem + suffix)) for suffix in (".gradle.kts", ".gradle"))
+    found = (Manifest.optional(call, paths.child(folder, stem + suffix)) for suffix in (".gradle.kts", ".gradle"))
     manifest = next(filter(None, found), None)
     return call.site.project.parsed(manifest.origin, script.parse) if manifest and not manifest.edited else None
 
@@ -157,12 +155,12 @@ def _modules(call: Call, root: str, options: Options) -> list[Module]:
     settings, top = _script(call, root, "settings"), _script(call, root, "build")
     if settings is None and top is None:
         for file in ("build.gradle.kts", "build.gradle"):
-            builds.expected(call, paths.child(root, file))
+            Manifest.expected(call, paths.child(root, file))
         return []
     if settings is None and any(call.tree.glob(f"{above}/settings.gradle*") for above in paths.ancestors(root)[1:]):
         return []
     _need_neighbours(call, root, [*(settings or []), *(top or [])])
-    properties = builds.optional(call, paths.child(root, "gradle.properties"))
+    properties = Manifest.optional(call, paths.child(root, "gradle.properties"))
     declared = re.findall(r"(?m)^version\s*[=:]\s*(\S+)", properties.text) if properties else []
     version = options.text("-Pversion") or call.env.get("ORG_GRADLE_PROJECT_version").text or "".join(declared[-1:])
     known_version = version if is_known(version) and not (properties and properties.edited) else None
@@ -174,7 +172,7 @@ def _modules(call: Call, root: str, options: Options) -> list[Module]:
     modules = [Module(root, name, top or [], known_version, is_scripted or top is None)]
     included = " ".join(item.text for item in settings or [] if re.match(r"""include[\s(]|["']""", item.text))
     for path in re.findall(r"""["']:?([\w:-]+)["']""", included):
-        folder = paths.child(root, path.replace(":", "/"))
+        folder = _folder_of(root, path)
         if (statements := _script(call, folder, "build")) is not None:
             modules.append(Module(folder, paths.name(folder), statements, known_version, is_scripted or is_shared))
     return modules
@@ -182,8 +180,8 @@ def _modules(call: Call, root: str, options: Options) -> list[Module]:
 
 def _build(call: Call, module: Module, tasks: set[str], *, is_alone: bool) -> None:
     folder, runtime = module.folder, module.runtime
+    call.machine.add(builds.Made(paths.child(folder, "build"), {}))
     if not tasks & {*_ASSEMBLES, *_ARCHIVERS, "installDist"} or call.find(f"{folder}/src/main") is None:
-        call.machine.add(builds.Made(paths.child(folder, "build"), {}))
         return
     # A toolchain is fetched or found elsewhere, so only a compatibility level binds the JDK that runs Gradle.
     if runtime and not re.search("(?i)toolchain", module.text):
@@ -192,7 +190,6 @@ def _build(call: Call, module: Module, tasks: set[str], *, is_alone: bool) -> No
     if "spring" in module.text and re.search(r"spring\W?boot|springframework\.boot", module.text):
         app = spring.application(call, folder, spring.version_of(module.text), module.text, is_alone=is_alone)
         product = replace(product, application=app)
-    call.machine.add(builds.Made(paths.child(folder, "build"), {}))
     made = _archives(module, tasks, product)
     is_certain = module.is_plain and bool(made) and None not in made
     doubt = "" if is_certain else "the build script does not show the name of its archive"

@@ -1,4 +1,4 @@
-"""Maven, and its wrapper."""
+"""Follows Maven and its wrapper."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from pathway.languages import builds
 from pathway.languages.jvm import archive, pom, spring
 from pathway.languages.jvm.archive import Archive
 from pathway.languages.jvm.pom import Pom
+from pathway.languages.manifest import Manifest
 from pathway.model import paths
-from pathway.model.file import File
-from pathway.model.layers import Amended, Possible
+from pathway.model.layers import Possible
 from pathway.model.value import is_known
 
 _VALUED = "-f --file -pl --projects -P --activate-profiles -s --settings -gs -T --threads -D --define -rf -t -l"
@@ -36,11 +36,11 @@ def maven(call: Call) -> Status:
         return programs.prints_only(call)
     others = [goal for goal in goals - _PACKAGES if not _FOLLOWED.fullmatch(goal)]
     if any(goal.startswith(("versions:", "release:")) for goal in others):
-        call.machine.add(Amended(call.cwd, _with_new_version))
+        builds.edit_all(call, "pom.xml")
     written = options.text("-f", "--file") or "pom.xml"
     written = written if written.endswith(".xml") else f"{written}/pom.xml"
     # Some plugins' goals need no project.
-    manifest = builds.optional(call, written) if len(others) == len(goals) else builds.required(call, written)
+    manifest = Manifest.optional(call, written) if len(others) == len(goals) else Manifest.required(call, written)
     if manifest is None:
         return _unfollowed(call)
     reactor = list(_reactor(call, pom.load(call, manifest, _defined(call, options)), set()))
@@ -53,17 +53,13 @@ def maven(call: Call) -> Status:
     return None
 
 
-def _with_new_version(file: File) -> File:
-    return file._replace(edited=True) if paths.name(file.origin or "") == "pom.xml" else file
-
-
 def _unfollowed(call: Call, configuration: str = "", *, listed: bool = True) -> Status:
     call.may_write(call.program, hints=lambda: configuration)
     return programs.unknown_program(call) if listed else None
 
 
 def _defined(call: Call, options: Options) -> Mapping[str, str]:
-    config = builds.optional(call, ".mvn/maven.config")
+    config = Manifest.optional(call, ".mvn/maven.config")
     words = [*(config.text.split() if config else ()), *call.words, *(f"-D{text}" for text in options.texts("-D"))]
     return {name[2:]: text for name, _, text in (word.partition("=") for word in words) if name.startswith("-D")}
 
@@ -75,22 +71,17 @@ def _reactor(call: Call, project: Pom, seen: set[str]) -> Iterator[Pom]:
     is_skipped = project.lineage[0][0].edited or {"-N", "--non-recursive"} & set(call.words)
     for module in () if is_skipped else project.root.all("modules/module"):
         path = paths.resolve(project.folder, module.text if module.text.endswith(".xml") else f"{module.text}/pom.xml")
-        if "$" not in path and paths.parent(path) not in seen and (manifest := builds.required(call, path)):
+        if "$" not in path and paths.parent(path) not in seen and (manifest := Manifest.required(call, path)):
             yield from _reactor(call, pom.load(call, manifest, project.defined), seen)
     for module in project.root.all("profiles/profile/modules/module"):
         call.machine.add(Possible(paths.resolve(project.folder, f"{module.text}/target"), "a profile may build it"))
 
 
 def _has_unknown_plugin(project: Pom) -> bool:
-    known = rules.load("languages/jvm")["maven_plugins"].split()
+    facts = rules.load("languages/jvm")
     plugins = project.plugins("build", "profiles/profile/build")
-    return not project.is_plain or any(
-        plugin["artifactId"].text not in known
-        or plugin.holds(
-            "outputDirectory", "outputFile", "finalName", "classifier", "shadedArtifactAttached", "descriptor"
-        )
-        for plugin in plugins
-    )
+    is_unknown = (plugin["artifactId"].text not in facts["maven_plugins"].split() for plugin in plugins)
+    return not project.is_plain or any(is_unknown) or any(each.holds(*facts["maven_renaming"]) for each in plugins)
 
 
 def _build(call: Call, project: Pom, goals: set[str], modules: int) -> None:

@@ -1,4 +1,4 @@
-"""The `cargo` and `rustup` commands."""
+"""Follows the `cargo` and `rustup` commands."""
 
 from __future__ import annotations
 
@@ -6,26 +6,23 @@ from dataclasses import dataclass, replace
 
 from pathway.engine import files, programs, system
 from pathway.engine.call import Call, Options, Status
+from pathway.languages import builds
 from pathway.languages.rust import manifests, requirements, targets
 from pathway.languages.rust.build import Build
 from pathway.languages.rust.manifests import Workspace
 from pathway.model import paths
 from pathway.model.file import FOLDER, File
-from pathway.model.layers import Amended, Copied, Possible, Put
+from pathway.model.layers import Copied, Possible, Put
 from pathway.model.trail import Hop, Stage
 from pathway.model.tree import Tree
 from pathway.model.value import Value, is_known
 from pathway.rules.packages import programs_of
 
-_VALUED = (
-    "-p --package --bin --example --test --bench --exclude -F --features --target --target-dir --profile -j --jobs -Z "
-    "--manifest-path --config --color --path --root --git --branch --tag --rev --version --vers --recipe-path --name "
-    "--message-format --artifact-dir --out-dir --edition --vcs --registry"
-)
-
 
 def cargo(call: Call) -> Status:
-    options = Options([word for word in call.argv[1:] if not word.text.startswith("+")], _VALUED)
+    options = Options(
+        [word for word in call.argv[1:] if not word.text.startswith("+")], builds.flags_with_values("cargo")
+    )
     verb, *operands = options.words or [""]
     if verb == "auditable" and operands:
         verb, *operands = operands
@@ -40,7 +37,7 @@ def cargo(call: Call) -> Status:
     if verb in ("new", "init"):
         return _new(call, Options(call.argv[1:], "--name --edition --vcs --registry"))
     if verb in ("update", "generate-lockfile", "add", "remove", "set-version"):
-        call.machine.add(Amended(call.cwd, lambda file: file._replace(edited=file.edited or _is_cargos(file))))
+        builds.edit_all(call, manifests.NAME, "Cargo.lock")
         call.machine.add(Possible(call.path("Cargo.lock"), f"cargo at {call.location} may write it"))
         return None
     if verb == "fetch":
@@ -53,10 +50,6 @@ def rustup(call: Call) -> Status:
     if {"default", "update", "override", "toolchain", "install"} & set(call.words[1:2]):
         system.provide_toolchain(call, "rust")
     return programs.prints_only(call)
-
-
-def _is_cargos(file: File) -> bool:
-    return paths.name(file.origin or "") in (manifests.NAME, "Cargo.lock")
 
 
 def _unfollowed(call: Call) -> Status:
@@ -165,7 +158,7 @@ def _cook(call: Call, options: Options) -> Status:
         _put_stub(call, moved(root))
     for folder in workspace.patches():
         if paths.below(top, folder) and workspace.by_folder.get(folder) not in workspace.members:
-            manifests.need_package(call, replace(workspace.root, folder=call.cwd), moved(folder))
+            manifests.need_package(call, replace(workspace.root, path=call.path(manifests.NAME)), moved(folder))
     requirements.need_toolchain(call, workspace, [])
     call.machine.add(Put(call.path(options.text("--target-dir") or "target"), FOLDER))
     return None

@@ -1,4 +1,4 @@
-"""A package's library and programs, and the files that compiling them reads."""
+"""Finds a Rust package's library and programs, and checks the files that compiling them reads."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ import re
 from typing import NamedTuple
 
 from pathway.engine.call import Call
-from pathway.languages import inputs
+from pathway.languages.manifest import need_input, table, tables
 from pathway.languages.rust import syntax
-from pathway.languages.rust.manifests import Manifest, table, tables
+from pathway.languages.rust.manifests import Crate
 from pathway.model import paths
 from pathway.model.file import File
 from pathway.model.location import Location
@@ -26,24 +26,23 @@ class Target(NamedTuple):
     needs_features: bool = False
 
 
-def _is_meant(call: Call, manifest: Manifest, path: str) -> bool:
+def _is_meant(call: Call, manifest: Crate, path: str) -> bool:
     """Whether the file is here, or would be had it been copied."""
     return call.tree.find(path) is not None or manifest.in_project(path) in call.site.project.modes
 
 
-def library_of(call: Call, manifest: Manifest) -> Target | None:
+def library_of(call: Call, manifest: Crate) -> Target | None:
     declared = table(manifest.data, "lib")
     root = paths.resolve(manifest.folder, str(declared.get("path", "src/lib.rs")))
     name = str(declared.get("name", manifest.name)).replace("-", "_")
     return Target(name, root, bool(declared)) if declared or _is_meant(call, manifest, root) else None
 
 
-def programs_of(call: Call, manifest: Manifest) -> list[Target]:
+def programs_of(call: Call, manifest: Crate) -> list[Target]:
     folder, project = paths.child(manifest.folder, "src/bin"), call.site.project
     names = sorted({*call.tree.names(folder), *project.folders.get(manifest.in_project(folder), ())})
-    places = {
-        name.removesuffix(".rs"): paths.child(folder, name + "/main.rs" * (not name.endswith(".rs"))) for name in names
-    }
+    roots = {name.removesuffix(".rs"): name if name.endswith(".rs") else f"{name}/main.rs" for name in names}
+    places = {name: paths.child(folder, root) for name, root in roots.items()}
     places.setdefault(manifest.name, paths.child(manifest.folder, "src/main.rs"))
     found = {name: Target(name, root) for name, root in places.items() if _is_meant(call, manifest, root)}
     declared = {}
@@ -53,13 +52,11 @@ def programs_of(call: Call, manifest: Manifest) -> list[Target]:
         declared[name] = Target(name, root, True, "required-features" in entry)
     taken = {target.root for target in declared.values()}
     discovers = table(manifest.data, "package").get("autobins", True)
-    return [
-        *declared.values(),
-        *(t for t in found.values() if discovers and t.name not in declared and t.root not in taken),
-    ]
+    others = [each for each in found.values() if each.name not in declared and each.root not in taken]
+    return [*declared.values(), *(others if discovers else ())]
 
 
-def hidden_by_stub(call: Call, manifest: Manifest, target: Target) -> File | None:
+def hidden_by_stub(call: Call, manifest: Crate, target: Target) -> File | None:
     """The project's own source, where an empty stand-in that only caches the dependencies is compiled in its place."""
     stub, origin = call.tree.find(target.root), manifest.in_project(target.root)
     is_empty = stub is not None and stub.written is not None and stub.written.known and len(stub.written.text) < _STUB
@@ -71,15 +68,15 @@ def hidden_by_stub(call: Call, manifest: Manifest, target: Target) -> File | Non
     return next((file for file in beneath if file and file.lost and file.origin), File(origin, trail=(loss,)))
 
 
-def need_some_target(call: Call, manifest: Manifest) -> None:
+def need_some_target(call: Call, manifest: Crate) -> None:
     """Cargo refuses a package in which it finds nothing to build, even when it builds another."""
     known = [*filter(None, [library_of(call, manifest)]), *programs_of(call, manifest)]
     if known and not any(target.is_declared or call.tree.has(target.root) for target in known):
         root = known[0].root
-        inputs.need_input(call, root, manifest.in_project(root), Location(manifest.origin), "compiled")
+        need_input(call, root, manifest.in_project(root), Location(manifest.origin), "compiled")
 
 
-def compile_crate(call: Call, manifest: Manifest, target: Target, *, sets_variables: bool) -> list[str]:
+def compile_crate(call: Call, manifest: Crate, target: Target, *, sets_variables: bool) -> list[str]:
     """Record what the crate's modules need, and return the project's files that they are."""
     pending, seen, origins = [(target.root, Location(manifest.origin), True)], set(), []
     while pending:
@@ -89,7 +86,7 @@ def compile_crate(call: Call, manifest: Manifest, target: Target, *, sets_variab
         seen.add(path)
         file = call.tree.find(path)
         if path == target.root or file is None or not file.present:
-            file = inputs.need_input(call, path, manifest.in_project(path), named_at, "compiled")
+            file = need_input(call, path, manifest.in_project(path), named_at, "compiled")
         if file is None or file.origin is None or file.folder or file.edited:
             continue
         origins.append(file.origin)
@@ -99,12 +96,10 @@ def compile_crate(call: Call, manifest: Manifest, target: Target, *, sets_variab
             plain, nested = (paths.child(folder, module + ending) for ending in (".rs", "/mod.rs"))
             is_nested = _is_meant(call, manifest, nested)
             pending.append((nested if is_nested else plain, Location(file.origin, line), is_nested))
-        for written, line in unit.includes:
-            included, at = paths.resolve(paths.parent(path), written), Location(file.origin, line)
-            inputs.need_input(call, included, manifest.in_project(included), at, f"included by {at}")
-        for written, line in unit.package_files:
-            included, at = paths.resolve(manifest.folder, written), Location(file.origin, line)
-            inputs.need_input(call, included, manifest.in_project(included), at, f"included by {at}")
+        for written, line, is_beside in unit.files:
+            included = paths.resolve(paths.parent(path) if is_beside else manifest.folder, written)
+            at = Location(file.origin, line)
+            need_input(call, included, manifest.in_project(included), at, f"included by {at}")
         for name, line in () if sets_variables else unit.variables:
             if not _SET_BY_CARGO.match(name):
                 at = Location(file.origin, line)

@@ -1,4 +1,4 @@
-"""An application's modules: that each reaches the build, and what each reads."""
+"""Checks that an application's modules reach the build, and collects what they read."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pathway import rules
 from pathway.formats.source import Read
 from pathway.languages.javascript.bundler.graph import Graph, imports_of, matching, sources_under
 from pathway.languages.javascript.bundler.resolution import Resolver, spellings
 from pathway.languages.javascript.bundler.settings import Settings
-from pathway.languages.javascript.modules import with_helpers
 from pathway.languages.javascript.packages.manifest import workspace
 from pathway.languages.javascript.syntax import imports
+from pathway.languages.javascript.syntax.module import with_helpers
 from pathway.languages.javascript.syntax.script import SUFFIXES
 from pathway.model import paths
 from pathway.model.file import File
@@ -22,15 +23,7 @@ from pathway.model.paths import in_checkout, relative_to
 from pathway.model.trail import Loss, losses
 from pathway.rules import names
 
-_ASKED_FOR = re.compile(rb"""(?:src|href)=["']/([\w./-]+\.\w+)["']""")
-_IMPORTING_PLUGINS = (
-    "auto-import",
-    "unplugin-vue",
-    "vite-plugin-pages",
-    "router-plugin",
-    "rollupOptions",
-    "rolldownOptions",
-)
+_ASKED_FOR = re.compile(rb"""=(?:(?<=src=)|(?<=href=))["']/([\w./-]+\.\w+)["']""")
 
 
 class FoundRead(NamedTuple):
@@ -88,11 +81,8 @@ class Sources:
                 raise error
         # Pages that a framework finds by their names are simply left out, unless all of them are.
         is_routed = any("**" in pattern for pattern in self.settings.profile.entries)
-        arrived = [
-            path
-            for path, at in self.graph.imported_at.items()
-            if is_routed and not at and (f := self._in_build(path)) and not f.lost
-        ]
+        pages = [path for path, at in self.graph.imported_at.items() if is_routed and not at]
+        arrived = [path for path in pages if (file := self._in_build(path)) and not file.lost]
         has_pages = is_routed and any(paths.parent(path) != self.root for path in arrived)
         bundled = self.graph.reachable_from(arrived) if has_pages else self.graph.imported_at
         for path, at in self.graph.imported_at.items() if self.site.in_image or self.project.untracked else ():
@@ -113,6 +103,9 @@ class Sources:
             return []
         if paths.child(self.root, page := f"{folder}/index.html") in self.project.modes:
             return [(page, call.location)]
+        return self.project.remember(folder, (self.graph, _ASKED_FOR), lambda: self._asked_for(folder))
+
+    def _asked_for(self, folder: str) -> list[tuple[str, Location]]:
         for path in self.graph.edges:
             text = self.project.loaded.get(path, b"")
             for found in _ASKED_FOR.finditer(text):
@@ -132,24 +125,21 @@ class Sources:
 
     def _reads(self) -> Iterator[FoundRead]:
         graph, profile = self.graph, self.settings.profile
-        loose = graph.is_open or self.settings.mentions(_IMPORTING_PLUGINS)
-        folder = next((f for f in (paths.child(self.root, "src"),) if f in self.project.folders), self.root)
+        loose = graph.is_open or self.settings.mentions(rules.load("javascript")["importing_plugins"])
+        folder = paths.child(self.root, "src") if paths.child(self.root, "src") in self.project.folders else self.root
         others = [path for path in sources_under(self.project, folder) if path not in graph.edges] if loose else []
         browser = self._browser_modules() if profile.client_directive else None
         for path in [*graph.edges, *others]:
             if not path.endswith((*SUFFIXES, ".html")):
                 continue
             with self.site.surviving_bad_input():
-                in_browser = (
-                    path in browser if browser is not None else not names.is_a("server_files", paths.name(path))
-                )
+                is_for_server = names.is_a("server_files", paths.name(path)) if browser is None else path not in browser
                 parsed = with_helpers(self.project, path, graph.edges.get(path, ()))
                 if parsed.garbled_at:
-                    self.site.not_followed(
-                        Location(path, parsed.garbled_at), path, "a syntax error may hide what it reads"
-                    )
+                    at = Location(path, parsed.garbled_at)
+                    self.site.not_followed(at, path, "a syntax error may hide what it reads")
                 for read in parsed.reads:
-                    yield FoundRead(read, path, in_browser, path in graph.edges)
+                    yield FoundRead(read, path, not is_for_server, path in graph.edges)
 
     def has_directive(self, path: str, directive: str) -> bool:
         head = self.project.loaded.get(path, b"")[:400]

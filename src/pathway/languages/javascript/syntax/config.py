@@ -1,4 +1,4 @@
-"""The literal settings of a configuration file that is code: vite.config.ts and its kin, and JSON with comments."""
+"""Reads the literal settings in files such as vite.config.ts and tsconfig.json."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from pathway.formats import syntax
-from pathway.languages.javascript.syntax.script import Script, callee, key_of, literal, members
+from pathway.languages.javascript.syntax.script import Script, key_of, literal, members
+from pathway.languages.reading.source import callee
 from pathway.model.value import hole
 
 UNKNOWN = hole("setting")
