@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from hashlib import sha256
 from typing import NamedTuple
 
 from pathway.model.edit import Edit
 from pathway.model.location import Location
 from pathway.model.need import Need
-from pathway.model.trail import Loss, Trail, losses
+from pathway.model.trail import Loss, Trail
 
 
 class Verdict(StrEnum):
@@ -50,9 +49,7 @@ class Route:
 
     @property
     def key(self) -> str:
-        """The same in every run, while the same things lose it."""
-        lost = [(loss.rule, loss.location.path) for loss in losses(self.trail)]
-        return sha256(ascii((self.subject, self.need.pipeline, lost)).encode()).hexdigest()[:16]
+        return self.need.key
 
     @property
     def is_lost(self) -> bool:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, StrEnum, auto
+from hashlib import sha256
 from typing import NamedTuple
 
 from pathway.model.gap import Affects, Gap
 from pathway.model.location import Location
-from pathway.model.trail import Trail
+from pathway.model.trail import Trail, losses
 
 
 class Demand(IntEnum):
@@ -92,6 +93,12 @@ class Need(NamedTuple):
     intent: Intent = Intent.MEANT
     gaps: tuple[Gap, ...] = ()  # those that matter to it, the latest first
     text: str = ""  # a variable's value, for comparing two routes; never shown
+
+    @property
+    def key(self) -> str:
+        """The same in every run, while the same things lose it."""
+        lost = [(loss.rule, loss.location.path) for loss in losses(self.trail)]
+        return sha256(ascii((self.subject, self.pipeline, lost)).encode()).hexdigest()[:16]
 
     def gap(self, *affects: Affects) -> Gap | None:
         for gap in self.gaps:

@@ -192,7 +192,7 @@ class Tree:
                     return _amended(path, file, visible)
                 candidates.append((len(visible), file))
             visible.append(layer)
-        if not candidates:
+        if is_stray := not candidates:
             for depth, layer in enumerate(visible):
                 if layer.fills(path):
                     break
@@ -202,8 +202,8 @@ class Tree:
             return None
         depth, file = min(candidates, key=lambda candidate: _rank(candidate[1]))
         file = _amended(path, file, visible[:depth])
-        last = file.trail[-1] if file.origin is None and file.trail else None
-        if isinstance(last, Loss) and last.rule == "file-not-copied" and (guess := self.guess(path)):
+        last = file.trail[-1] if is_stray and file.origin is None else None
+        if isinstance(last, Loss) and (guess := self.guess(path)):
             # What one step made elsewhere, another may make here.
             return file._replace(trail=(*file.trail[:-1], last._replace(guess=guess)))
         return file
