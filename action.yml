@@ -13,6 +13,9 @@ inputs:
   strict:
     description: Fail on notes and unverified entries too.
     default: "false"
+  fail-on:
+    description: The least that fails the check, broken or suspect.
+    default: broken
   verify:
     description: Also build and start the services that the change touches. This runs the pull request's code.
     default: "false"
@@ -30,6 +33,7 @@ runs:
         PROJECT: ${{ inputs.path }}
         BASE: ${{ inputs.base }}
         STRICT: ${{ inputs.strict }}
+        FAIL_ON: ${{ inputs.fail-on }}
         VERIFY: ${{ inputs.verify }}
       run: |
         "$PYTHON" -I -m venv "$RUNNER_TEMP/pathway"
@@ -39,8 +43,10 @@ runs:
         flags=(--format github)
         if [ -n "$BASE" ]; then flags+=("--base=$BASE"); fi
         if [ "$STRICT" = true ]; then flags+=(--strict); fi
+        gate=("${flags[@]}")
+        if [ "${FAIL_ON:-broken}" != broken ]; then gate+=("--fail-on=$FAIL_ON"); fi
         status=0
-        "$python" -I -X utf8 -m pathway audit "${flags[@]}" --no-record -- "$PROJECT" || status=$?
+        "$python" -I -X utf8 -m pathway audit "${gate[@]}" --no-record -- "$PROJECT" || status=$?
         if [ "${VERIFY:-}" = true ]; then
           "$python" -I -X utf8 -m pathway verify "${flags[@]}" "-C$PROJECT" || status=$?
         fi

@@ -7,7 +7,7 @@ import json
 import re
 
 from pathway.audit.config import NAME
-from pathway.audit.run import Audit
+from pathway.audit.result import Audit
 from pathway.formats import document
 from pathway.model.errors import PathwayError
 from pathway.model.masking import MASK, printable

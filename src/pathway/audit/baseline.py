@@ -6,10 +6,16 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from pathway.audit.run import Audit, audit
+from pathway.audit.change import witness
+from pathway.audit.change.sides import Change
+from pathway.audit.result import Audit
+from pathway.audit.run import audit
+from pathway.model import paths
 from pathway.model.errors import InputError, PathwayError
 from pathway.model.findings import Defect
+from pathway.model.value import is_known
 from pathway.project import git
+from pathway.project.files import Project
 from pathway.project.revision import Revision
 
 
@@ -28,23 +34,19 @@ def merge_base(root: Path, ref: str) -> str:
     )
 
 
-def _renames(root: Path, base: str) -> dict[str, str]:
-    rows = (
-        git.rows(
-            root,
-            "diff",
-            "-z",
-            "--name-status",
-            "--diff-filter=R",
-            "-M",
-            "--relative",
-            "--no-ext-diff",
-            "--no-textconv",
-            base,
-        )
-        or []
-    )
-    return dict(zip(rows[1::3], rows[2::3], strict=True))
+def _diff(root: Path, base: str, *flags: str) -> list[str]:
+    return git.rows(root, "diff", "-z", *flags, "--relative", "--no-ext-diff", "--no-textconv", base) or []
+
+
+def _renames(before: Project, after: Project) -> dict[str, str]:
+    """git does not see a move to a file that has not been added yet."""
+    rows = _diff(after.root, before.commit, "--name-status", "--diff-filter=R", "-M")
+    found = dict(zip(rows[1::3], rows[2::3], strict=True))
+    for path in sorted(before.modes.keys() - after.modes.keys() - found.keys()):
+        alike = [other for other in after.by_name.get(paths.name(path), ()) if other in after.untracked]
+        if len(alike) == 1:
+            found[path] = alike[0]
+    return found
 
 
 def identities(defect: Defect, renames: dict[str, str]) -> list[tuple[str, str, str]]:
@@ -71,7 +73,18 @@ def compare_with(current: Audit, ref: str) -> None:
             before = audit(project, current.symptom, weighs_history=False)
         except InputError:
             return  # the base has a pathway.yaml that cannot be read, so nothing is known to be old
-    renames = _renames(root, base)
+        renames = _renames(project, current.project)
+        _set_old_aside(current, before, renames)
+        touched = {*_diff(root, base, "--name-only", "--no-renames"), *current.project.untracked}
+        witness.add_suspects(Change(before, current, renames, touched & current.project.modes.keys()))
+    known = {(kept.keeper, kept.name, kept.scope) for kept in before.walk.kept}
+    for kept in current.walk.kept:
+        if (kept.keeper, kept.name, kept.scope) not in known and is_known(kept.name) and not kept.is_optional:
+            known.add((kept.keeper, kept.name, kept.scope))
+            current.to_set.append(f"the {kept.keeper} {kept.name} in {', '.join(current.environments.of_kept(kept))}")
+
+
+def _set_old_aside(current: Audit, before: Audit, renames: dict[str, str]) -> None:
     known = Counter(key for defect in (*before.defects, *before.suspects) for key in identities(defect, renames))
     for found, old_ones in ((current.defects, current.old_defects), (current.suspects, current.old_suspects)):
         for defect in list(found):

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from pathway.audit.run import Audit
+from pathway.audit.result import Audit
 from pathway.engine.place import Step
 from pathway.model.findings import Route, Verdict
 from pathway.model.need import Kind
@@ -77,8 +77,15 @@ def _covered(service: str, routes: list[Route], steps: list[Step]) -> Covered:
         own_steps = [step for step in steps if step.place.running is running]
         return Part([route for route in others if route.need.running is running], own_steps)
 
-    variables, ports = (Part([r for r in routes if r.need.kind is kind], []) for kind in (Kind.VARIABLE, Kind.PORT))
-    return Covered(service, phase(False), phase(True), variables, ports)
+    def carried(kind: Kind) -> Part:
+        """What is not followed may read more variables, or open other ports, than those that were seen."""
+        own = [route for route in routes if route.need.kind is kind]
+        phases = {route.need.running for route in own if route.verdict is not Verdict.UNNEEDED}
+        if phases:
+            phases.add(True)
+        return Part(own, [step for step in steps if step.gap and step.place.running in phases])
+
+    return Covered(service, phase(False), phase(True), carried(Kind.VARIABLE), carried(Kind.PORT))
 
 
 def _gaps(steps: Iterable[Step]) -> list[dict[str, str]]:

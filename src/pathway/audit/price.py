@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from pathway.audit.config import seconds
-from pathway.audit.run import Audit
+from pathway.audit.result import Audit
 from pathway.engine.place import Making
 from pathway.engine.products import Bundle, Image
 from pathway.ledger.events import Fixed

@@ -8,7 +8,7 @@ from typing import Any
 from pathway.audit import price
 from pathway.audit.complaints import Complaint
 from pathway.audit.coverage import coverage
-from pathway.audit.run import Audit
+from pathway.audit.result import Audit
 from pathway.ledger.events import Audited, Fixed, Verified
 from pathway.ledger.history import DEFAULT_SYMPTOM, History
 from pathway.ledger.log import Ledger
@@ -115,6 +115,7 @@ def _log(audit: Audit, complaints: Sequence[Complaint]) -> list[dict[str, Any]]:
             "subject": printable(complaint.subject),
             "line": complaint.line,
             "explained_by": [str(defect.loss.location) for defect in audit.causes_of(complaint)],
+            "named_at": [str(at) for at in audit.places_naming(complaint)],
         }
         for complaint in complaints
     ]
@@ -168,6 +169,11 @@ def record(audit: Audit, history: History) -> dict[str, Any]:
         "suppressed": [_entry(entry, "finding", "reason") for entry in audit.suppressed],
         "pipelines": list(dict.fromkeys(pipeline.name for pipeline in audit.walk.pipelines)),
         "services": audit.services,
+        "environments": {
+            name: [pipeline for pipeline, own in audit.environments.of_pipeline.items() if name in own]
+            for name in audit.environments.names
+        },
+        **({"change": {"lacks": audit.lacking, "to_set": audit.to_set}} if audit.base else {}),
         "coverage": coverage(audit),
         **({} if audit.complaints is None else {"log": _log(audit, audit.complaints)}),
         **({"known_error": _known(audit.known_error)} if audit.known_error else {}),

@@ -42,7 +42,7 @@ def build_parser() -> argparse.ArgumentParser:
         own = commands.add_parser(
             name, help=summary, description=summary[0].upper() + summary[1:] + ".", epilog=f"Example: pathway {example}"
         )
-        own.set_defaults(module=module, symptom=None, service="", path=None, online=False, log=None)
+        own.set_defaults(module=module, symptom=None, service="", path=None, online=False, log=None, environment="")
         own.add_argument("--format", choices=("text", "json", *formats), default="text")
         if module != "reference":
             own.add_argument(
@@ -55,6 +55,7 @@ def build_parser() -> argparse.ArgumentParser:
                 help="what you see; the names in it are followed first, and count as needed",
             )
             own.add_argument("--service", metavar="NAME", help="only this service")
+            own.add_argument("--environment", metavar="NAME", help="only this environment, such as staging")
         return own
 
     audit = add(
@@ -71,14 +72,31 @@ def build_parser() -> argparse.ArgumentParser:
     )
     audit.add_argument("--online", action="store_true", help=_ONLINE)
     audit.add_argument("--strict", action="store_true", help="fail on suspects, notes and unverified entries too")
+    audit.add_argument(
+        "--fail-on", choices=("broken", "suspect"), default="broken", help="the least that fails (default: broken)"
+    )
     audit.add_argument("--no-record", action="store_true", help="write nothing")
     audit.add_argument("-v", "--verbose", action="store_true", help="list every pathway and entry")
 
     add("trace", "audit", "draw one variable's, file's or port's route", "trace VITE_API_URL").add_argument(
         "name", metavar="NAME"
     )
+    env = add(
+        "env",
+        "env",
+        "list what must be set, where, and whether it is",
+        "env production",
+        formats=("markdown", "example", "commands"),
+    )
+    env.add_argument("chosen", nargs="?", metavar="ENVIRONMENT", help="without one, a table of all")
+    env.add_argument("--online", action="store_true", help=_ONLINE)
+    env.add_argument("-v", "--verbose", action="store_true", help="give each optional name a row too")
     add("accept", "audit", "write today's findings to pathway.yaml, so that only new ones fail", "accept", scoped=False)
-    add("init", "audit", "write what discovery found as pathway.yaml", "init", scoped=False)
+    add("init", "audit", "write what discovery found as pathway.yaml", "init", scoped=False).add_argument(
+        "--workflow",
+        metavar="ACTION",
+        help="write a GitHub workflow that checks pull requests, with OWNER/pathway@VERSION",
+    )
 
     fix = add("fix", "repair", "apply the whole batch of edits, and audit again", "fix --diff")
     fix.add_argument("--diff", action="store_true", help="print the patch and change nothing")
@@ -172,8 +190,8 @@ def build_parser() -> argparse.ArgumentParser:
     diff = add(
         "diff",
         "hunt",
-        "compare what reaches each consumer in two git refs or two pipelines",
-        "diff staging.yml production.yml",
+        "compare what reaches each consumer in two environments, pipelines, git refs or .tfvars files",
+        "diff staging production",
     )
     diff.add_argument("first", metavar="A")
     diff.add_argument("second", metavar="B")

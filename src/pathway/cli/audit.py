@@ -36,7 +36,7 @@ def audit(options: Namespace) -> Exit:
         show_for_review(result, options.format)
     if options.format in ("text", "github"):
         terminal.show(audit_text.audit_lines(result, workspace.history(), verbose=options.verbose))
-    return Exit.FAILED if result.fails(strict=options.strict) else Exit.OK
+    return Exit.FAILED if result.fails(strict=options.strict, on_suspects=options.fail_on == "suspect") else Exit.OK
 
 
 def show_for_review(result: Audit, output_format: str) -> None:

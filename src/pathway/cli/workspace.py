@@ -51,6 +51,8 @@ class Workspace:
         self.carries_symptom, self._heeds_receipts = carries_symptom, heeds_receipts
         self._is_online: bool = options.online
         log = _lines_of(options.log) if options.log else None
+        self._log = log or ()
+        self._environment: str = options.environment or ""
         self._complaints = None if log is None else complaints(log)
         self._known_error = known_error(log) if log else None
         self.service: str = options.service or ""
@@ -71,23 +73,29 @@ class Workspace:
         return History(self.ledger.events())
 
     def audit(self) -> Audit:
-        return self._audit(self.service)
+        return self._audit(self.service, self._environment)
 
     def audit_everything(self) -> Audit:
-        return self._audit("")
+        return self._audit("", "")
 
     @staticmethod
     def without_values(result: Audit, text: str) -> str:
         """What a person typed, fit to be stored."""
         return masked_line(Scrubber(result.values.typed)(text))
 
-    def _audit(self, service: str) -> Audit:
+    def _audit(self, service: str, environment: str) -> Audit:
         project, self._project = self._project or WorkingTree(self.root), None
         symptom = "" if self.symptom == DEFAULT_SYMPTOM else self.symptom
         history = self.history()
         project.keep_folder_name(history.services)
         result = audit(
-            project, symptom, service, complaints=self._complaints, settle=_settle if self._is_online else None
+            project,
+            symptom,
+            service,
+            complaints=self._complaints,
+            log=self._log,
+            environment=environment,
+            settle=_settle if self._is_online else None,
         )
         withhold(result.values.distinctive)
         if known := self._known_error:

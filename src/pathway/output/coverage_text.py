@@ -17,7 +17,7 @@ def _detail(name: str, part: Part) -> str:
     proven, open_ = part.subjects(Verdict.OK), part.subjects(Verdict.UNVERIFIED)
     if part.proof is Proof.BROKEN:
         return ""
-    if part.gaps:
+    if part.gaps and name in ("build", "start"):
         return f"{some((step.name for step in part.gaps), 2)} not followed"
     if name == "ports":
         return some(open_ or proven, 3)

@@ -17,6 +17,7 @@ from pathway.project.files import Mode, Project
 from pathway.rules import names
 
 _LFS_POINTER = b"version https://git-lfs"
+_MADE_FROM = " is not here yet; each user makes it from "
 
 
 class Checkout(Layer):
@@ -117,7 +118,7 @@ class Checkout(Layer):
 
     def _made_by_the_user(self, path: str) -> File | None:
         if paths.name(path) in (".env", ".env.local") and (example := example_beside(self.project, path)):
-            return File(doubt=f"{path} is not here yet; each user makes it from {example}", tracked=False)
+            return File(doubt=f"{path}{_MADE_FROM}{example}", tracked=False)
         return None
 
     def _is_large_file(self, path: str) -> bool:
@@ -134,6 +135,11 @@ def example_beside(project: Project, path: str) -> str | None:
     folder = paths.parent(path)
     examples = (name for name in project.folders.get(folder, ()) if names.is_a("env_examples", name))
     return next((paths.child(folder, name) for name in examples), None)
+
+
+def example_behind(doubt: str) -> str:
+    """The example that stands for a missing .env, where that is what is in doubt."""
+    return doubt.partition(_MADE_FROM)[2]
 
 
 def uses_large_files(project: Project) -> bool:

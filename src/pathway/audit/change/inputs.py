@@ -1,0 +1,68 @@
+"""Terraform's variables and Helm's values that one environment's file sets and another's does not."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from pathway.audit.change.names import documents, keys_of
+from pathway.audit.change.settings import lacking
+from pathway.audit.change.sides import Change, Doubt
+from pathway.audit.environments import family_of, named_in
+from pathway.audit.inputs import terraform_inputs
+from pathway.audit.texts import Texts
+from pathway.model import paths
+from pathway.model.location import Location
+
+
+def _keys(texts: Texts, path: str) -> set[str]:
+    if path.endswith(".tfvars"):
+        return set(re.findall(r"(?m)^([\w-]+)\s*=", texts.text(path)))
+    return {key for root in documents(texts, path) for key, node in keys_of(root) if node.value}
+
+
+def _has_no_default(texts: Texts, path: str, key: str) -> bool:
+    if path.endswith(".tfvars"):
+        given = any(re.search(rf"TF_VAR_{key}\b|-var[ =]\W?{key}=", texts.text(file)) for file in texts.wiring)
+        shared = any(
+            key in _keys(texts, file) for file in texts.wiring if file.endswith(".tfvars") and not named_in(file)
+        )
+        return not given and not shared and any(name == key for name, _ in terraform_inputs(texts))
+    if any(re.search(rf"--set\S*[ =]\W?{re.escape(key)}=", texts.text(file)) for file in texts.wiring):
+        return False
+    for chart in map(paths.parent, texts.project.by_name.get("Chart.yaml", ())):
+        templates = (file for file in texts.wiring if file.startswith(paths.child(chart, "templates/")))
+        uses = [line for file in templates for _, line in texts.lines(file, f".Values.{key}")]
+        is_guarded = any(re.search(r"\b(if|with|default|range)\b", line) for line in uses)
+        is_switched = key.count(".") and any(
+            other.startswith(key.rpartition(".")[0]) and other.endswith(".enabled")
+            for root in documents(texts, paths.child(chart, "values.yaml"))
+            for other, _ in keys_of(root)
+        )
+        if uses and not is_guarded and not is_switched and key not in _keys(texts, paths.child(chart, "values.yaml")):
+            return True
+    return False
+
+
+def left_out(change: Change) -> Iterator[Doubt]:
+    new = change.new
+    files = [path for path in new.wiring if named_in(path) and (path.endswith(".tfvars") or "values" in path)]
+    if change.changed(files):
+        for path in files:
+            twins = [each for each in files if each != path and family_of(each) == family_of(path)]
+            for twin in twins:
+                wanted = _keys(new, twin) - _keys(new, path)
+                if not change.is_added(path):
+                    was_lacking = _keys(change.old, change.former(twin)) - _keys(change.old, change.former(path))
+                    wanted = set() if change.is_added(twin) else wanted - was_lacking
+                for key in sorted(key for key in wanted if _has_no_default(new, path, key)):
+                    yield lacking(
+                        key, Location(path), f"{key} has no default, and {twin} sets it but this file does not"
+                    )
+    if any(path.endswith(".tf") for path in change.touched):
+        known = {name for name, _ in terraform_inputs(change.old)}
+        for name, at in terraform_inputs(new):
+            given = re.compile(rf"(?m)^\s*{name}\s*=(?!\s*var\.{name}\b)|TF_VAR_{name}\b|-var[ =]\W?{name}=")
+            has_files = any(path.endswith(".tfvars") for path in new.wiring)
+            if name not in known and has_files and not any(given.search(new.text(path)) for path in new.wiring):
+                yield lacking(name, at, f"the new variable {name} has no default, and no file gives it a value")

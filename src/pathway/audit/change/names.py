@@ -1,0 +1,111 @@
+"""Services, jobs, scripts and other names that a change removes, and that some wiring still uses."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+
+from pathway import rules
+from pathway.audit.change.sides import Change, Doubt
+from pathway.audit.texts import Texts
+from pathway.formats import document
+from pathway.formats.document import Node
+from pathway.model import paths
+from pathway.model.errors import InputError
+from pathway.model.location import Location
+from pathway.model.need import Kind
+from pathway.model.trail import Loss
+
+Name = tuple[str, str]  # a table of rules/mentions.toml, and the name
+_RESOURCES = {"Service": "service", "Secret": "resource", "ConfigMap": "resource", "PersistentVolumeClaim": "resource"}
+_RESOURCES |= dict.fromkeys(("Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job"), "workload")
+_OF_ONE_FILE = ("job",)
+_MAY_BE_MADE_OUTSIDE = ("resource", "key", "value")  # a change may well move these out of the project
+
+
+def keys_of(node: Node, above: str = "") -> Iterator[tuple[str, Node]]:
+    """Each leaf of a file of values, by its dotted key."""
+    for key, child in node.mapping.items():
+        yield from keys_of(child, f"{above}{key}.") if child.mapping else [(f"{above}{key}", child)]
+
+
+def documents(texts: Texts, path: str) -> list[Node]:
+    with suppress(InputError):
+        if path in texts.project.modes and path.endswith((".yml", ".yaml", ".json")):
+            return texts.project.parsed(path, document.parse_all)
+    return []
+
+
+def _in_document(root: Node, path: str) -> Iterator[Name]:
+    if paths.name(path) == "package.json":
+        yield from (("script", name) for name in root["scripts"].mapping)
+        yield "package", root["name"].text
+    elif paths.name(path) == "values.yaml":
+        yield from (("value", key) for key, _ in keys_of(root))
+    for name, service in root["services"].mapping.items():
+        if service["image"] or service["build"] or service["extends"]:
+            aliases = (alias for network in service["networks"].mapping.values() for alias in network["aliases"].texts)
+            yield from (("service", each) for each in (name, service["hostname"].text, *aliases))
+            yield from ((kind, service["container_name"].text) for kind in ("service", "container"))
+    yield from (("job", name) for name in (root if "gitlab-ci" in path else root["jobs"]).mapping)
+    if kind := _RESOURCES.get(root["kind"].text):
+        yield kind, root["metadata"]["name"].text
+        yield from (("key", key) for table in ("data", "stringData") for key in root[table].mapping)
+    for generator in (*root["secretGenerator"], *root["configMapGenerator"]):
+        yield "resource", generator["name"].text
+        yield from (("key", text.partition("=")[0]) for text in generator["literals"].texts)
+
+
+def _defined(texts: Texts, path: str) -> set[Name]:
+    found = {name for root in documents(texts, path) for name in _in_document(root, path)}
+    for kind, table in rules.load("mentions").items():
+        if any(fnmatchcase(path, files) for files in table.get("files", ())):
+            found |= {(kind, name) for text in table["defined"] for name in re.findall(text, texts.text(path) + "\n")}
+    return {(kind, name) for kind, name in found if name and not set(name) & set("${")}
+
+
+def _mentions(texts: Texts, files: list[str], kind: str, name: str, key: str = "mentioned") -> Iterator[Location]:
+    table = rules.load("mentions")[kind]
+    written = [text.replace("§", re.escape(name)) for text in table.get(key, ())]
+    for path in files if written else ():
+        if name not in texts.raw(path):
+            continue
+        found = [at for at, line in texts.lines(path, name) if any(re.search(each, line) for each in written)]
+        if heading := table.get("listed_under"):
+            item = rf"{heading}:\s*\n(?:\s*-.*\n)*?\s*-\s*[\"']?{re.escape(name)}[\"']?\s*$"
+            if listed := re.search(item, texts.text(path), re.MULTILINE):
+                found.append(Location(path, texts.text(path).count("\n", 0, listed.start()) + 1))
+        yield from found[:1]
+
+
+def still_used(change: Change) -> Iterator[Doubt]:
+    old, new = change.old, change.new
+    for former in old.wiring:
+        path = change.renames.get(former, former)
+        if path not in change.touched and former not in change.removed:
+            continue
+        before, after = _defined(old, former), _defined(new, path)
+        for kind, name in sorted(before - after):
+            if kind in _MAY_BE_MADE_OUTSIDE and not any(other == kind for other, _ in after - before):
+                continue
+            for at in _left_over(change, path, kind, name):
+                defect = f"this change removes the {kind} {name} from {former}, and this line still names it"
+                added = sorted(other for each, other in after - before if each == kind)
+                remedy = f"write {added[0]}, if that is its new name" if len(added) == 1 else "correct the line"
+                yield Doubt(name, Kind.RESOURCE, Loss("still-mentioned", at, defect, remedy))
+
+
+def _left_over(change: Change, path: str, kind: str, name: str) -> Iterator[Location]:
+    new = change.new
+    naming = [file for file in new.wiring if name in new.raw(file)]
+    others = [file for file in naming if (kind, name) in _defined(new, file)]
+    if kind in _OF_ONE_FILE or others:
+        # Another file still gives the name, so only this file's own uses are surely left without it.
+        is_apart = kind == "job" or (kind == "service" and not any(file in change.touched for file in others))
+        is_layered = kind == "service" and any(len(paths.name(file)) < len(paths.name(path)) for file in others)
+        yield from _mentions(new, [path], kind, name) if is_apart and not is_layered else ()
+        return
+    yield from _mentions(new, naming, kind, name)
+    yield from _mentions(new, new.code, kind, name, "in_code")

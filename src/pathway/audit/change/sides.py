@@ -1,0 +1,53 @@
+"""The two sides of a change, and what can be said against it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from pathway.audit.result import Audit
+from pathway.audit.texts import Texts
+from pathway.model.need import Kind
+from pathway.model.trail import Loss
+
+
+class Doubt(NamedTuple):
+    subject: str
+    kind: Kind
+    loss: Loss
+    service: str = ""
+    pipeline: str = ""
+
+
+@dataclass
+class Change:
+    before: Audit
+    after: Audit
+    renames: dict[str, str]
+    touched: set[str]  # the files that are new or edited
+
+    @cached_property
+    def old(self) -> Texts:
+        return Texts(self.before.project, self.after.config.root["exclude"].texts)
+
+    @cached_property
+    def new(self) -> Texts:
+        return Texts(self.after.project, self.after.config.root["exclude"].texts)
+
+    @cached_property
+    def removed(self) -> set[str]:
+        return self.before.project.modes.keys() - self.after.project.modes.keys()
+
+    @cached_property
+    def _former(self) -> dict[str, str]:
+        return {new: old for old, new in self.renames.items()}
+
+    def former(self, path: str) -> str:
+        return self._former.get(path, path)
+
+    def is_added(self, path: str) -> bool:
+        return self.former(path) not in self.before.project.modes
+
+    def changed(self, files: list[str]) -> list[str]:
+        return [path for path in files if path in self.touched or path in self.removed]

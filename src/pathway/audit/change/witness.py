@@ -1,0 +1,67 @@
+"""Adding what a change puts in doubt to its audit, as suspects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pathway.audit import suppress
+from pathway.audit.change import inputs, names, paths, regressions
+from pathway.audit.change.settings import Settings
+from pathway.audit.change.sides import Change, Doubt
+from pathway.audit.judge import Judge
+from pathway.audit.result import entry_for
+from pathway.model.findings import Defect, Route, Verdict
+from pathway.model.need import Kind
+
+_UNPROVEN = "only the change shows it, and no stage proves it"
+
+
+def _doubts(change: Change) -> Iterator[Doubt]:
+    settings = Settings(change)
+    yield from paths.still_named(change)
+    yield from names.still_used(change)
+    yield from settings.newly_needed()
+    yield from settings.in_new_containers()
+    yield from settings.in_new_files()
+    yield from inputs.left_out(change)
+    yield from regressions.no_longer_proven(change)
+    yield from regressions.no_longer_followed(change)
+    yield from regressions.out_of_their_environment(change)
+
+
+def add_suspects(change: Change) -> None:
+    result = change.after
+    known = (*result.defects, *result.suspects)
+    lines = {at for defect in known for at in (defect.loss.location, *defect.also_at)}
+    said = {(subject, defect.loss.location.path) for defect in known for subject in defect.subjects}
+    judge = Judge(result.config, set(), result.walk)
+    for doubt in _doubts(change):
+        loss, at = doubt.loss, doubt.loss.location
+        environments = (
+            result.environments.at(doubt.pipeline, at) if doubt.pipeline else [result.environments.of_file(at.path)]
+        )
+        is_repeated = (doubt.subject, at.path) in said or (doubt.kind is not Kind.VARIABLE and at in lines)
+        is_outside = result.environment not in ("", *environments) or (
+            doubt.service and result.service not in ("", doubt.service)
+        )
+        if is_repeated or is_outside:
+            continue
+        said.add((doubt.subject, at.path))
+        lines.add(at)
+        site = result.walk.aside(doubt.pipeline or at.path, at)
+        site = replace(
+            site, service=next((s for s in result.walk.services.values() if s.name == doubt.service), site.service)
+        )
+        site.broken(doubt.subject, doubt.kind, loss)
+        route = Route(result.walk.needs[-1], Verdict.SUSPECT, [site.pipeline.name], suspicion=_UNPROVEN)
+        result.accounted.append(route)
+        if judge.route(route.need).verdict in (Verdict.UNNEEDED, Verdict.UNVERIFIED):  # pathway.yaml excuses it
+            route.verdict = Verdict.UNVERIFIED
+        elif reason := suppress.reason_for(
+            result.project, result.config, loss.rule, at, route.subject, route.service, loss.defect
+        ):
+            result.suppressed.append(entry_for(route, loss.rule, at, loss.defect, reason))
+        else:
+            result.routes.append(route)
+            result.suspects.append(Defect(loss, [route]))
