@@ -6,8 +6,6 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from pathway.audit.change import witness
-from pathway.audit.change.sides import Change
 from pathway.audit.result import Audit
 from pathway.audit.run import audit
 from pathway.model import paths
@@ -63,6 +61,9 @@ def fingerprint(defect: Defect) -> str:
 
 
 def compare_with(current: Audit, ref: str) -> None:
+    from pathway.audit.change import witness
+    from pathway.audit.change.sides import Change
+
     root = current.project.root
     base = merge_base(root, ref)
     current.base = ref

@@ -64,11 +64,13 @@ def _trace_named(walk: Walk, config: Config, told: set[str]) -> None:
 
 def _not_in_example(walk: Walk, example: str, name: str, at: Location) -> Loss | None:
     project = walk.project
-    if supply.examples_list(project, paths.parent(example), name):
+    if supply.is_provided(name) or supply.examples_list(project, paths.parent(example), name):
         return None
     example = supply.examples_in(project, paths.parent(example))[0]
-    told_in = [path for path in git.files_naming(project.root, name) if path.endswith((".md", ".mdx", ".sh"))]
-    told_in += [path for path in git.files_naming(project.root, name) if path.startswith(".github/workflows/")]
+    naming = git.files_naming(project.root, name)
+    told_in = [
+        path for path in naming if path.endswith((".md", ".mdx", ".sh")) or path.startswith(".github/workflows/")
+    ]
     return Loss(
         "not-in-example",
         Location(example),

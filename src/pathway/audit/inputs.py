@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from pathway.audit.texts import Texts
+from pathway.formats import document
+from pathway.formats.document import Node
 from pathway.model import paths
 from pathway.model.errors import InputError
 from pathway.model.location import Location
@@ -14,6 +16,26 @@ from pathway.model.location import Location
 _REQUIRED = re.compile(
     r"""\brequired\s+(?:"[^"]*"|\([^)]*\))\s+\(?\$?\.Values\.([\w.]+)|\.Values\.([\w.]+)\s*\|\s*required"""
 )
+
+
+def keys_of(node: Node, above: str = "") -> Iterator[tuple[str, Node]]:
+    """Each leaf of a file of values, by its dotted key."""
+    for key, child in node.mapping.items():
+        yield from keys_of(child, f"{above}{key}.") if child.mapping else [(f"{above}{key}", child)]
+
+
+def documents(texts: Texts, path: str) -> list[Node]:
+    with suppress(InputError):
+        if path in texts.project.modes and path.endswith((".yml", ".yaml", ".json")):
+            return texts.project.parsed(path, document.parse_all)
+    return []
+
+
+def given_in(texts: Texts, path: str) -> set[str]:
+    """What a .tfvars file or a file of values sets."""
+    if path.endswith(".tfvars"):
+        return set(re.findall(r"(?m)^([\w-]+)\s*=", texts.text(path)))
+    return {key for root in documents(texts, path) for key, node in keys_of(root) if node.value}
 
 
 def terraform_inputs(texts: Texts) -> Iterator[tuple[str, Location]]:

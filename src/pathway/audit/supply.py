@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from pathway import rules
 from pathway.audit.environments import is_compose
 from pathway.engine.products import Container, Image
 from pathway.engine.walk import Walk
@@ -51,11 +52,20 @@ def _variables(node: Node, keys: tuple[str, ...]) -> Iterator[tuple[Variable, Lo
         yield from ((part, node.location, keys) for part in compose_word(node.text) if isinstance(part, Variable))
 
 
+def is_provided(name: str) -> bool:
+    """By the machine or the platform, so that nobody has to set it."""
+    return (
+        name in ("PWD", "CI")
+        or names.is_a("ambient", name)
+        or bool(re.match(rules.load("settings")["made_by_platforms"], name))
+    )
+
+
 def blanks(walk: Walk) -> Iterator[Blank]:
     for pipeline, _, root in compose_files(walk):
         for service, node in root["services"].mapping.items():
             for variable, at, keys in _variables(node, ()):
-                if not names.is_a("ambient", variable.name) and variable.name != "PWD":
+                if not is_provided(variable.name):
                     yield Blank(variable.name, variable.operator.removeprefix(":"), at, pipeline, service, keys)
 
 

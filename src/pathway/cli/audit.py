@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 from argparse import Namespace
 from difflib import get_close_matches
+from pathlib import Path
 
 from pathway.audit import Audit, record
 from pathway.cli import Exit
@@ -88,20 +90,39 @@ def _why_no_route(result: Audit, name: str) -> str:
     return " ".join(filter(None, sentences))
 
 
+def _create(root: Path, name: str, text: str) -> None:
+    file = root / name
+    if not file.parent.resolve().is_relative_to(root):
+        raise PathwayError(f"{name} would lie outside the project, through a symlink.")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with file.open("x", encoding="utf-8") as stream:
+            stream.write(text)
+    except FileExistsError as error:
+        raise PathwayError(f"{name} is already there. Move it away to write a new one.") from error
+
+
 def init(options: Namespace) -> Exit:
     from pathway.audit.config import NAME
-    from pathway.output.config_file import commented_config
+    from pathway.output import config_file
 
+    if options.workflow and not re.fullmatch(r"\w[\w./-]+@[\w./-]+", options.workflow):
+        raise PathwayError("Give --workflow the action as OWNER/pathway@VERSION.")
     result = Workspace(options, carries_symptom=False).audit()
-    try:
-        with (result.project.root / NAME).open("x", encoding="utf-8") as stream:
-            stream.write(commented_config(result))
-    except FileExistsError as error:
-        raise PathwayError(f"{NAME} is already there. Move it away to write a new one.") from error
-    if options.format == "json":
-        terminal.show_json({"path": NAME, "services": result.services})
+    services = config_file.described_services(result)
+    if options.workflow:
+        path, text, said = config_file.WORKFLOW_PATH, config_file.workflow(options.workflow), "Commit it."
     else:
-        terminal.show([[f"Wrote {NAME} with {terminal.count(len(result.services), 'service')}. Next: pathway audit"]])
+        path, text = NAME, config_file.commented_config(result)
+        said = (
+            f"It has {terminal.count(len(services), 'service')} that the project builds. Next: `pathway audit`. "
+            "To check each pull request on GitHub: `pathway init --workflow OWNER/pathway@VERSION`."
+        )
+    _create(result.project.root, path, text)
+    if options.format == "json":
+        terminal.show_json({"path": path, "services": services})
+    else:
+        terminal.show([[f"Wrote {path}. {said}"]])
     return Exit.OK
 
 

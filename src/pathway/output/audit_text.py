@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from pathway.audit import Audit, price
@@ -29,15 +29,16 @@ def audit_lines(audit: Audit, history: History, *, verbose: bool = False) -> Ite
     cost = price.price(audit, history)
     pipelines = count(len({pipeline.name for pipeline in audit.walk.pipelines}), "pipeline")
     services = shipped_services(audit)
+    yield from ([(sentence, OPEN)] for sentence in what_the_change_needs(audit))
     yield [(audit.symptom or audit.project.name, STRONG), f": {count(len(services), 'service')} built, {pipelines}"]
     yield [(f"One cycle ({cost.cycle}) takes {cost.duration}", FAINT)]
     yield from _broken(audit, audit.defects) if audit.complaints is None else _from_log(audit, audit.complaints)
     yield from _suspects(audit, verbose)
-    yield from service_lines(services, verbose=verbose)
+    yield from service_lines(services, verbose=verbose) if verbose or not audit.base else ()
     yield from _healthy(audit) if verbose else ()
-    yield from _entries("Unverified", QUERY, audit.unverified, verbose)
+    yield from _entries("Unverified", QUERY, _new(audit, audit.unverified, verbose), verbose)
     yield from _entries("Disproved by the real build", TICK, audit.disproved, verbose)
-    yield from _entries("Notes", ("•", OPEN), audit.notes, verbose)
+    yield from _entries("Notes", ("•", OPEN), _new(audit, audit.notes, verbose), verbose)
     yield from _entries("Suppressed", ("-", FAINT), audit.suppressed if verbose else [], verbose)
     if audit.old_suspects:
         yield from ([], [(f"{count(len(audit.old_suspects), 'suspect')} of {audit.base} left out.", FAINT)])
@@ -46,6 +47,23 @@ def audit_lines(audit: Audit, history: History, *, verbose: bool = False) -> Ite
         yield from (["  ", CROSS, f" {defect.loss.location}  {defect.summary}"] for defect in audit.old_defects)
     yield []
     yield from _plan(audit, cost, services)
+
+
+def what_the_change_needs(audit: Audit, quoted: Callable[[str], str] = str) -> Iterator[str]:
+    if not audit.base:
+        return
+    by_place: dict[tuple[str, ...], list[str]] = {}
+    for name, environments in audit.lacking.items():
+        by_place.setdefault(tuple(environments), []).append(name)
+    for places, lacking in by_place.items():
+        where = " and ".join(map(quoted, places))
+        yield f"This change needs {some(map(quoted, lacking), 6)} in {where} before it is merged."
+    if audit.to_set:
+        yield f"It is the first to use {some(map(quoted, audit.to_set), 6)}, which the files cannot show to be set."
+
+
+def _new(audit: Audit, entries: list[Entry], verbose: bool) -> list[Entry]:
+    return [entry for entry in entries if verbose or entry not in audit.old_entries or entry in audit.unreadable]
 
 
 def route_lines(audit: Audit, route: Route, defects: list[Defect] | None = None) -> Iterator[Line]:
@@ -92,6 +110,11 @@ def _from_log(audit: Audit, complaints: Sequence[Complaint]) -> Iterator[Line]:
         else:
             sign, found = QUERY, "the audit follows no use of it"
         yield ["  ", sign, f" the {complaint.kind} ", (complaint.subject, STRONG), f" (line {complaint.line}): {found}"]
+        for route in {(r.service, r.verdict): r for r in audit.routes if complaint.is_about(r) and not causes}.values():
+            why = route.need.doubt or _short(route)
+            yield ["      ", (f"{route.verdict} in {route.service}: {why}", FAINT)]
+        if places := audit.places_naming(complaint):
+            yield ["      ", (f"named at {some(map(str, places))}", FAINT)]
     first = [defect for defect in audit.defects if any(defect in audit.causes_of(each) for each in complaints)]
     yield from _broken(audit, first)
     if waiting := [defect for defect in audit.defects if defect not in first]:
@@ -120,8 +143,9 @@ def _broken(audit: Audit, defects: list[Defect]) -> Iterator[Line]:
 
 def _suspects(audit: Audit, verbose: bool) -> Iterator[Line]:
     if audit.suspects:
-        yield from ([], [("Suspects", STRONG), (", which fail only with --strict", FAINT)])
-    for suspect in audit.suspects if verbose else audit.suspects[:_SUSPECTS]:
+        yield from ([], [("Suspects", STRONG), (", which fail only with --fail-on suspect", FAINT)])
+    most = len(audit.suspects) if verbose or audit.base else _SUSPECTS
+    for suspect in audit.suspects[:most]:
         loss, routes = suspect.loss, suspect.routes
         yield [
             "  ",
@@ -135,7 +159,7 @@ def _suspects(audit: Audit, verbose: bool) -> Iterator[Line]:
         if verbose:
             yield from route_lines(audit, routes[0], [])
         yield ["      ", ("edit ", FAINT), (loss.remedy, GOOD)]
-    if not verbose and (hidden := audit.suspects[_SUSPECTS:]):
+    if hidden := audit.suspects[most:]:
         yield ["  ", (f"… and {len(hidden)} more; --verbose lists them", FAINT)]
 
 

@@ -31,12 +31,14 @@ class Annotation(NamedTuple):
 def annotations_of(audit: Audit) -> list[Annotation]:
     """Paths are from the repository's root, which is how review tools know them."""
     prefix = git.text(audit.project.root, "rev-parse", "--show-prefix")
-    found = []
+    found, lacking = [], audit.lacking
     for defect in (*audit.defects, *audit.suspects, *audit.old_defects):
         is_old, loss = defect in audit.old_defects, defect.loss
         message = f"{', '.join(defect.subjects[:5])}: {defect.summary}. Edit: {loss.remedy}."
         if defect.suspicion:
             message = f"Suspect: {message} It is not certain, since {defect.suspicion}."
+        if audit.base and not is_old and (where := lacking.get(defect.subjects[0])):
+            message = f"This change needs {defect.subjects[0]} in {' and '.join(where)} before it is merged. {message}"
         level = "warning" if is_old or defect.suspicion else "error"
         trail = tuple(
             step._replace(location=step.location._replace(path=prefix + step.location.path))

@@ -13,6 +13,19 @@ from pathway.model.need import Demand, Kind
 from pathway.model.value import is_known
 from pathway.output.terminal import some
 
+WORKFLOW_PATH = ".github/workflows/pathway.yml"
+_WORKFLOW = """name: pathway
+on: pull_request
+permissions: {contents: read}
+jobs:
+  audit:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with: {fetch-depth: 0}
+      - uses: ACTION
+        with: {fail-on: suspect}
+"""
 _CLOSING = """
 # The price of one remote cycle, until pathway has measured some.
 # cycle: {duration: 4m, description: build + push + rollout}
@@ -26,6 +39,23 @@ _CLOSING = """
 """
 
 
+def described_services(audit: Audit) -> list[str]:
+    """Those that the project builds. An image that is only pulled has no pathway to declare."""
+    built = {site.service.name for site in audit.walk.build_sites}
+    return [name for name in audit.services if name in built]
+
+
+def workflow(action: str) -> str:
+    return _WORKFLOW.replace("ACTION", action)
+
+
+def _environments(audit: Audit) -> Iterator[str]:
+    yield from ("", "# The environment that each pipeline was taken to belong to.", "# environments:")
+    for name in audit.environments.names:
+        own = [each for each, found in audit.environments.of_pipeline.items() if found == [name]]
+        yield printable(f"#   {json.dumps(name)}: {json.dumps(own)}")
+
+
 def commented_config(audit: Audit) -> str:
     lines = [
         "# Written by `pathway init`. Discovery still runs; what you declare here is added to it.",
@@ -33,7 +63,8 @@ def commented_config(audit: Audit) -> str:
         "",
         "services:",
     ]
-    return "\n".join([*lines, *(line for name in audit.services for line in _service(audit, name))]) + "\n" + _CLOSING
+    lines += [line for name in described_services(audit) for line in _service(audit, name)]
+    return "\n".join([*lines, *_environments(audit)]) + "\n" + _CLOSING
 
 
 def _is_required(route: Route) -> bool:
@@ -43,8 +74,6 @@ def _is_required(route: Route) -> bool:
 def _service(audit: Audit, name: str) -> Iterator[str]:
     routes = [route for route in audit.routes if route.service == name]
     image = next((image for image in audit.walk.images if image.site.service.name == name), None)
-    if image is None and not any(bundle.site.service.name == name for bundle in audit.walk.bundles):
-        return
     yield f"  {json.dumps(name)}:"
     yield printable(
         f"    # Found in: {some((pipeline for route in routes for pipeline in route.pipelines), 6) or 'its own files'}"

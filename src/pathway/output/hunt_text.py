@@ -72,7 +72,8 @@ def status_lines(facts: Facts) -> Iterator[Line]:
 def diff_lines(rows: list[Facts], first: str, second: str) -> Iterator[Line]:
     width = max(len(first), len(second))
     for row in rows:
-        yield [(row["subject"], STRONG), f" in {row['service']}", ": the value differs" if row["value_differs"] else ""]
+        service = f" in {row['service']}" if row["service"] else ""
+        yield [(row["subject"], STRONG), service, ": the value differs" if row["value_differs"] else ""]
         for name, side in ((first, row["first"]), (second, row["second"])):
             yield [
                 "  ",

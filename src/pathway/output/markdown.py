@@ -9,6 +9,7 @@ from pathway.audit import Audit
 from pathway.model.findings import Route, Verdict
 from pathway.model.masking import printable
 from pathway.model.trail import Hop
+from pathway.output.audit_text import what_the_change_needs
 from pathway.output.terminal import count
 
 
@@ -46,6 +47,8 @@ def audit_markdown(audit: Audit) -> Iterator[str]:
         f"## pathway: {count(len(audit.defects), f'{new}defect') if audit.defects else f'no {new}break found'}",
         "",
     )
+    for sentence in what_the_change_needs(audit, code):
+        yield from (sentence, "")
     if audit.defects:
         rows = (
             (code(d.loss.location), code(", ".join(d.subjects[:5])), code(d.summary), code(d.loss.remedy))

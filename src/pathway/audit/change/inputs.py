@@ -5,27 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from pathway.audit.change.names import documents, keys_of
 from pathway.audit.change.settings import lacking
 from pathway.audit.change.sides import Change, Doubt
 from pathway.audit.environments import family_of, named_in
-from pathway.audit.inputs import terraform_inputs
+from pathway.audit.inputs import documents, given_in, keys_of, terraform_inputs
 from pathway.audit.texts import Texts
 from pathway.model import paths
 from pathway.model.location import Location
-
-
-def _keys(texts: Texts, path: str) -> set[str]:
-    if path.endswith(".tfvars"):
-        return set(re.findall(r"(?m)^([\w-]+)\s*=", texts.text(path)))
-    return {key for root in documents(texts, path) for key, node in keys_of(root) if node.value}
 
 
 def _has_no_default(texts: Texts, path: str, key: str) -> bool:
     if path.endswith(".tfvars"):
         given = any(re.search(rf"TF_VAR_{key}\b|-var[ =]\W?{key}=", texts.text(file)) for file in texts.wiring)
         shared = any(
-            key in _keys(texts, file) for file in texts.wiring if file.endswith(".tfvars") and not named_in(file)
+            key in given_in(texts, file) for file in texts.wiring if file.endswith(".tfvars") and not named_in(file)
         )
         return not given and not shared and any(name == key for name, _ in terraform_inputs(texts))
     if any(re.search(rf"--set\S*[ =]\W?{re.escape(key)}=", texts.text(file)) for file in texts.wiring):
@@ -39,7 +32,12 @@ def _has_no_default(texts: Texts, path: str, key: str) -> bool:
             for root in documents(texts, paths.child(chart, "values.yaml"))
             for other, _ in keys_of(root)
         )
-        if uses and not is_guarded and not is_switched and key not in _keys(texts, paths.child(chart, "values.yaml")):
+        if (
+            uses
+            and not is_guarded
+            and not is_switched
+            and key not in given_in(texts, paths.child(chart, "values.yaml"))
+        ):
             return True
     return False
 
@@ -51,9 +49,9 @@ def left_out(change: Change) -> Iterator[Doubt]:
         for path in files:
             twins = [each for each in files if each != path and family_of(each) == family_of(path)]
             for twin in twins:
-                wanted = _keys(new, twin) - _keys(new, path)
+                wanted = given_in(new, twin) - given_in(new, path)
                 if not change.is_added(path):
-                    was_lacking = _keys(change.old, change.former(twin)) - _keys(change.old, change.former(path))
+                    was_lacking = given_in(change.old, change.former(twin)) - given_in(change.old, change.former(path))
                     wanted = set() if change.is_added(twin) else wanted - was_lacking
                 for key in sorted(key for key in wanted if _has_no_default(new, path, key)):
                     yield lacking(

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from pathway import rules
 from pathway.audit.change.sides import Change, Doubt
+from pathway.audit.inputs import documents, keys_of
 from pathway.audit.texts import Texts
-from pathway.formats import document
 from pathway.formats.document import Node
 from pathway.model import paths
-from pathway.model.errors import InputError
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
@@ -23,19 +21,6 @@ _RESOURCES = {"Service": "service", "Secret": "resource", "ConfigMap": "resource
 _RESOURCES |= dict.fromkeys(("Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job"), "workload")
 _OF_ONE_FILE = ("job",)
 _MAY_BE_MADE_OUTSIDE = ("resource", "key", "value")  # a change may well move these out of the project
-
-
-def keys_of(node: Node, above: str = "") -> Iterator[tuple[str, Node]]:
-    """Each leaf of a file of values, by its dotted key."""
-    for key, child in node.mapping.items():
-        yield from keys_of(child, f"{above}{key}.") if child.mapping else [(f"{above}{key}", child)]
-
-
-def documents(texts: Texts, path: str) -> list[Node]:
-    with suppress(InputError):
-        if path in texts.project.modes and path.endswith((".yml", ".yaml", ".json")):
-            return texts.project.parsed(path, document.parse_all)
-    return []
 
 
 def _in_document(root: Node, path: str) -> Iterator[Name]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from pathway.audit.change.sides import Change, Doubt
 from pathway.model import paths
+from pathway.model.errors import InputError
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
@@ -15,7 +16,9 @@ from pathway.rules import names
 
 _TOKEN = re.compile(r"[\w@./*-]+")
 _URL = re.compile(r"\w+://\S+|\b(?:uses|image|FROM):?\s+[^\s.]\S*")
-_HARMLESS = re.compile(r"\b(?:rm|mkdir|echo)\s|\bname:|\bdescription\b|ignore|exclude|^\s*-\s*['\"]!|\[ +!? *-[def] ")
+_HARMLESS = re.compile(
+    r"\b(?:rm|mkdir|echo)\s|\bname:|\bdescription\b|\boutput:|ignore|exclude|^\s*-\s*['\"]!|\[ +!? *-[def] "
+)
 # After these, a bare word is a path.
 _BEFORE_A_PATH = re.compile(
     r"(?i)(?:(?:context|directory|dir|paths?|folder|root|base|chart|source|dockerfile|file|build|location)[\"']?\s*[:=]"
@@ -119,9 +122,19 @@ def still_named(change: Change) -> Iterator[Doubt]:
                 token = found[0]
                 was = search.gone(file, token, line[: found.start()], line[found.end() :])
                 is_made = was and (project.ignored_by(was) or names.is_a("build_outputs", paths.name(was)))
-                if was and was not in seen and not is_made and not was.endswith(".md"):
+                if was and was not in seen and not is_made and not was.endswith(".md") and _was_here(change, was):
                     seen.add(was)
                     yield _doubt(change, was, at)
+
+
+def _was_here(change: Change, path: str) -> bool:
+    """A partial clone lacks some files on both sides."""
+    project = change.before.project
+    try:
+        project.load(next(each for each in project.modes if paths.below(path, each) is not None), 0)
+    except InputError:
+        return False
+    return True
 
 
 def _doubt(change: Change, was: str, at: Location) -> Doubt:

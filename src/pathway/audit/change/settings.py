@@ -50,8 +50,13 @@ class Settings:
         """The files that may supply settings, with the names in each."""
         return {path: self.new.settings(path) for path in self.new.wiring if path not in self._code}
 
+    @cached_property
+    def _blanks(self) -> set[str]:
+        return {blank.name for blank in supply.blanks(self.walk) if blank.operator in ("", "?")}
+
     def _naming(self, name: str) -> list[str]:
-        return git.files_naming(self.walk.project.root, name)
+        project = self.walk.project
+        return project.remember(name, git.files_naming, lambda: git.files_naming(project.root, name))
 
     def _reading(self, name: str) -> Reading | None:
         """The most demanding read in all the code."""
@@ -166,6 +171,8 @@ class Settings:
                 )
         having = [path for path, own in self._places.items() if name in own and path != source]
         is_settled = routes and all(route.verdict is Verdict.OK for route in routes) and source in self._code
+        # What a server's image asks for may be wired to any name, which is then asked for in its turn.
+        is_settled = is_settled or (routes and source not in self._code and name not in self._blanks)
         for path, peer in () if is_settled else self._forgotten(reading, having):
             if path not in judged:
                 found.append(
@@ -190,7 +197,7 @@ class Settings:
     def _has_fallback(self, name: str, kind: str = "") -> bool:
         """Whether a file that all environments share gives it a value."""
         given = re.compile(
-            rf"""\$\{{{name}:?-[^}}]|(?<![{{$\w]){name}["']?(?:[ \t]*[:=][ \t]*|\s+value:\s*)["']?[\w/]"""
+            rf"""\$\{{{name}:?-[^}}]|(?<![{{$\w]){name}["']?(?:[ \t]*[:=][ \t]*|\s+value:\s*)["']?(?:[\w/]|\$\{{(?!\{{|{name}\b))"""
         )
         shared = (path for path, own in self._places.items() if name in own and kind in paths.name(path))
         return any(
@@ -311,8 +318,7 @@ class Settings:
             usual = set.intersection(*(self._places[each] for each in twins)) if twins else set()
             if len(usual & self._places[path]) * 2 < len(usual):
                 continue  # it is no copy of them
-            asked = {blank.name for blank in supply.blanks(self.walk) if blank.operator in ("", "?")}
             for name in sorted(usual - self._places[path]):
                 is_respelt = any(family_of(name) == family_of(other) for other in self._places[path])
-                if not is_respelt and (name in asked or self._is_missed(name)) and not self._has_fallback(name):
+                if not is_respelt and (name in self._blanks or self._is_missed(name)) and not self._has_fallback(name):
                     yield lacking(name, Location(path), f"this file is new, and lacks {name}, which {twins[0]} sets")
