@@ -20,6 +20,7 @@ from pathway.model.errors import InputError, PathwayError
 from pathway.model.location import Location
 from pathway.model.need import Need
 from pathway.model.value import is_known
+from pathway.rules import names as naming
 
 PRODUCTION, LOCAL, CHECKS = "production", "local", "ci"
 NOT_DEPLOYED = (LOCAL, CHECKS)
@@ -36,7 +37,21 @@ def _by_word() -> dict[str, str]:
 def named_in(text: str) -> str:
     """The environment that a path or a name speaks of, if any."""
     said = {_by_word().get(word) for word in _WORD.findall(text.lower())}
-    return next((name for name in rules.load("environments")["words"] if name in said), "")
+    placed = re.search(rules.load("environments")["named_by_place"], text)
+    other = placed[1] if placed and placed[1] not in ("base", "common", "shared", "default") else ""
+    return next((name for name in rules.load("environments")["words"] if name in said), other)
+
+
+def kind_of(path: str) -> tuple[str, ...]:
+    """What a file has in common with the same file of other environments, whatever those are called."""
+    for key in ("named_by_place", "varied_by_place"):
+        if (found := re.search(rules.load("environments")[key], path)) and not naming.is_a("examples", found[1]):
+            return family_of(path[: found.start(1)] + path[found.end(1) :])
+    return family_of(path)
+
+
+def is_variant(path: str) -> bool:
+    return bool(named_in(path)) or kind_of(path) != family_of(path)
 
 
 def family_of(text: str) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from pathway.audit.change.settings import lacking
 from pathway.audit.change.sides import Change, Doubt
-from pathway.audit.environments import family_of, named_in
+from pathway.audit.environments import is_variant, kind_of, named_in
 from pathway.audit.inputs import documents, given_in, keys_of, terraform_inputs
 from pathway.audit.texts import Texts
 from pathway.model import paths
@@ -44,10 +44,10 @@ def _has_no_default(texts: Texts, path: str, key: str) -> bool:
 
 def left_out(change: Change) -> Iterator[Doubt]:
     new = change.new
-    files = [path for path in new.wiring if named_in(path) and (path.endswith(".tfvars") or "values" in path)]
+    files = [path for path in new.wiring if is_variant(path) and (path.endswith(".tfvars") or "values" in path)]
     if change.changed(files):
         for path in files:
-            twins = [each for each in files if each != path and family_of(each) == family_of(path)]
+            twins = [each for each in files if each != path and kind_of(each) == kind_of(path)]
             for twin in twins:
                 wanted = given_in(new, twin) - given_in(new, path)
                 if not change.is_added(path):

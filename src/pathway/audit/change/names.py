@@ -55,7 +55,8 @@ def _mentions(texts: Texts, files: list[str], kind: str, name: str, key: str = "
     table = rules.load("mentions")[kind]
     written = [text.replace("§", re.escape(name)) for text in table.get(key, ())]
     for path in files if written else ():
-        if name not in texts.raw(path):
+        shadow = table.get("shadowed", "").replace("§", re.escape(name))
+        if name not in texts.raw(path) or (shadow and re.search(shadow, texts.text(path))):
             continue
         found = [at for at, line in texts.lines(path, name) if any(re.search(each, line) for each in written)]
         if heading := table.get("listed_under"):
@@ -82,6 +83,11 @@ def still_used(change: Change) -> Iterator[Doubt]:
                 yield Doubt(name, Kind.RESOURCE, Loss("still-mentioned", at, defect, remedy))
 
 
+def _shared(first: str, second: str) -> int:
+    """How many folders two files lie in together."""
+    return len(set(paths.ancestors(paths.parent(first))) & set(paths.ancestors(paths.parent(second))))
+
+
 def _left_over(change: Change, path: str, kind: str, name: str) -> Iterator[Location]:
     new = change.new
     naming = [file for file in new.wiring if name in new.raw(file)]
@@ -91,6 +97,8 @@ def _left_over(change: Change, path: str, kind: str, name: str) -> Iterator[Loca
         is_apart = kind == "job" or (kind == "service" and not any(file in change.touched for file in others))
         is_layered = kind == "service" and any(len(paths.name(file)) < len(paths.name(path)) for file in others)
         yield from _mentions(new, [path], kind, name) if is_apart and not is_layered else ()
+        nearer = [file for file in naming if all(_shared(file, path) > _shared(file, other) for other in others)]
+        yield from _mentions(new, nearer, kind, name) if kind not in _OF_ONE_FILE else ()
         return
     yield from _mentions(new, naming, kind, name)
     yield from _mentions(new, new.code, kind, name, "in_code")

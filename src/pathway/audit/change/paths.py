@@ -17,7 +17,7 @@ from pathway.rules import names
 _TOKEN = re.compile(r"[\w@./*-]+")
 _URL = re.compile(r"\w+://\S+|\b(?:uses|image|FROM):?\s+[^\s.]\S*")
 _HARMLESS = re.compile(
-    r"\b(?:rm|mkdir|echo)\s|\bname:|\bdescription\b|\boutput:|ignore|exclude|^\s*-\s*['\"]!|\[ +!? *-[def] "
+    r"(?<![\w-])(?:rm|mkdir|echo)\s|\bname:|\bdescription\b|\boutput:|ignore|exclude|^\s*-\s*['\"]!|\[ +!? *-[def] "
 )
 # After these, a bare word is a path.
 _BEFORE_A_PATH = re.compile(
@@ -25,6 +25,11 @@ _BEFORE_A_PATH = re.compile(
     r"|\b(?:cd|pushd|COPY|ADD)|\s(?:-C|-f|-k|--prefix|--cwd|--chdir))\s*[\"']?$"
 )
 _BEFORE_A_MODULE = re.compile(r"(?:-m|-A|--app)[\"',= ]+$")
+_BEFORE_A_ROOTED_PATH = re.compile(r"(?i)(?:workspace|dir|root|pwd|module)[ })\"]*$|directory: *[\"']?$")
+_BEFORE_WHAT_RUNS = re.compile(
+    r"(?:\b(?:python3?|node|bash|sh|uvicorn|gunicorn|tsx)|\s(?:-m|-A|-f|--values|-var-file)|\"-[mA])[\"',= ]+$"
+)
+_DESTINATION = re.compile(r"(?m)^\s*(?:COPY|ADD|RUN (?:cp|mv|ln))\s.*\s(/\S+)\s*$|[\w}]:(/[\w./-]+)")
 _MODULE_ENDINGS = (".py", "/__init__.py", "/__main__.py", ".java", ".kt")
 _COMPILED_FROM = (".ts", ".mts", ".tsx", ".js")
 
@@ -73,14 +78,17 @@ def _readings(token: str, lead: str, rest: str) -> Iterator[tuple[str, ...]]:
 class _Search:
     def __init__(self, change: Change) -> None:
         self.change, self.old, self.new = change, _Side(change.before.project), _Side(change.after.project)
+        # Where a file is put in a container need not change when the file itself moves.
+        found = (each for path in change.new.wiring for each in _DESTINATION.findall(change.new.text(path)))
+        self.destinations = {copied or mounted for copied, mounted in found}
 
     def gone(self, file: str, token: str, lead: str, rest: str) -> str:
         """What the token named in the base, if it names nothing now."""
         token = re.sub(r"/[^/]*\*.*", "/", token)
-        if "*" in token or not token.strip("./"):
+        if "*" in token or token in self.destinations or not token.strip("./"):
             return ""
         is_path = "/" in token or "." in token or bool(_BEFORE_A_PATH.search(lead))
-        is_rooted = token.startswith("/") and (lead.endswith(("}", ")")) or "directory" in lead or "$" in lead[-25:])
+        is_rooted = token.startswith("/") and bool(_BEFORE_A_ROOTED_PATH.search(lead))
         relative = token.lstrip("/") if is_rooted else token
         if is_path and not relative.startswith("/"):
             if self.new.near(file, relative):
@@ -125,6 +133,31 @@ def still_named(change: Change) -> Iterator[Doubt]:
                 if was and was not in seen and not is_made and not was.endswith(".md") and _was_here(change, was):
                     seen.add(was)
                     yield _doubt(change, was, at)
+
+
+def never_there(change: Change) -> Iterator[Doubt]:
+    """A new line runs a file or one of the project's modules, and there is none of that name."""
+    project, side = change.after.project, _Side(change.after.project)
+    for at, line in change.added_lines:
+        for found in () if _HARMLESS.search(line) else _TOKEN.finditer(_URL.sub("", line)):
+            token, lead, rest = found[0], found.string[: found.start()], found.string[found.end() :]
+            if not _BEFORE_WHAT_RUNS.search(lead) or token[0] in "/-" or "*" in token or rest[:1] in ("$", "{"):
+                continue
+            is_file = token.endswith((".py", ".sh", ".js", ".yml", ".yaml", ".tfvars"))
+            is_own_module = "." in token and bool(side.ending_in(f"{token.partition('.')[0]}/__init__.py"))
+            tails = [tail for each in _readings(token, lead, rest) for tail in each]
+            if not is_file and not _BEFORE_A_MODULE.search(lead) and not rest.startswith(":"):
+                continue
+            stem = paths.name(token).rpartition(".")[0]
+            is_there = side.ending_in(*tails) or (is_file and paths.name(token) in side.by_name)
+            is_there = is_there or (token.endswith(".js") and any(name.startswith(f"{stem}.") for name in side.by_name))
+            # Something else may make it, and would then name it too.
+            uses = (row for path in change.new.wiring for _, row in change.new.lines(path, paths.name(token)))
+            is_made = any(re.search(r">|\b(?:curl|wget|cp|mv|COPY|tee|outfile)\b", row) for row in uses)
+            is_ignored = not token.endswith(".js") and project.ignored_by(token.removeprefix("./"))
+            if (is_file or is_own_module) and not (is_there or is_made or is_ignored or "node_modules" in token):
+                defect = f"this new line names {token}, and the project has nothing of that name"
+                yield Doubt(token, Kind.FILE, Loss("half-added", at, defect, "add it, or correct the name"))
 
 
 def _was_here(change: Change, path: str) -> bool:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from pathway.audit import supply
 from pathway.audit.change.sides import Change, Doubt
-from pathway.audit.environments import CHECKS, NOT_DEPLOYED, family_of, named_in
+from pathway.audit.environments import CHECKS, NOT_DEPLOYED, family_of, is_variant, kind_of, named_in
 from pathway.audit.texts import SETTING, Reading, is_example, is_tool
 from pathway.engine.products import Container, Image
 from pathway.model import paths
@@ -32,7 +32,11 @@ def lacking(name: str, at: Location, defect: str, service: str = "", pipeline: s
 
 def _is_vital(name: str) -> bool:
     """A program seldom works without an address or a secret that it reads with no default."""
-    return (names.is_a("dialled", name) or names.is_secret(name)) and not names.is_a("dispensable", name)
+    return (names.is_a("dialled", name) or _is_private(name)) and not names.is_a("dispensable", name)
+
+
+def _is_private(name: str) -> bool:
+    return names.is_secret(name) or name.endswith("_KEY")
 
 
 def _is_read(need: Need) -> bool:
@@ -164,7 +168,7 @@ class Settings:
         for image, container in self._containers(source) if is_unreached else ():
             value = supply.value_in(image, container, name)
             judged |= set() if value.doubt else {container.location.path}
-            if value.lost and self._runs(container, source) and not self._has_fallback(name, ".env"):
+            if value.lost and self._runs(container, source) and not any(".env" in each for each in self._giving(name)):
                 service = image.site.service.name
                 found.append(
                     lacking(name, container.location, f"{asks}, and nothing here sets it", service, container.pipeline)
@@ -173,8 +177,10 @@ class Settings:
         is_settled = routes and all(route.verdict is Verdict.OK for route in routes) and source in self._code
         # What a server's image asks for may be wired to any name, which is then asked for in its turn.
         is_settled = is_settled or (routes and source not in self._code and name not in self._blanks)
-        for path, peer in () if is_settled else self._forgotten(reading, having):
-            if path not in judged:
+        is_placeholder = _is_private(name) and any(paths.name(path) == ".env" for path in self._giving(name))
+        found += self._in_pulled_images(reading, asks)
+        for path, peer in self._forgotten(reading, having):
+            if (path not in judged and not is_settled) or (is_placeholder and path.startswith(".github/")):
                 found.append(
                     lacking(name, self.new.first(path, peer), f"{asks}, and this file sets {peer} but not {name}")
                 )
@@ -187,6 +193,28 @@ class Settings:
             )
         yield from found
 
+    def _in_pulled_images(self, reading: Reading, asks: str) -> Iterator[Doubt]:
+        """A container that has the name of this code's service runs it, though its image is not seen to be built."""
+        name, source = reading.name, reading.location.path
+        started = self._containers(source) if source in self._code and not names.is_a("browser", name) else []
+        own = {each for image, container in started for each in (image.site.service.name, container.name)}
+        linked = {container.location for image in self.walk.images for container in image.containers}
+        for handed in self.walk.handed:
+            is_ours = (
+                handed.service
+                and handed.service.name in own
+                and handed.at not in linked
+                and "compose" not in handed.at.path
+            )
+            is_open = _TAKES_ALL.search(text := self.new.text(handed.at.path)) or "{{" in text
+            if (
+                is_ours
+                and name not in handed.variables
+                and not is_open
+                and not self._has_fallback(name, handed.at.path)
+            ):
+                yield lacking(name, handed.at, f"{asks}, and nothing here sets it")
+
     def _runs(self, container: Container, source: str) -> bool:
         """A container that gets none of a file's other settings, or is a one-off, may never load that file."""
         peers = self.new.readings(source).keys()
@@ -194,18 +222,30 @@ class Settings:
             len(peers) < 2 or bool(peers & container.variables.keys())
         )
 
-    def _has_fallback(self, name: str, kind: str = "") -> bool:
-        """Whether a file that all environments share gives it a value."""
+    def _giving(self, name: str) -> list[str]:
+        """The files that all environments share, and that give it a value."""
         given = re.compile(
-            rf"""\$\{{{name}:?-[^}}]|(?<![{{$\w]){name}["']?(?:[ \t]*[:=][ \t]*|\s+value:\s*)["']?(?:[\w/]|\$\{{(?!\{{|{name}\b))"""
+            rf"""\$\{{{name}:?-[^}}]|(?<![{{$\w]){name}["']?(?:[ \t]*[:=][ \t]*|\s+value:\s*)"""
+            rf"""["']?(?:[\w/]|\$\{{(?!\{{|{name}\b))"""
         )
-        shared = (path for path, own in self._places.items() if name in own and kind in paths.name(path))
-        return any(
-            given.search(self.new.text(path))
-            for path in shared
-            if not is_example(path) and not named_in(path) and not path.startswith(".github/")
+        return [
+            path
+            for path, own in self._places.items()
+            if name in own and not is_example(path) and not named_in(path) and not path.startswith(".github/")
             if "compose" not in path or self.environments.of_file(path) not in NOT_DEPLOYED
-        )
+            if given.search(self.new.text(path))
+        ]
+
+    def _has_fallback(self, name: str, path: str) -> bool:
+        """Whether this file may leave it out, as another that works with it has a value."""
+        is_upstream = path.startswith(".") or ".env" in path or path.endswith((".sh", ".j2"))
+        for other in self._giving(name):
+            if paths.name(other) == ".env" and path.startswith(".github/") and _is_private(name):
+                continue  # a committed secret is a placeholder
+            is_together = "compose" not in other and other.partition("/")[0] == path.partition("/")[0]
+            if is_upstream or is_together or "dockerfile" in other.lower():
+                return True
+        return False
 
     def _peers(self, reading: Reading) -> set[str]:
         """The settings that were already asked for beside it, the required ones if there are enough."""
@@ -230,12 +270,11 @@ class Settings:
         peers = {
             peer for peer in self._peers(reading) if any(peer in own for p, own in self._places.items() if p != source)
         }
-        has_fallback = self._has_fallback(name)
         for path, own in self._places.items():
             if name in own or self._is_beside_the_point(path, source):
                 continue
-            twins = [each for each in having if family_of(each) == family_of(path) and named_in(each)]
-            shared = own & peers
+            twins = [each for each in having if kind_of(each) == kind_of(path) and is_variant(each)]
+            shared, has_fallback = own & peers, self._has_fallback(name, path)
             is_usual = len(shared) >= max(_MOST_PEERS * len(peers), 1 if is_example(path) else 2)
             if is_example(path):
                 is_listed = any(is_example(each) for each in having) and not twins
@@ -270,7 +309,7 @@ class Settings:
         beside = [each for each in having if paths.parent(each) == paths.parent(path) and not is_example(each)]
         if "compose" in path:
             return any(f"{each} + {path}" in pipeline.name for each in beside for pipeline in self.walk.pipelines)
-        return any(family_of(each) != family_of(path) for each in beside) and "values" not in path
+        return any(kind_of(each) != kind_of(path) for each in beside) and "values" not in path
 
     def in_new_containers(self) -> Iterator[Doubt]:
         """A new worker or environment lacks what every other container of its image is given."""
@@ -307,18 +346,19 @@ class Settings:
 
     def in_new_files(self) -> Iterator[Doubt]:
         """A new environment's file lacks what the same file has in all the others."""
-        for path in (path for path in self._places if self.change.is_added(path) and named_in(path)):
+        for path in (path for path in self._places if self.change.is_added(path) and is_variant(path)):
             if self.environments.of_file(path) in (*NOT_DEPLOYED, "test") or _TAKES_ALL.search(self.new.text(path)):
                 continue
-            twins = [
-                each for each in self._places if family_of(each) == family_of(path) and not self.change.is_added(each)
-            ]
-            twins = [each for each in twins if named_in(each) or path.startswith(".github/")]
+            twins = [each for each in self._places if kind_of(each) == kind_of(path) and not self.change.is_added(each)]
+            twins = [each for each in twins if is_variant(each) or path.startswith(".github/")]
             twins = [each for each in twins if self.environments.of_file(each) not in NOT_DEPLOYED]
             usual = set.intersection(*(self._places[each] for each in twins)) if twins else set()
-            if len(usual & self._places[path]) * 2 < len(usual):
+            if len(usual - self._places[path]) > max(len(usual) // 2, 1):
                 continue  # it is no copy of them
             for name in sorted(usual - self._places[path]):
                 is_respelt = any(family_of(name) == family_of(other) for other in self._places[path])
-                if not is_respelt and (name in self._blanks or self._is_missed(name)) and not self._has_fallback(name):
+                # A framework may take it by a name that the code never spells.
+                is_unread = not self._reading(name) and not path.startswith(".github/") and "compose" not in path
+                is_wanted = name in self._blanks or self._is_missed(name) or (is_unread and _is_vital(name))
+                if is_wanted and not is_respelt and not self._has_fallback(name, path):
                     yield lacking(name, Location(path), f"this file is new, and lacks {name}, which {twins[0]} sets")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pathway.audit.result import Audit
 from pathway.audit.texts import Texts
+from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 
@@ -48,6 +49,15 @@ class Change:
 
     def is_added(self, path: str) -> bool:
         return self.former(path) not in self.before.project.modes
+
+    @cached_property
+    def added_lines(self) -> list[tuple[Location, str]]:
+        """Those of the wiring."""
+        found = []
+        for path in self.changed(self.new.wiring):
+            before = {line.strip() for _, line in self.old.lines(self.former(path))}
+            found += [(at, line) for at, line in self.new.lines(path) if line.strip() not in before]
+        return found
 
     def changed(self, files: list[str]) -> list[str]:
         return [path for path in files if path in self.touched or path in self.removed]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pathway.audit import suppress
-from pathway.audit.change import inputs, names, paths, regressions
+from pathway.audit.change import additions, inputs, names, paths, regressions
 from pathway.audit.change.settings import Settings
 from pathway.audit.change.sides import Change, Doubt
 from pathway.audit.judge import Judge
@@ -25,8 +25,13 @@ def _doubts(change: Change) -> Iterator[Doubt]:
     yield from settings.in_new_containers()
     yield from settings.in_new_files()
     yield from inputs.left_out(change)
-    yield from regressions.no_longer_proven(change)
-    yield from regressions.no_longer_followed(change)
+    yield from paths.never_there(change)
+    yield from additions.half_added(change)
+    # After a break, what else is no longer proven in that service mostly follows from it.
+    broken = {route.service for defect in change.after.defects for route in defect.routes}
+    for doubt in (*regressions.no_longer_proven(change), *regressions.no_longer_followed(change)):
+        if doubt.service not in broken:
+            yield doubt
     yield from regressions.out_of_their_environment(change)
 
 

@@ -1,0 +1,105 @@
+"""What a change adds in one place, and leaves without its other half."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from pathway import rules
+from pathway.audit import supply
+from pathway.audit.change.sides import Change, Doubt
+from pathway.audit.environments import NOT_DEPLOYED, family_of
+from pathway.audit.inputs import documents
+from pathway.audit.texts import Texts
+from pathway.model import paths
+from pathway.model.location import Location
+from pathway.model.need import Kind
+from pathway.model.trail import Loss
+
+_IMAGE = re.compile(r"""\b(?:image|repository|newName)["']?\s*[:=]\s*["']?([\w.${}:/-]+)/([\w.-]+)(?:[:@"'\s]|$)""")
+_TAKEN_KEY = re.compile(
+    r"""KeyRef:\s*\{?\s*(?:name:[^\n,]*[\n,]\s*)?key:\s*["']?([\w.-]+)(?![^\n]*\n\s*optional: true)"""
+)
+
+
+def _doubt(subject: str, at: Location, defect: str, remedy: str) -> Doubt:
+    return Doubt(subject, Kind.RESOURCE, Loss("half-added", at, defect, remedy))
+
+
+def _workers_only_at_home(change: Change) -> Iterator[Doubt]:
+    """A new worker is in one Compose project, and not in another that runs the same services."""
+    after, workers = change.after, rules.load("settings")["workers"]
+    known = {name for _, _, root in supply.compose_files(change.before.walk) for name in root["services"].mapping}
+    projects: dict[str, dict[str, Location]] = {}
+    for pipeline, _, root in supply.compose_files(after.walk):
+        projects.setdefault(pipeline, {}).update({key: node.heading for key, node in root["services"].mapping.items()})
+    own = {container.name for image in after.walk.images for container in image.containers}
+    for services in projects.values():
+        for name in sorted(services.keys() & own - known):
+            for pipeline, others in projects.items() if set(family_of(name)).intersection(workers) else ():
+                theirs, usual = set(map(family_of, others)), set(map(family_of, services.keys() & own & known))
+                is_deployed = after.environments.at(pipeline)[0] not in (*NOT_DEPLOYED, "test")
+                if is_deployed and usual and usual <= theirs and family_of(name) not in theirs:
+                    defect = f"the new service {name} is in {services[name].path}, but not here"
+                    yield _doubt(name, Location(pipeline.rpartition(" + ")[2]), defect, f"add {name} here too")
+
+
+def _images(texts: Texts) -> dict[tuple[str, str], Location]:
+    files = (path for path in texts.wiring if not path.startswith(".github/") and "image" in texts.text(path))
+    return {(m[1], m[2]): at for path in files for at, line in texts.lines(path, "/") if (m := _IMAGE.search(line))}
+
+
+def _images_never_built(change: Change) -> Iterator[Doubt]:
+    """It is named like the images that CI builds, and CI does not speak of it."""
+    if not any(_IMAGE.search(line) for _, line in change.added_lines):
+        return
+    walk, before = change.after.walk, _images(change.old)
+    files = [path for path in change.new.wiring if path.startswith(".github/") or "ci" in path or "skaffold" in path]
+    said = set(re.findall(r"[a-z0-9]+", " ".join(map(change.new.text, files)).lower()))
+    built = {
+        paths.name(tag).partition(":")[0] for image in walk.images if image.site.pipeline.in_ci for tag in image.tags
+    }
+    for (owner, name), at in _images(change.new).items():
+        siblings = [other for each, other in before if each == owner]
+        is_ours = any(other in built for other in siblings) or (
+            owner.count("/") and siblings and all(said.issuperset(family_of(other)) for other in siblings)
+        )
+        if is_ours and name not in siblings and name not in built and not said.issuperset(family_of(name)):
+            yield _doubt(name, at, f"CI builds {siblings[0]}, but not the new image {name}", "build and push it in CI")
+
+
+def _keys_never_stored(change: Change) -> Iterator[Doubt]:
+    """A manifest takes a new key, and the file that stores its other keys does not have it."""
+    for path in change.changed(change.new.wiring):
+        before = set(_TAKEN_KEY.findall(change.old.text(change.former(path))))
+        for key in sorted(set(_TAKEN_KEY.findall(change.new.text(path))) - before) if before else ():
+            stores = {
+                other: set(
+                    re.findall(r"(?m)(?:^\s*(?:- )?|--from-literal[= ]\W?|secretKey:\s*)([\w.-]+)(?=\s*[:=]|$)", text)
+                )
+                for other in change.new.wiring
+                if re.search(r"kind: \w*Secret|secretGenerator|--from-literal", text := change.new.text(other))
+            }
+            having = [other for other, keys in stores.items() if key in keys]
+            for other, keys in stores.items():
+                is_twin = any(family_of(each) == family_of(other) for each in having)
+                if key not in keys and keys & before and (is_twin or not having):
+                    defect = f"{path} now takes the key {key}, and this stores {min(keys & before)} but not {key}"
+                    yield _doubt(key, change.new.first(other, min(keys & before)), defect, f"add {key} here")
+
+
+def _waiting_for_nothing(change: Change) -> Iterator[Doubt]:
+    files = [path for path in change.new.wiring if path.startswith(".github/workflows/")]
+    for path in (path for path in change.changed(files) if "workflow_run" in change.new.text(path)):
+        known = {root["name"].text.lower() or each for each in files for root in documents(change.new, each)}
+        for root in documents(change.new, path):
+            for item in root["on"]["workflow_run"]["workflows"]:
+                is_new = item.text not in change.old.text(change.former(path))
+                if is_new and item.text.lower() not in known and "*" not in item.text:
+                    defect = f"no workflow is named {item.text}, so this one never starts"
+                    yield _doubt(item.text, item.location, defect, "use the `name` of the workflow that it follows")
+
+
+def half_added(change: Change) -> Iterator[Doubt]:
+    for find in (_workers_only_at_home, _images_never_built, _keys_never_stored, _waiting_for_nothing):
+        yield from find(change)
