@@ -78,6 +78,8 @@ class Setting:
     @property
     def state(self) -> State:
         states = {use.state for use in self.uses}
+        if self.wanted is Wanted.REQUIRED and any(use.kept and use.state is State.UNSET for use in self.uses):
+            return State.MISSING
         state = next((each for each in State if each in states), State.UNKNOWN)
         return State.MISSING if state is State.UNSET and self.wanted is Wanted.REQUIRED else state
 
@@ -130,7 +132,16 @@ class _Sources:
         self.readings = {each.name: each for each in sorted(found, key=lambda each: each[2:])}
 
     def all(self) -> Iterator[Use]:
-        for source in (self._needs, self._blanks, self._kept, self._inputs, self._examples, self._code, self._declared):
+        for source in (
+            self._needs,
+            self._blanks,
+            self._kept,
+            self._inputs,
+            self._examples,
+            self._code,
+            self._quoted,
+            self._declared,
+        ):
             yield from source()
 
     def _wanted(self, route: Route) -> Wanted:
@@ -139,9 +150,13 @@ class _Sources:
             return Wanted.REQUIRED
         in_code = self.readings.get(need.subject)
         is_bare = need.demand is Demand.PLAIN or (in_code is not None and in_code.demand is not Demand.OPTIONAL)
-        if is_bare and need.browser and names.is_a("address", need.subject):
+        if is_bare and in_code and self._is_in_schema(in_code):
             return Wanted.REQUIRED
         return Wanted.UNKNOWN if is_bare else Wanted.OPTIONAL
+
+    @staticmethod
+    def _is_in_schema(reading: Reading) -> bool:
+        return reading.is_in_schema and reading.demand is Demand.REQUIRED and reading.name != "NODE_ENV"
 
     def _needs(self) -> Iterator[Use]:
         for route in self.routes:
@@ -212,12 +227,15 @@ class _Sources:
         tested = {(kept.name, kept.place.pipeline) for kept in walk.kept if kept.is_optional}
         read = {route.subject for route in self.routes if route.need.running or route.need.browser}
         read |= {name for route in self.routes if route.need.running for name in _asked_for(route.need.text)}
+        needed = {route.subject for route in self.routes if route.need.running and route.need.demand is Demand.REQUIRED}
         for kept in (kept for kept in walk.kept if kept.name and is_known(kept.name)):
             name = next(iter(kept.variables), kept.key or kept.name)
             own = self.environments.of_kept(kept)
             is_for_pods = kept.keeper in (Keeper.SECRET, Keeper.CONFIG_MAP, Keeper.PARAMETER, Keeper.MANAGED_SECRET)
-            if (name, kept.place.pipeline) in tested:
-                wanted = Wanted.OPTIONAL
+            if name in needed and own != [CHECKS]:
+                wanted = Wanted.REQUIRED
+            elif (name, kept.place.pipeline) in tested:
+                wanted = Wanted.UNKNOWN
             elif is_for_pods:
                 wanted = Wanted.UNKNOWN if kept.place.proviso else Wanted.REQUIRED
             else:
@@ -249,17 +267,21 @@ class _Sources:
         for path in filter(is_example, self.texts.wiring):
             named = named_in(path).replace("development", LOCAL)
             own = [named] if named in self.running else [CHECKS] if named in ("test", CHECKS) else self.running
-            comment = ""
+            comment = heading = ""
             for number, line in enumerate(self.texts.raw(path).split("\n"), 1):
                 if listed := _LISTED.fullmatch(line):
-                    said = f"{comment} {listed[3].partition('#')[2]}"
+                    said = f"{comment} # {listed[3].partition('#')[2]}"
                     wanted = Wanted.UNKNOWN
-                    if listed[1] or pattern("called_optional").search(said):
+                    if listed[1] or pattern("called_optional").search(said) or heading.lower() == "optional":
                         wanted = Wanted.OPTIONAL
-                    elif pattern("called_required").search(said) or self._stops_without(listed[2]):
-                        wanted = Wanted.REQUIRED
+                    elif heading or pattern("called_required").search(said) or self._stops_without(listed[2]):
+                        wanted = Wanted.UNKNOWN if is_tool(path) else Wanted.REQUIRED
                     place = paths.child(paths.parent(path), ".env")
                     yield Use(listed[2], own, wanted, Location(path, number), "listed", place=place)
+                elif found := pattern("heading").fullmatch(line.strip()):
+                    heading = found[1]
+                elif not line.strip() and not comment:  # a heading holds until the first gap after its names
+                    heading = ""
                 comment = f"{comment} {line}" if line.lstrip().startswith("#") and not listed else ""
 
     def _stops_without(self, name: str) -> bool:
@@ -273,8 +295,20 @@ class _Sources:
         unreached: Iterable[Reading] = (each for name, each in self.readings.items() if name not in followed)
         for each in (each for each in unreached if not names.is_a("set_by_github", each.name) or "AWS" in each.name):
             wanted = Wanted.OPTIONAL if each.demand is Demand.OPTIONAL else Wanted.UNKNOWN
+            wanted = Wanted.REQUIRED if self._is_in_schema(each) else wanted
             phase = "build" if names.is_a("browser", each.name) else "start"
             yield Use(each.name, self.running, wanted, each.location, "read", phase=phase)
+
+    def _quoted(self) -> Iterator[Use]:
+        """Names that the code looks up in a way of its own, from a table of options, say."""
+        known = {*self.readings, *(route.subject for route in self.routes)}
+        handed = {name for each in self.audit.walk.handed for name in each.variables}
+        for path in (path for path in self.texts.code if not is_tool(path)):
+            is_about_settings = pattern("about_settings").search(path)
+            for name, at in self.texts.quoted(path):
+                if name not in known and (is_about_settings or name in handed) and not supply.is_provided(name):
+                    known.add(name)
+                    yield Use(name, self.running, Wanted.UNKNOWN, at, "named", phase="start")
 
     def _declared(self) -> Iterator[Use]:
         config = self.audit.config

@@ -115,7 +115,7 @@ def _log(audit: Audit, complaints: Sequence[Complaint]) -> list[dict[str, Any]]:
             "subject": printable(complaint.subject),
             "line": complaint.line,
             "explained_by": [str(defect.loss.location) for defect in audit.causes_of(complaint)],
-            "named_at": [str(at) for at in audit.places_naming(complaint)],
+            **({"named_at": list(map(str, places))} if (places := audit.places_naming(complaint)) else {}),
         }
         for complaint in complaints
     ]

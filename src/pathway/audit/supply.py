@@ -54,11 +54,7 @@ def _variables(node: Node, keys: tuple[str, ...]) -> Iterator[tuple[Variable, Lo
 
 def is_provided(name: str) -> bool:
     """By the machine or the platform, so that nobody has to set it."""
-    return (
-        name in ("PWD", "CI")
-        or names.is_a("ambient", name)
-        or bool(re.match(rules.load("settings")["made_by_platforms"], name))
-    )
+    return names.is_a("ambient", name) or bool(re.match(rules.load("settings")["made_by_platforms"], name))
 
 
 def blanks(walk: Walk) -> Iterator[Blank]:

@@ -10,6 +10,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from pathway import rules
+from pathway.audit.supply import is_provided
 from pathway.languages.single_file import reads_in
 from pathway.model import paths
 from pathway.model.errors import InputError
@@ -55,6 +56,7 @@ class Reading(NamedTuple):
     location: Location
     demand: Demand  # plain where neither a default nor a failure is seen
     is_sure: bool = False  # it is asked for as soon as its file is loaded
+    is_in_schema: bool = False
 
 
 class Texts:
@@ -111,17 +113,27 @@ class Texts:
         return next((at for at, line in self.lines(path, name) if word.search(line)), Location(path))
 
     def readings(self, path: str) -> dict[str, Reading]:
-        """The settings that a file of code reads. Its language's parser outranks a pattern, unless it ends in a stop."""
+        """The settings that a file of code reads. A parser outranks a pattern, but for a stop on another line."""
         if path not in self._readings:
             spelt = list(self._spelt(path))
             found = {each.name: each for each in sorted(spelt, key=lambda each: each.demand)}
             parsed = {each.name: each for each in sorted(self._parsed(path), key=lambda each: each[2:])}
             for name, reading in parsed.items():
                 other = found.get(name)
-                if not other or other.demand is not Demand.REQUIRED or reading.demand is Demand.REQUIRED:
-                    found[name] = reading
-            self._readings[path] = {name: each for name, each in found.items() if not names.is_a("ambient", name)}
+                if (
+                    not other
+                    or other.demand is not Demand.REQUIRED
+                    or reading.demand is Demand.REQUIRED
+                    or other.location == reading.location
+                ):
+                    found[name] = reading._replace(is_in_schema=bool(other and other.is_in_schema))
+            self._readings[path] = {name: each for name, each in found.items() if not is_provided(name)}
         return self._readings[path]
+
+    def quoted(self, path: str) -> Iterator[tuple[str, Location]]:
+        """The texts in a file of code that are spelt like variables."""
+        for at, line in self.lines(path, "_"):
+            yield from ((name, at) for name in re.findall(r"""["']([A-Z][A-Z0-9]*_[A-Z0-9_]*[A-Z0-9])["']""", line))
 
     def _parsed(self, path: str) -> Iterator[Reading]:
         with suppress(InputError):
@@ -142,7 +154,8 @@ class Texts:
                 if has_placeholders and "${§" in line:
                     yield Reading(name, at, Demand.REQUIRED if "${§}" in line else Demand.OPTIONAL)
                 elif pattern("insists").search(line):
-                    yield Reading(name, at, Demand.REQUIRED)
+                    is_in_schema = pattern("in_schema").search(line) and pattern("about_settings").search(path)
+                    yield Reading(name, at, Demand.REQUIRED, is_in_schema=bool(is_in_schema))
                 elif "_" in name and pattern("lack").search(line):
                     if pattern("stops").search("".join(rows[max(index - 1, 0) : index + 2])):
                         is_partial = pattern("only_sometimes").search(line)

@@ -40,7 +40,7 @@ Side = dict[tuple[str, str], Arrival]
 Holds = Callable[[str, Sequence[Location]], bool]  # whether these places of a pipeline are on a side
 
 
-def _handed(result: Audit, holds: Holds, found: Side) -> Side:
+def _handed(result: Audit, holds: Holds) -> Side:
     """What is given or used without being seen to be read: containers' variables, stored names and images."""
     walk, more = result.walk, Side()
     for image in walk.images:
@@ -57,7 +57,8 @@ def _handed(result: Audit, holds: Holds, found: Side) -> Side:
         for service, node in root["services"].mapping.items() if holds(pipeline, [Location(path)]) else ():
             if node["image"] and not node["build"]:
                 more[service, "the image that is pulled"] = Arrival(State.ARRIVES, f"at {path}", node["image"].text)
-    carried = {label.partition(".")[2] for each in found.values() for label in HOLE.findall(each.value)}
+    texts = (need.text for need in walk.needs if holds(need.pipeline, [step.location for step in need.trail]))
+    carried = {label.partition(".")[2] for text in texts for label in HOLE.findall(text)}
     for kept in walk.kept:
         if kept.name not in carried and holds(kept.place.pipeline.name, [kept.location]):
             more["", f"the {kept.keeper} {kept.name}"] = Arrival(State.UNKNOWN, f"used at {kept.location}", kept.scope)
@@ -89,7 +90,7 @@ def _arrivals(result: Audit, holds: Holds) -> Side:
             )
         key = (need.service.name, need.subject)
         found[key] = min(found.get(key, arrival), arrival, key=lambda item: list(State).index(item.state))
-    return _handed(result, holds, found) | found
+    return _handed(result, holds) | found
 
 
 def _variables_in(current: Audit, path: str) -> Side:

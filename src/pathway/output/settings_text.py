@@ -140,7 +140,8 @@ def _command(kept: Kept, name: str) -> str:
     source = f"--from-literal={shlex.quote(kept.key)}={value}" if kept.key else "--from-env-file=.env"
     # Each key has a manager of its own, so that applying one leaves the others alone.
     manager = shlex.quote(f"--field-manager=pathway-{kept.key or 'all'}")
-    return f"kubectl create {kind} {own} {source}{within('-n')} --dry-run=client -o yaml | kubectl apply --server-side {manager} -f -"
+    made = f"kubectl create {kind} {own} {source}{within('-n')} --dry-run=client -o yaml"
+    return f"{made} | kubectl apply --server-side {manager} -f -"
 
 
 def as_commands(settings: list[Setting]) -> Iterator[str]:

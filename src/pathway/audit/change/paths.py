@@ -70,7 +70,9 @@ def _readings(token: str, lead: str, rest: str) -> Iterator[tuple[str, ...]]:
     is_module = "." in token or re.match(r":[a-z_]+\b", rest) or _BEFORE_A_MODULE.search(lead)
     if is_module and re.fullmatch(r"[A-Za-z_]\w*(\.\w+)*", token):
         words = token.split(".")
-        for kept in (words, words[:-1]) if len(words) > 2 or _BEFORE_A_MODULE.search(lead) else (words,):
+        # The last word may be a name in the module, as in `celery -A shop.app`.
+        is_exact = re.search(r"-m\W+$", lead) or (len(words) < 3 and not _BEFORE_A_MODULE.search(lead))
+        for kept in (words,) if is_exact else (words, words[:-1]):
             if kept:
                 yield tuple("/".join(kept) + ending for ending in _MODULE_ENDINGS)
 

@@ -284,9 +284,8 @@ class Settings:
                 continue
             elif is_usual and (source in self._code or "compose" not in path):
                 yield path, min(shared)
-            elif alike := [p for twin in twins for p in sorted(own & self._places[twin]) if "_" in p]:
-                if named_in(path) or path.startswith(".github/"):
-                    yield path, alike[0]
+            elif named_in(path) or path.startswith(".github/"):
+                yield from [(path, p) for twin in twins for p in sorted(own & self._places[twin]) if "_" in p][:1]
 
     def _is_beside_the_point(self, path: str, source: str) -> bool:
         name = paths.name(path).lower()
@@ -335,7 +334,7 @@ class Settings:
                 if beside and is_followed and name not in reached:
                     continue
                 if supply.value_in(image, container, name).lost and self._is_missed(name):
-                    defect = f"{container.name} is new here, and lacks {name}, which {others[0].location} gives the same image"
+                    defect = f"{container.name} is new, and lacks {name}, which {others[0].location} gives its image"
                     yield lacking(name, container.location, defect, image.site.service.name, container.pipeline)
 
     def _is_missed(self, name: str) -> bool:

@@ -1,0 +1,183 @@
+"""`audit --base`: each ordinary change is reported when half done, and passes in silence when done."""
+
+import pytest
+
+from tests.audit.shop import CACHE, PRODUCTION, SERVICE, SETTINGS, SHOP, STAGING, deploy
+from tests.support import audited, commit, pathway, write
+
+
+def more(path, text):
+    return {path: SHOP[path] + text}
+
+
+def swapped(path, old, new):
+    return {path: SHOP[path].replace(old, new)}
+
+
+def both(old, new):
+    return swapped(STAGING, old, new) | swapped(PRODUCTION, old, new)
+
+
+LINE = '            echo "BILLING_URL=${{ secrets.BILLING_URL }}" >> .env\n'
+PASSED = {"compose.yaml": SERVICE + "      BILLING_URL: ${BILLING_URL}\n" + CACHE}
+SUPPLIED = PASSED | more(".env.example", "BILLING_URL=\n") | more(STAGING, LINE) | more(PRODUCTION, LINE)
+BILLING = SUPPLIED | more("shop/settings.py", 'BILLING_URL = os.environ["BILLING_URL"]\n')
+UNREACHED = SUPPLIED | {"shop/billing.py": 'import os\n\nURL = os.environ["BILLING_URL"]\n'}
+RENAMED = {path: text.replace("SESSION_KEY", "COOKIE_KEY") for path, text in SHOP.items()}
+WORKER = SERVICE.removeprefix("services:\n").replace("api:", "worker:") + "    command: python -m shop.jobs\n"
+FOLLOWER = "on:\n  workflow_run:\n    workflows: [{}]\njobs:\n  a: {{runs-on: ubuntu-latest, steps: [run: date]}}\n"
+SIZED = more("infra/main.tf", 'variable "zone" {}\n') | more("infra/staging.tfvars", 'zone = "a"\n')
+MOVED = {"ops/migrate.sh": None, "db/migrate.sh": "true\n"} | both("ops/", "db/")
+SPLIT = ".github/workflows/release.yml"
+
+# The whole change, the file that is forgotten or wrong, and what that file then holds.
+CHANGES = {
+    "a setting that Compose does not pass": (BILLING, "compose.yaml", SHOP["compose.yaml"]),
+    "a setting that the example lacks": (BILLING, ".env.example", SHOP[".env.example"]),
+    "a setting that one deploy does not write": (BILLING, PRODUCTION, SHOP[PRODUCTION]),
+    "a setting in code that no start reaches": (UNREACHED, "compose.yaml", SHOP["compose.yaml"]),
+    "a renamed setting": (RENAMED, STAGING, SHOP[STAGING]),
+    "a moved script": (MOVED, STAGING, SHOP[STAGING]),
+    "a renamed module": (
+        {"shop/jobs.py": None, "shop/tasks.py": ""} | swapped("ops/supervisord.conf", "shop.jobs", "shop.tasks"),
+        "ops/supervisord.conf",
+        SHOP["ops/supervisord.conf"],
+    ),
+    "a renamed service": (swapped("compose.yaml", "cache", "kv") | both("cache", "kv"), STAGING, SHOP[STAGING]),
+    "a new worker": (
+        more("compose.yaml", WORKER),
+        "compose.yaml",
+        SHOP["compose.yaml"] + WORKER.replace("SESSION_KEY", "A"),
+    ),
+    "a new program": (
+        {"shop/mail.py": ""} | more("ops/supervisord.conf", "[program:mail]\ncommand=python -m shop.mail\n"),
+        "ops/supervisord.conf",
+        SHOP["ops/supervisord.conf"] + "[program:mail]\ncommand=python -m shop.mailer\n",
+    ),
+    "a new environment": (
+        {".github/workflows/deploy-qa.yml": deploy("qa")},
+        ".github/workflows/deploy-qa.yml",
+        deploy("qa").replace("SESSION_KEY", "A"),
+    ),
+    "a new input of Terraform's": (
+        SIZED | more("infra/production.tfvars", 'zone = "b"\n'),
+        "infra/production.tfvars",
+        SHOP["infra/production.tfvars"],
+    ),
+    "a job that leaves its environment": (
+        {SPLIT: deploy("production")},
+        SPLIT,
+        deploy("production").replace("    environment: production\n", ""),
+    ),
+    "a workflow that follows another": ({SPLIT: FOLLOWER.format("Deploy staging")}, SPLIT, FOLLOWER.format("Deploy")),
+}
+
+
+def new_in(project):
+    record = audited(project, "--base", "main")
+    places = [row["location"] for row in record["unverified"] if row.get("suspect") and not row["in_base"]]
+    return {text.partition(":")[0] for text in (*places, *record["defects_found"])}
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_half_of_a_change_is_reported_and_the_whole_is_not(tmp_path, name):
+    whole, path, wrong = CHANGES[name]
+    project = write(commit(tmp_path, SHOP), whole)
+    assert new_in(project) == set()
+    assert new_in(write(project, {path: wrong})) == {path}
+
+
+POD = """apiVersion: apps/v1
+kind: Deployment
+metadata: {name: api}
+spec:
+  selector: {matchLabels: {app: api}}
+  template:
+    metadata: {labels: {app: api}}
+    spec:
+      containers:
+        - name: api
+          image: example.com/shop/api-staging
+          env:
+"""
+TAKEN = (
+    "            - name: {0}\n              valueFrom:\n                secretKeyRef:\n                  name: shop\n"
+)
+TAKEN += "                  key: {0}\n"
+STORE = "kubectl create secret generic shop --from-literal=DATABASE_URL=$A --from-literal=SESSION_KEY=$B"
+PULLED = "services:\n  api: {image: example.com/shop/api-staging, env_file: .env}\n"
+CHART = "chart/templates/config.yaml"
+LARGER = SHOP | {
+    "k8s/api.yaml": POD + TAKEN.format("DATABASE_URL") + TAKEN.format("SESSION_KEY"),
+    "ops/secrets.sh": STORE,
+    "compose.yaml": SERVICE + "      QUEUE_URL: redis://cache\n" + CACHE,
+    "compose.prod.yaml": SERVICE + CACHE,
+    "server/compose.yaml": PULLED,
+    "shop/settings.py": SETTINGS + 'QUEUE_URL = os.getenv("QUEUE_URL", "")\n',
+    "chart/Chart.yaml": "apiVersion: v2\nname: shop\nversion: 1.0.0\n",
+    "chart/values.yaml": "size: 1\n",
+    "chart/values-staging.yaml": "size: 2\n",
+    "chart/values-prod.yaml": "size: 3\n",
+    CHART: "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n  size: '{{ .Values.size }}'\n",
+}
+# One half of a change, the file that is then reported, and the other half.
+HALVES = {
+    "a key that nothing stores": (
+        {"k8s/api.yaml": LARGER["k8s/api.yaml"] + TAKEN.format("mail")},
+        "ops/secrets.sh",
+        {"ops/secrets.sh": STORE + " --from-literal=mail=$C"},
+    ),
+    "an image that CI does not build": (
+        {"server/compose.yaml": PULLED + "  mailer: {image: example.com/shop/mailer:1, env_file: .env}\n"},
+        "server/compose.yaml",
+        more(STAGING, "      - run: docker build --push -t example.com/shop/mailer:1 .\n"),
+    ),
+    "a worker that production lacks": (
+        {"compose.yaml": LARGER["compose.yaml"] + WORKER.replace("    command", "      QUEUE_URL: a\n    command")},
+        "compose.prod.yaml",
+        {"compose.prod.yaml": SERVICE + CACHE + WORKER},
+    ),
+    "a value that one environment lacks": (
+        {CHART: LARGER[CHART] + "  zone: '{{ .Values.zone }}'\n", "chart/values-staging.yaml": "size: 2\nzone: a\n"},
+        "chart/values-prod.yaml",
+        {"chart/values-prod.yaml": "size: 3\nzone: b\n"},
+    ),
+    "an address that is still read": (
+        {"compose.yaml": SERVICE + CACHE},
+        "compose.yaml",
+        {"shop/settings.py": SETTINGS},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", HALVES)
+def test_the_other_half_is_asked_for(tmp_path, name):
+    half, path, rest = HALVES[name]
+    project = write(commit(tmp_path, LARGER), half)
+    assert new_in(project) == {path}
+    assert new_in(write(project, rest)) == set()
+
+
+def test_a_setting_with_a_default_needs_nothing(tmp_path):
+    project = write(commit(tmp_path, SHOP), {"shop/settings.py": SETTINGS + 'URL = os.getenv("HELP_URL", "/help")\n'})
+    assert new_in(project) == set()
+
+
+def test_it_begins_with_what_the_change_needs_and_can_gate_on_it(tmp_path, monkeypatch):
+    project = write(commit(tmp_path / "shop", SHOP), BILLING | {PRODUCTION: SHOP[PRODUCTION]})
+    sentence = "This change needs BILLING_URL in production before it is merged."
+    run = pathway(project, "audit", "--base", "main")
+    assert (run.status, run.out.splitlines()[0]) == (0, sentence)
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary"))
+    run = pathway(project, "audit", "--base", "main", "--fail-on", "suspect", "--format", "github")
+    assert (run.status, sentence in run.out.splitlines()[0]) == (1, True)
+    assert sentence in (tmp_path / "summary").read_text().replace("`", "")
+    assert pathway(project, "audit", "--base", "main", "--fail-on", "suspect", "--environment", "staging").status == 0
+
+
+@pytest.mark.parametrize(
+    "entry", ["optional: [BILLING_URL]", "ignore: [{rule: new-setting-not-supplied, reason: set by hand}]"]
+)
+def test_pathway_yaml_excuses_it(tmp_path, entry):
+    project = write(commit(tmp_path, SHOP), BILLING | {PRODUCTION: SHOP[PRODUCTION], "pathway.yaml": entry})
+    assert new_in(project) == set()

@@ -1,0 +1,144 @@
+"""Environments, `pathway env`, and the needs that lie between stages."""
+
+import subprocess
+
+from tests.audit.shop import CACHE, SERVICE, SETTINGS, SHOP, STAGING
+from tests.support import audited, breaks, commit, pathway, suspects, write
+
+BILLING = {
+    "shop/settings.py": SETTINGS + 'URL = os.environ["BILLING_URL"]\n',
+    "compose.yaml": "services:\n  api: {build: ., env_file: .env}\n",
+}
+
+
+def listed(project, *arguments):
+    return {row["name"]: row for row in pathway(project, "env", *arguments, "--format", "json").json["settings"]}
+
+
+def test_each_pipeline_has_its_environment(tmp_path):
+    project = commit(tmp_path, SHOP | {"compose.dev.yaml": SERVICE, "compose.blue.yaml": SERVICE})
+    found = audited(write(project, {"pathway.yaml": "environments: {blue: [compose.blue.yaml]}"}))["environments"]
+    assert (found["staging"], found["local"], found["blue"]) == ([STAGING], ["compose.dev.yaml"], ["compose.blue.yaml"])
+    run = pathway(project, "audit", "--environment", "moon")
+    assert (run.status, "Choose from: production, staging" in run.err) == (2, True)
+
+
+def test_one_environment_can_be_audited_alone(tmp_path):
+    project = commit(
+        tmp_path, SHOP | {"compose.staging.yaml": "services:\n  api: {build: .}\n" + CACHE.replace("cache", "kv")}
+    )
+    write(project, {"compose.yaml": None, "compose.prod.yaml": SERVICE})
+    assert [pathway(project, "audit", "--environment", name).status for name in ("staging", "prod")] == [1, 0]
+
+
+def test_env_says_what_is_needed_and_where_it_goes(tmp_path):
+    project = write(commit(tmp_path, SHOP), {".env": "SESSION_KEY=hunter2hunter2\n"})
+    rows = listed(project, "production")
+    assert {name: row["need"] for name, row in rows.items()} == {
+        "DATABASE_URL": "required",
+        "SESSION_KEY": "required",
+        "size": "required",
+        "LOG_LEVEL": "optional",
+    }
+    assert (rows["DATABASE_URL"]["state"], rows["size"]["state"]) == ("unknown", "set")
+    assert "a GitHub secret of the environment production" in rows["SESSION_KEY"]["where"]
+    assert (rows["SESSION_KEY"]["secret"], rows["SESSION_KEY"]["services"]) == (True, ["api"])
+    for shape in ("text", "json", "markdown", "example", "commands"):
+        shown = pathway(project, "env", "--format", shape).out
+        assert "SESSION_KEY" in shown
+        assert not any(value in shown for value in ("hunter2", "made-up", "huge-one"))
+
+
+def test_env_writes_an_example_and_commands(tmp_path):
+    project = commit(tmp_path, SHOP)
+    example = pathway(project, "env", "production", "--format", "example").out.splitlines()
+    assert [line for line in example if line.endswith("=")] == ["DATABASE_URL=", "SESSION_KEY=", "# LOG_LEVEL="]
+    commands = pathway(project, "env", "staging", "--format", "commands").out
+    assert "gh secret set SESSION_KEY --env staging" in commands
+    subprocess.run(["sh", "-n"], input=commands.encode(), check=True)
+
+
+def test_env_online_ticks_off_what_is_set(tmp_path, monkeypatch):
+    from pathway.remote import github
+
+    def get(self, path, **query):
+        names = [{"name": "SESSION_KEY"}] if path.endswith("environments/staging/secrets") else []
+        return {"owner": {"type": "User"}, "secrets": names, "total_count": len(names)}
+
+    monkeypatch.setattr(github.Api, "get", get)
+    monkeypatch.setenv("GH_TOKEN", "dummy")
+    monkeypatch.setenv("GITHUB_REPOSITORY", "example/shop")
+    project = commit(tmp_path, SHOP | {"infra/main.tf": None})
+    states = {name: row["state"] for name, row in listed(project, "staging", "--online").items()}
+    assert states == {"SESSION_KEY": "set", "DATABASE_URL": "missing"}
+
+
+def test_fix_adds_to_the_example_what_it_lacks(tmp_path):
+    project = commit(tmp_path, SHOP | BILLING)
+    assert breaks(project) == {("not-in-example", ".env.example", "BILLING_URL")}
+    assert pathway(project, "fix").status == 0
+    assert (project / ".env.example").read_text() == SHOP[".env.example"] + "BILLING_URL=\n"
+
+
+def test_a_declared_or_named_variable_is_traced_with_no_read(tmp_path):
+    project = commit(tmp_path, SHOP)
+    lost = {("runtime-variable-missing", "compose.yaml", "JWT_SECRET")}
+    assert suspects(project, "--symptom", "JWT_SECRET is empty") == lost
+    assert breaks(write(project, {"pathway.yaml": "services: {api: {required: [JWT_SECRET]}}"})) == lost
+    assert not breaks(write(project, {"compose.yaml": SERVICE + "      JWT_SECRET: a\n"}))
+
+
+def test_what_the_other_environment_supplies_is_a_suspect(tmp_path):
+    code = SETTINGS + 'def pay():\n    return os.environ["PAY_MODE"]\n'
+    files = {
+        "compose.yaml": None,
+        "compose.staging.yaml": SERVICE,
+        "compose.prod.yaml": SERVICE + "      PAY_MODE: a\n",
+    }
+    project = commit(tmp_path, SHOP | files | {"shop/settings.py": code})
+    assert suspects(project) == {("runtime-variable-missing", "compose.staging.yaml", "PAY_MODE")}
+
+
+def test_an_image_that_is_pulled_under_another_environment_s_name(tmp_path):
+    compose = "services:\n  api: {{image: example.com/shop/api-{}, env_file: .env}}\n".format
+    project = commit(tmp_path, SHOP | {"compose.yaml": compose("dev")})
+    assert suspects(project) == {("other-environments-image", "compose.yaml", "api-dev")}
+    assert not suspects(write(project, {"compose.yaml": compose("staging")}))
+
+
+def test_a_log_leads_to_the_names_in_it(tmp_path):
+    project = commit(tmp_path / "shop", SHOP | BILLING)
+    log = "ValidationError: 1 validation error\nbilling_url\n  Field required\n"
+    log += "INFO set LOG_LEVEL to a\nfatal: set JWT_SECRET\n"
+    log += 'nginx: [emerg] host not found in upstream "cache:6379"\n'
+    found = {row["subject"]: row for row in audited(project, "--log", write(tmp_path, {"log": log}) / "log")["log"]}
+    assert found.keys() == {"BILLING_URL", "JWT_SECRET", "cache"}
+    assert found["BILLING_URL"]["explained_by"] == found["JWT_SECRET"]["explained_by"] == [".env.example"]
+    assert f"{STAGING}:15" in found["cache"]["named_at"]
+
+
+def test_diff_takes_environments_and_tfvars(tmp_path):
+    project = commit(tmp_path, SHOP)
+
+    def subjects(*sides):
+        return {row["subject"] for row in pathway(project, "diff", *sides, "--format", "json").json["differences"]}
+
+    assert subjects("staging.tfvars", "production.tfvars") == {"size"}
+    assert subjects("staging", "prod") >= {"size", "the image's name", "the GitHub secret SESSION_KEY"}
+    assert "huge-one" not in pathway(project, "diff", "staging", "prod").out
+
+
+def test_init_counts_what_it_writes_and_offers_a_workflow(tmp_path):
+    project = commit(tmp_path, SHOP | {"compose.yaml": SERVICE + "  db: {image: 'postgres:16', ports: ['5432']}\n"})
+    assert pathway(project, "init", "--format", "json").json["services"] == ["api"]
+    assert [pathway(project, "init", "--workflow", each).status for each in ("a b", "example/pathway@v1")] == [2, 0]
+    assert "- uses: example/pathway@v1" in (project / ".github/workflows/pathway.yml").read_text()
+
+
+def test_variables_get_no_tick_where_the_start_is_not_followed(tmp_path):
+    start = "FROM python:3.12-slim\nCOPY . .\nCMD python -m shop.main; ./$PLUGIN\n"
+    compose = "services:\n  api: {build: ., environment: {DATABASE_URL: a, SESSION_KEY: b, PLUGIN: '${PLUGIN}'}}\n"
+    (service,) = audited(commit(tmp_path, SHOP | {"Dockerfile": start, "compose.yaml": compose}))["coverage"][
+        "services"
+    ]
+    assert (service["variables"]["proof"], service["variables"]["unverified"]) == ("partly", [])
