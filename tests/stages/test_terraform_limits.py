@@ -64,3 +64,8 @@ def test_a_value_that_doubles_is_refused(tmp_path, name):
     text = f"locals {{\n  l0 = {first}\n{rows}}}\n" + task("api", "{ A = local.l28 }")
     (reason,) = refusals(project_of(tmp_path, {"main.tf": text}))
     assert "more than the limit of" in reason
+
+
+def test_a_remote_module_is_listed_as_not_followed(tmp_path):
+    record = audited(commit(tmp_path, {"main.tf": 'module "web" {\n  source = "team/service/aws"\n}\n'}))
+    assert [step["step"] for step in record["coverage"]["steps"]["not_followed"]] == ["module.web"]

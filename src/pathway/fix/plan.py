@@ -145,7 +145,7 @@ def _trial(batch: Batch, defects: list[Defect]) -> tuple[Draft, Audit, list[Defe
             defects = [defect for defect in defects if refusal.edit not in defect.loss.edits]
             tidying = [] if refusal.edit in tidying else tidying
             continue
-        after = audit(draft, current.symptom, current.service)
+        after = audit(draft, current.symptom, current.service, environment=current.environment)
         disproved = {route.key for route in current.routes if route.reason is Excuse.DISPROVED}
         after.observe(disproved, {route.key for route in current.routes if route.verdict is Verdict.BROKEN})
         remaining, new = _keys(after), _keys(after) - _keys(current)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -48,14 +49,17 @@ def _connected(keeper: Keeper, root: Path) -> Names:
         return lambda _: answer
 
 
+def keepers(root: Path) -> Names:
+    """Ask whichever keeps a name."""
+    connected = cache(_connected)
+    return lambda kept: connected(_SHARING.get(kept.keeper, kept.keeper), root)(kept)
+
+
 def settle(walk: Walk) -> None:
-    keepers: dict[Keeper, Names] = {}
+    ask = keepers(walk.project.root)
     answered: dict[object, tuple[Kept, Answer]] = {}
     for kept in worth_asking(walk.kept):
-        keeper = _SHARING.get(kept.keeper, kept.keeper)
-        if keeper not in keepers:
-            keepers[keeper] = _connected(keeper, walk.project.root)
-        answer = keepers[keeper](kept)
+        answer = ask(kept)
         _report(walk, kept, answer)
         answered |= {
             (kept.place.pipeline.name, name): (kept, answer) for name in (*kept.variables, f"{kept.keeper}/{kept.name}")

@@ -57,7 +57,7 @@ def _guesses(walk: Walk, path: str) -> Iterator[Release]:
     defaults = Release(site, Location(path), folder, Purpose.GUESS)
     yield defaults._replace(doubt="it may only ever be installed with one of its values files" if own else "")
     for file in own:
-        given = []
+        given, site = [], walk.begin(f"{file} (Helm)", Location(path))
         with site.unless("it may be filled in before helm reads it").surviving_bad_input():
             given = [from_file(project, file)]
-        yield defaults._replace(values=tuple(given))
+        yield defaults._replace(place=site, values=tuple(given))

@@ -23,3 +23,5 @@ def walk(walk: Walk, path: str) -> None:
         site.unless("no pipeline applies this folder", not is_applied).refused(
             *refusals.of_module(walk.project, folder)
         )
+        for name, at in refusals.remote_calls(walk.project, folder):
+            site.step(at, name, "this module is not in the project")

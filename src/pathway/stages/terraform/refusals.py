@@ -33,6 +33,14 @@ def of_module(project: Project, folder: str) -> Iterator[Refused]:
             yield from _call(project, folder, block)
 
 
+def remote_calls(project: Project, folder: str) -> Iterator[tuple[str, Location]]:
+    """The modules that it takes from a registry or another repository."""
+    for block in Module(project, folder, {}).every_block:
+        source = syntax.text(block.attributes.get("source")).strip('"') if block.labels[0] == "module" else ""
+        if source and not source.startswith("."):
+            yield ".".join(block.labels), Location(block.path, syntax.line(block.node))
+
+
 def _is_completed_elsewhere(project: Project, folder: str) -> bool:
     """By Terragrunt, by JSON, or by a link to a file that several modules share."""
     own = [paths.child(folder, name) for name in project.folders.get(folder, ())]
