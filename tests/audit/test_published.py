@@ -117,7 +117,7 @@ def deploying(step, output="address"):
         (deploying("uses: team/tools/gone@v1"), ["team/tools/gone@v1"], []),
         (deploying("uses: team/private@v1"), [], []),
         (deploying("uses: team/tools@v1, with: {regoin: x}"), [], ["regoin"]),
-        (deploying("uses: team/tools@v1", "url"), ["url"], []),
+        (deploying("uses: team/tools@v1", "url"), [], ["url"]),
         ("on: push\njobs:\n  deploy:\n    uses: team/tools/.github/workflows/ship.yml@v1\n", ["tag"], []),
     ],
 )
