@@ -43,7 +43,7 @@ def env(options: Namespace) -> Exit:
     settings = inventory.settings_of(result, _asking(workspace) if options.online else None)
     # A placeholder's value is often its variable's own name, which is no secret.
     forget_withheld()
-    listed = {each.name for each in settings if each.witness.why != "listed"}
+    listed = {each.name for each in settings if any(use.why != "listed" for use in each.uses)}
     withhold(text for text in result.values.distinctive if text not in listed)
     if typed := options.chosen or options.environment:
         known = in_order({*result.environments.names, *(each.environment for each in settings)})
