@@ -148,6 +148,7 @@ def need_reads(call: Call, env: Environment, reads: list[tuple[Read, str]]) -> N
         )
         value = env.get(spelt.get(name, name) if "any-case" in read.traits else name)
         skipped = "skippable" in read.traits and not env.get("SKIP_ENV_VALIDATION").lost
+        skipped = skipped or ("or-flag" in read.traits and len(call.argv) > 1)
         # What fails only inside some function may belong to a feature that this deployment never uses.
         required = read.demand is Demand.REQUIRED and read.eager and not skipped
         demand = Demand.REQUIRED if required else Demand.PLAIN if read.demand is Demand.REQUIRED else Demand.OPTIONAL

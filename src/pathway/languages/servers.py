@@ -12,6 +12,8 @@ from pathway.model.edit import Substitute
 from pathway.model.trail import Loss
 from pathway.model.value import Value, unknown
 
+OWN_HOST_NAME = "<container>"  # as a listener's host: the container's own address, and not loopback
+
 
 def entry_for(call: Call) -> dict[str, Any] | None:
     table = rules.load("servers")

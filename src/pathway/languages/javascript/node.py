@@ -15,7 +15,7 @@ from pathway.languages import builds, interface
 from pathway.languages.javascript.bundler.graph import imports_of
 from pathway.languages.javascript.bundler.resolution import Resolver, spellings
 from pathway.languages.javascript.packages.manifest import Package, nearest_package, package_of, workspace
-from pathway.languages.javascript.serving import need_browser_files, serve_bundle
+from pathway.languages.javascript.serving import need_browser_files, need_server_reads, serve_bundle
 from pathway.languages.javascript.syntax import imports
 from pathway.languages.javascript.syntax.module import with_helpers
 from pathway.languages.javascript.syntax.script import SUFFIXES
@@ -55,7 +55,9 @@ def node(call: Call) -> Status:
         call.site.need_file(entry, file._replace(doubt="") if file.product else file, call.location, "started")
     if isinstance(file.product, Bundle) and file.product.profile.listen:
         need_browser_files(call, file.product, paths.parent(path))
-        return serve_bundle(call, file.product)
+        return serve_bundle(call, file.product, is_standalone=True)
+    if isinstance(file.product, Bundle) and call.site.running:
+        need_server_reads(call, file.product)
     if file.origin is None:
         return programs.unknown_program(call)
     loaded = [*_preloaded(call, preloads), *_load(call, path, file, suffixes)]

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from pathway.engine import files, programs
 from pathway.engine.call import Call, Options, Status
+from pathway.formats import syntax
 from pathway.formats.source import Module, Read
 from pathway.languages import interface
 from pathway.languages.javascript import runtime
 from pathway.languages.javascript.node import load_configuration, node
 from pathway.languages.javascript.packages.manifest import nearest_package
+from pathway.languages.javascript.syntax.config import Config
+from pathway.languages.javascript.syntax.script import literal, members
 from pathway.languages.manifest import Manifest
 from pathway.model import paths
 from pathway.model.layers import Output, Possible, Unknown
+from pathway.model.location import Location
 from pathway.model.need import Demand
 from pathway.model.trail import Hop, Stage
 from pathway.model.value import is_known
@@ -64,9 +69,25 @@ def angular(call: Call) -> Status:
 
 
 def pm2(call: Call) -> Status:
-    words = [word for word in Options(call.argv[1:], "--name -n -i --env --instances").operands if word.text != "start"]
-    if words and re.search(r"(?<!\.config)\.[cm]?js$", words[0].text) and "ecosystem" not in words[0].text:
-        return node(call.running(["node", words[0]]))
-    if words and paths.suffix(words[0].text):
-        files.require(call, words[0].text, "read by PM2")
-    return programs.unknown_program(call)
+    options = Options(call.argv[1:], "--name -n -i --env --instances --only")
+    target = next((word for word in options.words if word != "start"), "")
+    if target in ("npm", "pnpm", "yarn"):
+        return programs.run(call.running([target, *options.after_dashes]))
+    if re.search(r"(?<!\.config)\.[cm]?js$", target) and "ecosystem" not in target:
+        return node(call.running(["node", target]))
+    found = files.require(call, target, "read by PM2") if paths.suffix(target) else None
+    file = Manifest.found(call, found.path) if found and target.endswith(("js", ".json")) else None
+    config = Config(file.text.encode(), file.origin) if file and not file.edited and call.site.running else None
+    if config is None or not config.nodes("apps.script") or options.has("--only"):
+        return programs.unknown_program(call)
+    for script in config.nodes("apps.script"):
+        app = members(script.parent.parent if script.parent else None)
+        at, entry = Location(config.path, syntax.line(script)), literal(script) or ""
+        folder = literal(app["cwd"]) if "cwd" in app else "."
+        if folder and entry.endswith(".js") and app.keys().isdisjoint(("...", "interpreter", "node_args")):
+            env = call.env.doubted("PM2's configuration may set it") if any("env" in key for key in app) else call.env
+            node(replace(call.running(["node", entry]), cwd=call.path(folder), location=at, env=env))
+        else:
+            call.site.step(at, "PM2", "how it starts this application is not modelled")
+            call.machine.ran_unknown = True
+    return None

@@ -6,9 +6,11 @@ import re
 from dataclasses import dataclass, replace
 
 from pathway import rules
-from pathway.engine import files, programs, retired, system
+from pathway.engine import envfile, files, programs, retired, system
 from pathway.engine.call import Call, Options, Product, Status
 from pathway.engine.commands import distribution
+from pathway.engine.shell.interpreter import run_script
+from pathway.formats.dotenv import Dialect
 from pathway.languages import builds
 from pathway.languages.python import installed, requirements
 from pathway.languages.python.interpreter import Importer
@@ -74,17 +76,46 @@ def make_environment(call: Call) -> Status:
 
 
 def _run(call: Call) -> Status:
-    call.site.artifact.installs_project |= call.site.in_image
-    valued = "--with --group --extra --package --python"
+    valued = "--with --group --extra --package --python -p --env-file --directory --project --no-group --only-group"
     inner = Options(call.argv[call.words.index("run") + 1 :], valued, stop_at_operand=True)
     rest = [*inner.operands, *inner.after_dashes]
+    call = replace(call, cwd=call.path(inner.text("--directory") or "."))
     system.may_supply(call)
     if call.program == "uv" and not inner.has("--no-sync"):
         installed.note(call, [installed.ANYTHING])
-    if inner.has("--env-file", "--directory", "--project") or call.program == "pipenv":
+        manifest = PyProject.nearest(call, call.path(inner.text("--project") or "."), "pyproject.toml")
+        call.site.artifact.installs_project |= call.site.in_image and _is_installed_by_uv(manifest)
+    if not rest or Options(call.argv[1 : call.words.index("run")]).has("--directory", "--project", "-C"):
         return programs.unknown_program(call)
+    named = [".env"] if call.program == "pipenv" else inner.texts("--env-file")
+    loaded = envfile.load(call.site.project, call.tree, map(call.path, named), Dialect.DOTENV, call.env.get)
+    call.env = envfile.beneath(call.env, loaded) if named else call.env
+    if script := _own_script(call, rest[0].text):
+        return run_script(call.running(rest), f'{script} "$@"')
     system.supply(call, ["python"])
-    return programs.run(call.running(["python", *rest] if rest and rest[0].text.endswith(".py") else rest))
+    if inner.has("-m", "--module"):
+        return programs.run(call.running(["python", "-m", *rest]))
+    return programs.run(call.running(["python", *rest] if rest[0].text.endswith(".py") else rest))
+
+
+def _own_script(call: Call, name: str) -> str:
+    """The command that a Pipfile or PDM's table of scripts gives this name."""
+    file = PyProject.optional(call, "Pipfile" if call.program == "pipenv" else "pyproject.toml")
+    if file is None or call.program not in ("pipenv", "pdm"):
+        return ""
+    script = (file.table("scripts") or file.table("tool", "pdm", "scripts")).get(name)
+    if isinstance(script, dict) and len(script) == 1:
+        script = script.get("cmd") or script.get("shell")
+    return script if isinstance(script, str) and "{" not in script else ""
+
+
+def _is_installed_by_uv(manifest: PyProject | None) -> bool:
+    """uv installs the project's own code only where that is a package, or has some."""
+    if manifest is None or manifest.edited:
+        return True
+    return bool(
+        manifest.table("build-system") or {"package", "workspace", "sources"} & set(manifest.table("tool", "uv"))
+    )
 
 
 def _by_pip(call: Call, options: Options, operands: list[str], lists: list[str]) -> None:
@@ -141,7 +172,9 @@ def _by_lock_file(call: Call, options: Options) -> None:
     _install(call, wanted, compiles=True, on_own_python=call.program == "uv" and downloads)
     installed.note(call, wanted if locked else [*wanted, installed.ANYTHING], locked or ())
     if not options.has("--no-root", "--no-install-project", "--no-install-workspace", "--no-self"):
-        call.site.artifact.installs_project |= call.site.in_image
+        call.site.artifact.installs_project |= call.site.in_image and (
+            call.program != "uv" or _is_installed_by_uv(manifest)
+        )
         is_packaged = manifest.table("tool", "poetry").get("package-mode", bool(manifest.table("build-system")))
         if is_packaged and call.program == "uv" and manifest.table("tool", "uv").get("package", True):
             _install_project(call, manifest)

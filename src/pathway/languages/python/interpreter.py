@@ -5,15 +5,18 @@ from __future__ import annotations
 import re
 import sys
 from collections import deque
+from functools import partial
 
+from pathway import rules
 from pathway.engine import files, programs
 from pathway.engine.call import Call, Options, Status
 from pathway.formats import syntax
-from pathway.formats.source import Import
+from pathway.formats.source import Import, Read
 from pathway.languages import builds, interface, servers
 from pathway.languages.python import installed
+from pathway.languages.reading import reads
 from pathway.languages.reading.source import Source
-from pathway.model import paths
+from pathway.model import limits, paths
 from pathway.model.edit import Substitute
 from pathway.model.file import File
 from pathway.model.location import Location
@@ -63,6 +66,27 @@ class Importer:
                     self.call.site.need_file(dotted, found[1], at, "started")
                 return True
         return self._report_spill(dotted.partition(".")[0], at) or self._report_misplaced(dotted, at)
+
+    def report_missing(self, dotted: str, *, is_likely_own: bool = True) -> None:
+        """For a module that `start` did not find. A package may supply it, unless its name rules that out."""
+        call, top, written = self.call, dotted.partition(".")[0], dotted.replace(".", "/")
+        project, places = call.site.project, [paths.child(folder, written) for folder in self.folders]
+        call.site.step(call.location, dotted, "it is none of the project's modules here")
+        if not call.site.running or not all(map(is_known, places)) or self.has_other_paths:
+            return
+        if any(call.tree.expect(place + ending) for place in places for ending in (".py", "/__init__.py")):
+            return
+        elsewhere = (f"/{path}".endswith((f"/{written}.py", f"/{written}/__init__.py")) for path in project.modes)
+        if self.may_be_elsewhere and any(elsewhere):
+            return
+        gap = call.tree.gap(f"{places[0]}.py")
+        if not self.find(top, self.folders) and top not in rules.load("python")["own_modules"]:
+            lists = (path for path in project.modes if re.search(r"(requirements.*\.txt|\.lock)$", path))
+            asked = " ".join([*call.site.artifact.packages, *(project.text(p, limits.LOCK_FILE_BYTES) for p in lists)])
+            if not is_likely_own or top.lower() in asked.lower().replace("-", "_"):
+                return
+            gap = gap or "an installed package may have a module of this name"
+        call.site.missing_file(f"{written}.py", call.location, gap)
 
     def _report_misplaced(self, dotted: str, at: Location) -> bool:
         """The project has such a module, but inside a package, so that it goes by a longer name."""
@@ -144,12 +168,30 @@ class Importer:
                 self.may_be_elsewhere |= b"sys.path" in code
                 for item in builds.parsed(self.call, origin, imports):
                     self._follow(item, path, Location(origin, item.line), eager)
+        loaded = (
+            [self._with_helpers(item, loaded) for item in loaded] if any(i.module.getters for i in loaded) else loaded
+        )
         interface.judge(self.call, loaded)
         return loaded
 
+    def _with_helpers(self, item: interface.Loaded, loaded: list[interface.Loaded]) -> interface.Loaded:
+        """With what the module reads through functions that it imports."""
+        project, found = self.call.site.project, list(item.module.reads)
+        wanted = [each for each in builds.parsed(self.call, item.origin, imports) if each.names]
+        for other in loaded:
+            for getter in other.module.getters:
+                stem = paths.name(other.origin.removesuffix(".py").removesuffix("/__init__"))
+                if any(getter.name in each.names and each.specifier.endswith(stem) for each in wanted):
+                    calls = reads.calls_of(Source(project.read(item.origin), "python"), getter)
+                    found += project.remember(item.origin, getter, partial(tuple[Read, ...], calls))
+        return item._replace(module=item.module._replace(reads=tuple(found)))
+
     def _follow(self, item: Import, importer: str, at: Location, eager: bool) -> None:
         if item.names == (DJANGO_SETTINGS,) and not (chosen := self.call.env.get(DJANGO_SETTINGS)).lost:
-            item = item._replace(specifier=chosen.text)
+            if chosen.known:
+                item = item._replace(specifier=chosen.text)
+            elif chosen.present:  # the default may not be the one in use
+                eager = False
         level = len(item.specifier) - len(item.specifier.lstrip("."))
         folders = paths.ancestors(importer)[level : level + 1] if level else self.folders
         if item.eager or self.call.site.running:
@@ -157,8 +199,8 @@ class Importer:
 
 
 def interpreter(call: Call) -> Status:
-    if re.match(r"-m\w", "".join(call.words[1:2])):
-        call = call.running([call.argv[0], "-m", call.words[1][2:], *call.argv[2:]])
+    if joined := re.fullmatch(r"-[uBOsSEI]*m([\w.]*)", "".join(call.words[1:2])):
+        call = call.running([call.argv[0], "-m", *filter(None, [joined[1]]), *call.argv[2:]])
     options = Options(call.argv[1:], "-W -X", stop_at_operand=True)
     if not options.words or options.has("-c", "-V", "--version") or options.words[0] == "-":
         return programs.unknown_program(call, call.stdin.text if call.stdin else "")
@@ -168,6 +210,7 @@ def interpreter(call: Call) -> Status:
             return programs.run(inner)
         importer = Importer(call, [call.cwd])
         if not importer.start(target):
+            importer.report_missing(target, is_likely_own=False)
             return programs.unknown_program(inner)
     else:
         found = files.require(call, target, "started")
@@ -202,26 +245,3 @@ def imports(code: bytes) -> list[Import]:
         if len(texts) == 2 and texts[0] == DJANGO_SETTINGS and (settings := texts[1]):
             found.append(Import(settings, syntax.line(call), names=(DJANGO_SETTINGS,)))
     return found
-
-
-def serve(call: Call) -> Status:
-    entry = servers.entry_for(call)
-    if entry is None:
-        return programs.unknown_program(call)
-    servers.serve(call)
-    if call.site.running:
-        installed.need(call, call.program, call.location, "run")
-    options = servers.options_of(call, entry)
-    importer = Importer(call, [call.path(folder) for folder in (*options.texts(*entry.get("path_flags", ())), ".")])
-    for word in options.words if entry.get("application") else ():
-        if word[:1].isalpha() and (":" in word or word.endswith((".wsgi", ".asgi"))):
-            importer.start(word.partition(":")[0])
-    scripts = [word for word in options.words if word.endswith(".py")]
-    defaults = [] if options.has("--app") or call.env.get("FLASK_APP").present else entry.get("scripts", ())
-    for script in scripts or [name for name in defaults if call.tree.has(call.path(name))][:1]:
-        importer.may_be_elsewhere = True
-        importer.start(script.removeprefix("./").removesuffix(".py").replace("/", "."))
-    if "uvicorn.workers" in " ".join(call.words):
-        installed.need(call, "uvicorn", call.location, "named as the worker")
-    importer.run()
-    return None

@@ -59,17 +59,21 @@ def env_files(source: Source) -> Iterator[str]:
             yield found[1] or ""
 
 
-def _loading(source: Source, library: Library, holder: Node) -> tuple[Usage, str]:
+def _loading(source: Source, library: Library, holder: Node, inner: tuple[Node, ...] = ()) -> tuple[Usage, str]:
     """What follows when the library cannot fill this holder, and the code that asks it to."""
     name = syntax.text(syntax.field(holder, "name"))
-    for word in source.search(library["loader"].replace("<type>", name)):
+    for word in source.search(library["loader"].replace("<type>", name)) if "loader" in library else ():
         call = next((node for node in (word, *syntax.ancestors(word)) if node.type.startswith("call")), word)
         around = syntax.text(source.around(call, "functions") or call)
         if re.search(library.get("given", "").replace("<type>", name), around):
-            if library.get("raises"):
-                return Usage(Demand.REQUIRED, eager=True), ""
+            if _search(library, "raises", compact(call.text)):
+                return Usage(Demand.REQUIRED, library.get("at_import") or source.runs(call)), "".join(around.split())
             used = usage.of_expression(source, call)
             return Usage(used.demand, used.eager), "".join(around.split())
+    for token in source.tokens(name) if library.get("nests") else ():
+        outer = source.around(token, "holders")
+        if outer and outer not in inner and outer != holder and token == syntax.field(token.parent, "type"):
+            return _loading(source, library, outer, (*inner, holder))
     return Usage(Demand.REQUIRED), ""
 
 
@@ -99,7 +103,8 @@ def reads(source: Source) -> Iterator[Read]:
 
 def _fields(source: Source, node: Node) -> Iterator[Node]:
     for child in node.named_children:
-        if child.type in source.table["fields"]:
+        is_nested = syntax.text(syntax.field(child, "type")).startswith("struct")
+        if child.type in source.table["fields"] and not is_nested:
             yield child
         elif child.type not in (*source.table["functions"], *source.table["holders"]):
             yield from _fields(source, child)

@@ -11,7 +11,7 @@ from tree_sitter import Node
 
 from pathway.formats import syntax
 from pathway.formats.source import REFUSES_EMPTY, Module, Read, is_variable_name
-from pathway.languages.reading import addresses, declared, usage
+from pathway.languages.reading import addresses, declared, listed, usage
 from pathway.languages.reading.source import Source, compact, parameters_of, pattern
 from pathway.languages.reading.usage import Usage
 from pathway.model.need import Demand
@@ -50,19 +50,29 @@ def module_of(source: Source) -> Module:
             env_files.append(name)
         elif form["does"] == "set" or usage.is_assigned(source, node):
             assigned.append(name)
+        elif computed and (checked := list(listed.reads(source, node, computed))):
+            reads += checked
         elif computed and (getter := getter_around(source, node, computed, form["does"])):
             getters.append(getter)
             reads += calls_of(source, getter)
-        elif is_variable_name(name.replace(":", "_")):
+        elif is_variable_name((name := _variable(source, form, name)).replace(":", "_")):
             has_default = "unless" in form and re.search(form["unless"].replace("<name>", name).encode(), source.code)
             used = usage.OPTIONAL if has_default else _usage(source, node, form["does"])
             traits = frozenset(form.get("traits", "").split())
-            reads.append(used.read(form.get("prefix", "") + name, node, form.get("source", "process"), traits))
+            reads.append(used.read(name, node, form.get("source", "process"), traits))
     if "fills" in source.table and re.search(source.table["fills"].encode(), source.code):
         assigned.append("")
     reads.sort(key=lambda read: read.line)
     listens = tuple(addresses.listens(source))
     return Module(tuple(reads), listens, tuple(env_files), getters=tuple(getters), assigned=tuple(assigned))
+
+
+def _variable(source: Source, form: dict[str, str], key: str) -> str:
+    """The variable behind a library's key."""
+    if "prefixed_by" not in form or not key:
+        return form.get("prefix", "") + key
+    prefix = re.search(form["prefixed_by"], source.code.decode(errors="replace"))
+    return re.sub(r"[.-]", "_", f"{prefix[1]}_{key}" if prefix else key).upper()
 
 
 def _usage(source: Source, node: Node, does: str) -> Usage:

@@ -35,7 +35,7 @@ class Usage(NamedTuple):
 OPTIONAL, TESTED = Usage(Demand.OPTIONAL), Usage(Demand.OPTIONAL, tested=True)
 
 
-def _effect(source: Source, node: Node) -> tuple[str, Node, Node]:
+def effect_on(source: Source, node: Node) -> tuple[str, Node, Node]:
     """What is done with the value, past whatever only hands it on; then the value, and the expression that does it."""
     while True:
         whole, text = source.context(node)
@@ -49,15 +49,15 @@ def _effect(source: Source, node: Node) -> tuple[str, Node, Node]:
 def of_expression(source: Source, node: Node, depth: int = 0) -> Usage:
     if depth > _DEEPEST:
         return Usage(Demand.PLAIN)
-    effect, node, whole = _effect(source, node)
+    effect, node, whole = effect_on(source, node)
     match effect:
         case "binds" if name := _bound_name(whole):
             return of_binding(source, name, depth + 1)
         case "keeps" if used := _of_member(source, whole, depth + 1):
             return used
         case "is_unset" | "is_empty":
-            test = _whole_test(whole)
-            outcome = _outcome_of_test(source, test)
+            test = whole_test(whole)
+            outcome = outcome_of_test(source, test)
             return failing(source, test, outcome)._replace(refuses_empty=effect == "is_empty") if outcome else TESTED
         case "tests":
             return TESTED
@@ -102,7 +102,7 @@ def of_binding(source: Source, name: Node, depth: int = 0) -> Usage:
 
 def of_key(source: Source, name: Node, key: str, depth: int = 0) -> Usage | None:
     """The use of one key of an object. None where it is not used by that key."""
-    members = (_effect(source, node)[2] for node in _while_unchanged(source, name)[:200])
+    members = (effect_on(source, node)[2] for node in _while_unchanged(source, name)[:200])
     own = [node for node in members if syntax.text(node).endswith(f".{key}")][:_MOST_USES]
     if any(is_assigned(source, node) for node in own):
         return OPTIONAL
@@ -165,7 +165,7 @@ def _while_unchanged(source: Source, name: Node) -> list[Node]:
 
 def _of_member(source: Source, pair: Node, depth: int) -> Usage | None:
     """For `settings = { key: value }`: how `settings.key` is used."""
-    effect, _, binding = _effect(source, pair.parent or pair)
+    effect, _, binding = effect_on(source, pair.parent or pair)
     name, key = _bound_name(binding), syntax.text(pair.named_children[0]).strip("\"'")
     if effect != "binds" or name is None or name.type != "identifier" or depth > 4 or source.is_conditional(name):
         return None
@@ -187,7 +187,7 @@ def _is_harmless(source: Source, node: Node) -> bool:
     return False
 
 
-def _whole_test(test: Node) -> Node:
+def whole_test(test: Node) -> Node:
     """The condition of which this test alone is enough."""
     while (above := test.parent) is not None:
         if above.type != "parenthesized_expression" and syntax.text(syntax.field(above, "operator")) not in (
@@ -199,7 +199,7 @@ def _whole_test(test: Node) -> Node:
     return test
 
 
-def _outcome_of_test(source: Source, test: Node) -> str:
+def outcome_of_test(source: Source, test: Node) -> str:
     """What the `if` around a test does on no further condition: "stops", "returns_error", or neither."""
     pending = [syntax.field(test.parent, "consequence")] if test == syntax.field(test.parent, "condition") else []
     while pending and (step := pending.pop(0)) and step.type not in source.table["branches"]:

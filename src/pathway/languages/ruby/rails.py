@@ -152,3 +152,16 @@ def thruster(call: Call) -> Status:
     inner.env = call.env.set({"PORT": port("TARGET_PORT", "3000")})
     system.may_supply(call)
     return programs.run(inner)
+
+
+def worker(call: Call) -> Status:
+    options = Options(call.argv[1:], "-e --environment -r --require -C --config")
+    required = options.text("-r", "--require")
+    if required.endswith(".rb") and (found := files.require(call, required, f"loaded by {call.program}")):
+        interface.judge(call, interpreter.load(call, [found.path]))
+    elif not required and call.site.running and call.find("config/application.rb"):
+        _boot(call, _environment(call, options.text("-e", "--environment")), serves=False)
+    else:
+        return programs.unknown_program(call)
+    call.machine.ran_unknown = True
+    return None

@@ -104,6 +104,7 @@ def _judge(settings: Settings) -> Bundle | None:
         if (file := call.tree.find(paths.child(settings.root, name))) and file.lost:
             call.site.need(name, Kind.FILE, at, (*file.trail, Hop(Stage.CONSUMER, at, "asked for by a page")))
     if settings.flag("platform") == "node" or "node" in settings.text("platform"):
+        bundle.server_reads = [(found.read, found.path) for found in sources.reads() if found.proven]
         return bundle
     supply = Supply(settings, sources.origin_of(settings.env_dir))
     bundle.file_values = {

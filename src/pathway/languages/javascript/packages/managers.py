@@ -77,12 +77,14 @@ def manager(call: Call) -> Status:
         return _run_tool(call, [*started, *passed_on]) if call.program == "bun" else programs.unknown_program(call)
     if package.file.lost and not (verb in _INSTALLS and (rest or is_workspace)):
         call.site.need_file("package.json", package.file, call.location, f"read by {call.program}")
+    if call.program == "bun" and verb in ("test", "build"):  # its own commands, whatever the scripts are called
+        return programs.unknown_program(call)
     if verb in _INSTALLS:
         for script in install(call, package, options, verb) if not (package.file.lost and rest) else ():
             run_package_script(call, package, script, hooks=False)
         return None
     filters = options.texts("--filter", "-F", "--workspace", *(["-w"] if is_npm else []))
-    everywhere = options.has("-r", "--recursive", "--workspaces", "-ws")
+    everywhere = options.has("-r", "--recursive", "--workspaces", "-ws", "--parallel")
     words = [*options.operands, *passed_on]
     if (
         call.program == "pnpm"

@@ -10,7 +10,7 @@ from tree_sitter import Node
 from pathway.formats import syntax
 from pathway.formats.source import Read, is_variable_name
 from pathway.languages.javascript.syntax.script import CASTS, Script, key_of, literal, outermost, unwrapped
-from pathway.languages.reading import usage
+from pathway.languages.reading import listed, usage
 from pathway.languages.reading.reads import GETTER, calls_of, getter_around
 from pathway.languages.reading.source import parameters_of
 from pathway.model.edit import Substitute
@@ -34,6 +34,14 @@ def find(script: Script) -> Iterator[Read]:
         for node in script.tokens(word):
             if node.type in ("identifier", "meta_property", "member_expression"):
                 yield from _from_owner(script, node, _Route(source))
+
+    for token in (token for side in ("private", "public") for token in script.tokens(f"$env/dynamic/{side}")):
+        statement = next((up for up in syntax.ancestors(token) if up.type == "import_statement"), token)
+        for name in (
+            each.named_children[-1] for each in syntax.descendants(statement) if each.type == "import_specifier"
+        ):
+            for reference in script.references(name):
+                yield from _from_env(script, reference, _Route("process", frozenset({"server"})))
 
 
 def _substitute(node: Node, new: str) -> Substitute:
@@ -148,7 +156,12 @@ def _from_env(script: Script, node: Node, route: _Route) -> Iterator[Read]:
 
 
 def _through_getter(script: Script, expression: Node, route: _Route) -> Iterator[Read]:
-    if getter := getter_around(script, expression, syntax.text(syntax.field(expression, "index"))):
+    key = syntax.text(syntax.field(expression, "index"))
+    if checked := list(listed.reads(script, expression, key)):
+        yield from (
+            read._replace(source=route.source, traits=read.traits | route.traits | {"server"}) for read in checked
+        )
+    elif getter := getter_around(script, expression, key):
         getter = getter._replace(source=route.source, traits=getter.traits | route.traits | {GETTER})
         yield getter
         yield from calls_of(script, getter)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from tree_sitter import Node
@@ -32,6 +33,12 @@ def find(script: Script) -> Iterator[Read]:
                 for read in _fields(script, shape, call, source, set()):
                     if own := source or _gathered_from(script, read.name):
                         yield _as_transformed(script, read._replace(source=own), transforms)
+    for library in script.table["schemas"]["calls"]:
+        for call, arguments in (
+            script.calls(library["name"]) if re.search(library["with"].encode(), script.code) else ()
+        ):
+            given = next(iter(arguments[library["position"] :]), None)
+            yield from (read for read in _fields(script, given, call, "process", {"server"}) if read.name.isupper())
     for module in ("$env/static/public", "$env/static/private"):
         for token in script.tokens(module):
             statement = next((node for node in syntax.ancestors(token) if node.type == "import_statement"), token)
