@@ -43,7 +43,8 @@ SOURCES = {
     "environs": (PYTHON, "from environs import Env\nenv = Env()\na = env.int('NEEDED')\nb = env.bool('SPARE', False)"),
     "a list in Python": (
         PYTHON,
-        "import os\nlacking = [k for k in ['NEEDED'] if not os.getenv(k)]\nos.getenv('SPARE')\nif lacking:\n    raise E",
+        "import os\nlacking = [k for k in ['NEEDED'] if not os.getenv(k)]\nos.getenv('SPARE')\n"
+        "if lacking:\n    raise E",
     ),
     "a helper that raises again": (
         PYTHON,

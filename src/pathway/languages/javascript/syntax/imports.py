@@ -17,7 +17,7 @@ _STATEMENT = re.compile(
     rb"""(?:(?P<names>(?:type\s+)?(?:[\w$]+\s*,?\s*)?(?:\*\s*(?:as\s+[\w$]+)?|\{[^{}]*\})?)\s*from\s*)?"""
     rb"""["'](?P<specifier>[^"'\n]+)["']|//.*|/\*[\s\S]*?\*/|`[^`]*`|"[^"\n]*"|'[^'\n]*'"""
 )
-_ONLY_TYPES = re.compile(rb"type\s+[\w{*][\s\S]*|\{(\s*type\s+[^,}]+,?)+\s*\}")
+_ONLY_TYPES = re.compile(rb"type\s+[\w{*][\s\S]*|\{(?:\s*+type\s[^,}]++,?)++\s*\}")
 # Stands for imports whose targets are computed, so that any source file may be among them.
 ANY_MODULE = "*"
 
@@ -46,8 +46,9 @@ def is_erased(source: bytes, path: str, line: int) -> bool:
         return False
     text = b"\n".join(source.split(b"\n")[line - 1 :])
     clause = re.match(rb"import ([\w\s{},*$]+?) from", text)
+    body = text.partition(b"\n")[2]
     for name in re.findall(rb"[\w$]+", clause[1]) if clause else ():
-        if name + b"(" in text or b" <" + name + b" " in text or re.search(re.escape(name) + rb"\.[a-z]", text):
+        if name + b"(" in text or name + b"." in body or any(b" <" + name + end in text for end in (b" ", b">", b"\n")):
             return False  # a plain use as a value, which spares parsing the file
     script = Script(source, path)
     statements = [s for s in script.root.children if s.type == "import_statement" and syntax.line(s) == line]
