@@ -147,7 +147,8 @@ def need_reads(call: Call, env: Environment, reads: list[tuple[Read, str]]) -> N
             found, key=lambda pair: (pair[0].demand is Demand.REQUIRED and pair[0].eager, pair[0].demand)
         )
         value = env.get(spelt.get(name, name) if "any-case" in read.traits else name)
-        skipped = "skippable" in read.traits and not env.get("SKIP_ENV_VALIDATION").lost
+        switch = env.get("SKIP_ENV_VALIDATION")
+        skipped = "skippable" in read.traits and (switch.present or (value.lost and not switch.lost))
         skipped = skipped or ("or-flag" in read.traits and len(call.argv) > 1)
         # What fails only inside some function may belong to a feature that this deployment never uses.
         required = read.demand is Demand.REQUIRED and read.eager and not skipped
