@@ -103,11 +103,13 @@ def start(site: Site, image: Image, container: Container) -> frozenset[int] | No
         fitness.check_health(call, image, container)
     if not container.host_network:
         check_ports(site, machine, container.ports)
+        fitness.check_health_host(call, image, container)
     if not _shows_its_ports(machine):
         return None
     served = frozenset(int(item.port.text) for item in machine.listeners)
     if not container.host_network:
         fitness.check_health_port(call, image, container, served)
+
     return served
 
 

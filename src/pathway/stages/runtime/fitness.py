@@ -9,7 +9,8 @@ from pathway.engine import programs
 from pathway.engine.call import Call
 from pathway.engine.products import Container, Image, Startup
 from pathway.engine.system import users
-from pathway.model.edit import Substitute
+from pathway.languages.servers import OWN_HOST_NAME
+from pathway.model.edit import InsertLine, Substitute
 from pathway.model.location import Location
 from pathway.model.need import COMPUTED_FLAGS, Kind
 from pathway.model.trail import Hop, Loss, Stage
@@ -79,3 +80,19 @@ def check_health_port(call: Call, image: Image, container: Container, served: fr
             call.site.broken(
                 ports[0], Kind.PORT, Loss("port-mismatch", probe.location, defect, f"use {right}", edits, False)
             )
+
+
+def check_health_host(call: Call, image: Image, container: Container) -> None:
+    """A server that binds the container's name does not answer on loopback."""
+    listeners = call.machine.listeners
+    if not listeners or any(item.host.text != OWN_HOST_NAME for item in listeners):
+        return
+    for probe in ((image.health,) if image.health else ()) if container.health is None else container.health:
+        if re.search(r"(localhost|127\.0\.0\.1)[:/]", " ".join(probe.words)):
+            defect = "the server binds HOSTNAME, which is the container's name, but the health check asks loopback"
+            edits = (InsertLine(probe.location, "ENV HOSTNAME=0.0.0.0"),) if probe is image.health else ()
+            guess = "" if container.is_assumed else container.unset("HOSTNAME").doubt
+            if call.machine.ran_unknown:
+                guess = "another program of this container may answer there"
+            loss = Loss("listens-on-host-name", probe.location, defect, "set HOSTNAME=0.0.0.0", edits, guess=guess)
+            call.site.broken("HOSTNAME", Kind.PORT, loss)
