@@ -6,12 +6,14 @@ import re
 from collections.abc import Iterator, Sequence
 
 from pathway import rules
+from pathway.engine import references
 from pathway.engine.slips import is_slip
 from pathway.engine.walk import Site
 from pathway.model.edit import Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
+from pathway.model.value import is_known
 from pathway.rules import derived, names
 
 _START_ANOTHER = ("run", "exec")  # what follows their first operand is another program's
@@ -30,12 +32,55 @@ def check(site: Site, words: Sequence[str], at: Location) -> None:
         _refuse(site, first, Loss("command-refused", at, defect, "start an instruction of its own with it"))
     elif first in rules.load("commands")["checked_flags"]:
         _check_flags(site, ["docker-compose", *words[2:]] if list(words[:2]) == ["docker", "compose"] else words, at)
+    if first in ("docker", "helm", "gcloud", "aws") and site.pipeline.in_ci and not site.in_image:
+        _check_arguments(site, words, at)
 
 
-def check_remote(site: Site, script: str, start: Location) -> None:
-    """Of a script that runs on a server, only the spelling can be judged."""
-    for found in re.finditer(r"(?m)(?:^|&&|;)[ \t]*(?:sudo )?((?:docker|helm|kubectl)(?:\\\n|[^\n;&|'\"#])*)", script):
-        check(site, found[1].replace("\\\n", " ").split(), start.down(script.count("\n", 0, found.start(1))))
+def _line_with(site: Site, text: str, at: Location) -> Location:
+    return next((at.down(n) for n in range(40) if text in site.project.line(at.down(n))), at)
+
+
+def _check_arguments(site: Site, words: Sequence[str], at: Location) -> None:
+    table, program = rules.load("commands"), words[0]
+    verb, operands = " ".join(words[:2]), [word for word in words[2:] if not word.startswith("-")]
+    if verb in ("docker push", "docker tag", "helm push") and operands:
+        references.check(site, operands[-1].removeprefix("oci://").rstrip("/"), at, pushed=verb == "docker push")
+    if verb == "docker build" or list(words[:3]) == ["docker", "buildx", "build"]:
+        _check_build(site, words[words.index("build") + 1 :], at)
+    if program == "helm" and words[1:] and words[1] in table["helm_lacks"]:
+        _refuse(site, verb, Loss("command-refused", at, f"there is no {verb}", f"use {table['helm_lacks'][words[1]]}"))
+    for word, following in zip(words, [*words[1:], ""], strict=True):
+        flag, equals, value = word.partition("=")
+        value = value if equals else following
+        if flag in table["split_at_commas"].get(program, ()) and not value.startswith("^") and "{" not in value:
+            first, *rest = re.split(r"(?<!\\),", value)
+            if "=" in first and any(entry and is_known(entry) and "=" not in entry for entry in rest):
+                name = first.partition("=")[0]
+                line, edits = _line_with(site, f"{name}=", at), tuple[Substitute, ...]()
+                if program == "gcloud" and value.count("=") == 1 and "|" not in value and "@" not in value:
+                    edits = (Substitute(line, f"{name}=", f"^@^{name}="),)
+                remedy = "start the list with ^@^, and part it with @" if program == "gcloud" else "write \\, for it"
+                defect = f"{flag} splits at every comma, so a part of a value becomes an entry with no name"
+                _refuse(site, flag, Loss("command-refused", line, defect, remedy, edits, safe=False))
+        elif program == "aws" and flag in table["aws_takes_json"] and re.fullmatch(r"[\w./-]+\.json", value):
+            line = _line_with(site, value, at)
+            defect, edits = (
+                f"{flag} reads its value as JSON, and not as a path",
+                (Substitute(line, value, f"file://{value}"),),
+            )
+            _refuse(site, flag, Loss("command-refused", line, defect, "put file:// before it", edits))
+
+
+def _check_build(site: Site, words: Sequence[str], at: Location) -> None:
+    flags = derived.table("programs/derived/flags")["commands"]["docker buildx build"].split()
+    valued = {flag[:-1] for flag in flags if flag.endswith("=")} | {"-t", "-f", "-o", "-m", "-c"}
+    pairs = list(zip(["", *words], words, strict=False))
+    for tag in (word for before, word in pairs if before in ("-t", "--tag") and "--push" in words):
+        references.check(site, tag, at, pushed=True)
+    if not any(word == "-" or (before not in valued and not word.startswith("-")) for before, word in pairs):
+        is_plain = "--help" not in words and not any(word in valued for word in words[-1:])
+        defect, guess = "docker build is given no context", "" if is_plain else "a value may be missing instead"
+        _refuse(site, "context", Loss("command-refused", at, defect, "add the folder, such as a dot", guess=guess))
 
 
 def _refuse(site: Site, subject: str, loss: Loss) -> None:
@@ -55,13 +100,13 @@ def _check_flags(site: Site, words: Sequence[str], at: Location) -> None:
     for flag in (flag for flag in given if flag.startswith("--") and flag not in spelt):
         near = next((other for other in sorted(spelt) if is_slip(flag, other)), None)
         if near and not (words[0] == "apk" and near.startswith(flag)):  # getopt takes the start of a flag
-            line = next((at.down(n) for n in range(40) if flag in site.project.line(at.down(n))), at)
+            line = _line_with(site, flag, at)
             edits = (Substitute(line, flag, near),)
             _refuse(site, flag, Loss("command-refused", line, f"{command} has no flag {flag}", f"write {near}", edits))
     letters = "".join(flag for flag in given if re.fullmatch("-[a-z]+", flag))
     asks = all(short in letters or long in given for short, long in (("i", "--interactive"), ("t", "--tty")))
     if asks and words[0] == "docker" and site.pipeline.in_ci and "d" not in letters and "--detach" not in given:
-        without = (Substitute(at, " -it ", " -i "),) * (" -it " in site.project.line(at))
+        without = (Substitute(at, " -it ", " -i "),) if " -it " in site.project.line(at) else ()
         defect = f"{command} asks for a terminal, and a CI step has none"
         _refuse(site, "--tty", Loss("command-refused", at, defect, "leave out -t", without))
 
@@ -73,5 +118,6 @@ def _own_flags(words: Sequence[str], command: str, valued: set[str]) -> Iterator
             return
         if word.startswith("-") and not is_value:
             yield word.partition("=")[0]
-        operands += not word.startswith("-") and not is_value
+        elif not is_value:
+            operands += 1
         is_value = not is_value and (word in valued or word in ("-e", "-v", "-p", "-w", "-u", "-f", "-n"))

@@ -60,3 +60,12 @@ def repository_on(root: Path, host: str) -> str:
     remotes = sorted(text(root, "remote", "-v").splitlines(), key=lambda row: not row.startswith("origin\t"))
     found = (re.search(rf"[/@]{re.escape(host)}(?::\d+)?[:/](\S+?)(?:\.git)?/? ", row) for row in remotes)
     return next((match[1] for match in found if match), "")
+
+
+def remote_branches(root: Path) -> list[str]:
+    """The branches of origin, or none where this clone may not have them all."""
+    if not text(root, "config", "--get", "remote.origin.fetch").startswith("+refs/heads/*"):
+        return []
+    names = text(root, "for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin").split()
+    # A CI system fetches one branch, and leaves no HEAD among them.
+    return names if "HEAD" in names else []

@@ -3,24 +3,38 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from pathway import rules
 from pathway.engine import retired
 from pathway.engine.call import Call
-from pathway.model import paths
-from pathway.model.edit import Substitute
+from pathway.engine.products import Job
+from pathway.model.edit import Edit, InsertLine, Substitute
+from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 
 
+@dataclass(eq=False)
+class HostedJob(Job):
+    """A job of GitHub's, which has a say in each command that its runner starts."""
+
+    watch: Callable[[Call], None] = field(kw_only=True)
+    step: Location | None = None  # the one that is running
+
+
+def step_before(call: Call, text: str) -> tuple[Edit, ...]:
+    """The edit that adds a step of one line before the running one."""
+    at = call.machine.job.step if isinstance(call.machine.job, HostedJob) else None
+    return (InsertLine(at, f"- {text}"),) if at and call.site.project.line(at).lstrip().startswith("- ") else ()
+
+
 def check(call: Call) -> None:
     here, name = call.machine.system, call.words[0]
-    if name == "git" and here.reference:
-        _need_repository(call)
-    elif name == "gh" and here.reference:
-        _need_token(call)
-    elif here.reference and " ".join(call.words[:2]) in rules.load("permissions")["root_only"]:
+    if isinstance(call.machine.job, HostedJob) and not call.site.in_image:
+        call.machine.job.watch(call)
+    if here.reference and " ".join(call.words[:2]) in rules.load("permissions")["root_only"]:
         _need_sudo(call)
     if (
         name not in here.lacks
@@ -39,33 +53,12 @@ def check(call: Call) -> None:
         user = call.purpose or "this step"
         defect = f"{user} runs {name}, but {here.reference} does not have it and no earlier step sets it up"
         guess = "the step goes on without its output" if call.status_is_dropped else ""
-        loss = Loss("program-missing", call.location, defect, f"set {name} up in a step before this one", guess=guess)
+        if name in rules.load("actions/prerequisites")["dropped"]["programs"]:
+            guess = "older runners had it, and a later one may again"
+        step = rules.load("actions/prerequisites")["set_up_by"].get(name)
+        edits, remedy = step_before(call, step) if step else (), f"set {name} up in a step before this one"
+        loss = Loss("program-missing", call.location, defect, remedy, edits, safe=False, guess=guess)
         call.site.broken(name, Kind.PROGRAM, loss, fatal=True)
-
-
-def _need_repository(call: Call) -> None:
-    verb = "".join(call.words[1:2])
-    is_bare = call.cwd == paths.CHECKOUT and not call.tree.names(call.cwd) and not call.tree.expect(f"{call.cwd}/.git")
-    if verb not in rules.load("commands")["need_a_repository"] or not is_bare or call.may_fail or call.output_is_taken:
-        return
-    if not re.search("git (init|clone)|gh repo clone", call.site.project.text(call.location.path)):
-        defect = f"git {verb} needs a repository, and this job has not checked one out"
-        loss = Loss("not-fetched", call.location, defect, "add actions/checkout before this step")
-        call.site.broken("git", Kind.RESOURCE, loss, fatal=True)
-
-
-def _need_token(call: Call) -> None:
-    is_set = any(not call.env.get(name).lost for name in ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN"))
-    is_local = call.words[1:2] in (["--version"], ["auth"], ["config"], [])
-    if (
-        not is_set
-        and not is_local
-        and not call.may_fail
-        and "gh auth" not in call.site.project.text(call.location.path)
-    ):
-        remedy = "add `GH_TOKEN: ${{ github.token }}` to the step's env"
-        loss = Loss("ci-variable-missing", call.location, "gh refuses to run in a workflow without GH_TOKEN", remedy)
-        call.site.broken("GH_TOKEN", Kind.RESOURCE, loss, fatal=True)
 
 
 def _need_sudo(call: Call) -> None:

@@ -6,13 +6,14 @@ import re
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from pathway import rules
 from pathway.engine import envfile, programs
 from pathway.engine.call import Call, Machine
 from pathway.engine.expansion import expand
 from pathway.engine.outside import DEFAULT_BRANCH, OTHER_REFS, Keeper, Kept
 from pathway.engine.shell.interpreter import Shell
 from pathway.engine.walk import Site, Walk
-from pathway.formats import document
+from pathway.formats import document, gitlab_rules
 from pathway.formats.document import Node, overlay
 from pathway.formats.dotenv import Dialect
 from pathway.formats.interpolation import compose_word
@@ -21,7 +22,7 @@ from pathway.model.environment import Environment
 from pathway.model.errors import InputError
 from pathway.model.layers import Copied, Dropped, Possible, Unknown
 from pathway.model.location import Location
-from pathway.model.need import Artifact, Demand
+from pathway.model.need import Artifact, Demand, Kind
 from pathway.model.paths import in_checkout
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.value import Value, hole, is_known, unknown
@@ -156,6 +157,9 @@ class GitLab:
     def _run_job(self, name: str, job: Node, earlier: list[str]) -> None:
         machine = runner.new_job(self.site, name, job.heading, runner.cloned(self.site))
         env = runner.open_environment(("CI_", "GITLAB_"), "it may be one of the project's CI/CD variables")
+        starts = self._starts(job)
+        unset = set.intersection(*map(set, starts)) if starts else set()
+        env = env.set({name: Value("") for name in unset if not any(start[name] for start in starts)})
         env = self._variables(self._variables(env, self.root["variables"]), job["variables"])
         chosen = [key for rule in (*job["rules"], *self.root["workflow"]["rules"]) for key in rule["variables"].mapping]
         env = env.set(
@@ -187,10 +191,34 @@ class GitLab:
         if name == "pages" or job["pages"]:
             programs.publish(shell.call, "Pages deploy")
         if site.pipeline.shipments > shipments:
+            if not starts:
+                defect = f"this is never true: no kind of pipeline passes the rules of {name}"
+                loss = Loss("condition-never-true", job["rules"].heading, defect, "test what such a pipeline has")
+                site.broken(name, Kind.RESOURCE, loss._replace(guess="it may be switched off on purpose"))
             self._note_kept(
                 site.unless("a part from elsewhere may set it", self.has_remote_parts), job, env, first_need
             )
         self.finished[name] = (job, machine, shell.variables.exported)
+
+    def _starts(self, job: Node) -> list[dict[str, str]]:
+        """The kinds of pipeline in which the job may run, each as its predefined variables."""
+
+        def passes(node: Node, start: dict[str, str]) -> bool:
+            def lookup(name: str) -> str | None:
+                return hole(name) if start.get(name, "*") == "*" else start[name] or None
+
+            for rule in self._lines(node, [10_000]):
+                holds = gitlab_rules.holds(rule["if"].text, lookup) if rule["if"] else True
+                if rule["when"].text != "never" and holds is not False:
+                    return True
+                if holds and not (rule["changes"] or rule["exists"]):
+                    return not rule["if"] and len(list(node)) == 1  # a job that is plainly switched off
+            return False
+
+        starts = rules.load("actions/events")["gitlab"].values()
+        return [
+            start for start in starts if passes(self.root["workflow"]["rules"], start) and passes(job["rules"], start)
+        ]
 
     def _note_kept(self, site: Site, job: Node, env: Environment, first_need: int) -> None:
         """The settings that a shipping job's script spells out, and those that a program which it runs requires."""

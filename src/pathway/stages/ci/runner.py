@@ -19,7 +19,10 @@ from pathway.stages.checkout import Checkout, outside
 
 
 def new_job(site: Site, name: str, at: Location, tree: Tree) -> Machine:
-    job = Job(name, at)
+    return start(site, Job(name, at), tree)
+
+
+def start(site: Site, job: Job, tree: Tree) -> Machine:
     site.walk.jobs.append(job)
     return Machine(tree, job)
 

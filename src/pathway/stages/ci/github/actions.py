@@ -19,14 +19,14 @@ from pathway.model.layers import Copied, Dropped, Possible, Unknown
 from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.tree import Tree, has_wildcard
-from pathway.model.value import Value, hole, is_known, unknown
+from pathway.model.value import Value, is_known, unknown
 from pathway.rules.actions import Action
 from pathway.rules.actions import action as known_action
 from pathway.stages.checkout import Checkout, uses_large_files
-from pathway.stages.ci.github import helm_action, image_action, prerequisites, toolchains
+from pathway.stages.ci.github import helm_action, image_action, prerequisites, ssh_actions, token, toolchains
 from pathway.stages.ci.github import inputs as action_inputs
 from pathway.stages.ci.github.scope import Scope, truth
-from pathway.stages.ci.github.state import JobState
+from pathway.stages.ci.github.state import Clone, JobState
 from pathway.stages.docker import bake
 from pathway.stages.runtime import container, deploy_commands, ecs
 
@@ -54,7 +54,8 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
     if facts is not None:
         action_inputs.check(call, scope, step, facts, inputs)
     toolchains.set_up(call, step, inputs)
-    prerequisites.of_action(call, scope, step, name, inputs)
+    token.check_action(job, scope, name, inputs)
+    prerequisites.of_action(job, call, scope, name, inputs)
     retired.check(scope.wiring, "action", step["uses"].text.lower(), step["uses"].location)
 
     def is_among(kind: str) -> bool:
@@ -62,6 +63,8 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
 
     if name in table["helm"]:
         helm_action.run(call, inputs, table["helm"][name])
+    if name in table["ssh"]:
+        ssh_actions.run(call, step, scope, inputs, table["ssh"][name])
     if name in table["builders"]:
         image_action.build(call, step, scope, table["builders"][name])
     elif action := _ACTIONS.get(name):
@@ -76,10 +79,8 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
     if facts is None or facts.open_outputs or (facts.major is None and name != "docker/metadata-action"):
         return None
     outputs = {output: unknown(f"steps.{step['id'].text}.{output}") for output in facts.outputs}
-    images = re.split(r"[,\s]+", inputs.get("images", Value("")).text.strip())
-    if name == "docker/metadata-action" and all(re.fullmatch(r"[^=#]+", image) for image in images):
-        # Commas part an action's tags as well as lines do, and keep them one word in a script.
-        outputs["tags"] = Value(",".join(f"{image.lower()}:{hole('tag')}" for image in images))
+    if name == "docker/metadata-action":
+        outputs |= image_action.metadata(scope, inputs)
     return outputs
 
 
@@ -104,9 +105,15 @@ def _checkout(job: JobState, step: Node, scope: Scope) -> None:
     inputs, project = step["with"], scope.site.project
     folder = paths.resolve(paths.CHECKOUT, scope.text(inputs["path"]) or ".")
     other_source = inputs["repository"] and "github." not in inputs["repository"].text
-    own = ("", "main", "master", *scope.triggers.on["push"]["branches"].texts)
-    other_branch = is_known(ref := scope.text(inputs["ref"])) and ref not in own
-    if other_source or other_branch or scope.is_foreign or not is_known(folder):
+    own = ("", "main", "master", *(trigger.field(("ref_name",)) for trigger in scope.run.triggers))
+    other_branch = is_known(ref := scope.text(inputs["ref"])) and ref.removeprefix("refs/heads/") not in own
+    pushes_with = (
+        scope.value(inputs["ssh-key"] or inputs["token"]) if inputs["ssh-key"] or inputs["token"] else token.OWN
+    )
+    is_shallow = inputs["fetch-depth"].text in ("", "1") and not (inputs["fetch-tags"] or inputs["ref"])
+    keeps_none = inputs["persist-credentials"].text.lower() == "false"
+    job.clones[folder if is_known(folder) else "/"] = Clone(step, None if keeps_none else pushes_with, is_shallow)
+    if other_source or other_branch or scope.is_foreign or scope.run.is_rehearsal or not is_known(folder):
         job.machine.add(Unknown(folder if is_known(folder) else "/", "it comes from another repository or branch"))
         return
 
@@ -146,11 +153,11 @@ def _upload(job: JobState, step: Node, scope: Scope) -> None:
         for line in scope.text(inputs["path"]).split("\n")
         if line.strip()[:1] not in ("", "!")
     ]
-    hidden = None
+    fault = None
     if len(listed) == 1 and paths.name(listed[0]).startswith(".") and not inputs["include-hidden-files"]:
         defect = f"upload-artifact skips hidden files, and {paths.name(listed[0])} is one"
         edit = AddEntry(step.location, ("with",), "include-hidden-files", "true")
-        hidden = Loss(
+        fault = Loss(
             "artifact-missing",
             step.location,
             defect,
@@ -158,7 +165,11 @@ def _upload(job: JobState, step: Node, scope: Scope) -> None:
             (edit,),
             False,
         )
-    job.artifacts.uploaded[scope.text(inputs["name"]) or "artifact"] = (job.machine.tree, listed, hidden)
+    tree, is_plain = job.machine.tree, len(listed) == 1 and is_known(listed[0]) and not has_wildcard(listed[0])
+    if is_plain and tree.expect(listed[0]) is None and not (tree.gap(listed[0]) or scope.site.unsure):
+        defect = f"there is no {paths.shown(listed[0])} to upload, so a later job finds no artifact"
+        fault = Loss("artifact-missing", inputs["path"].location, defect, "name what the job makes")
+    job.artifacts.uploaded[scope.text(inputs["name"]) or "artifact"] = (job.machine.tree, listed, fault)
     job.artifacts.made |= job.machine.job.made if job.machine.job else set()
 
 
@@ -167,13 +178,15 @@ def _download(job: JobState, step: Node, scope: Scope) -> None:
     name, target = scope.text(inputs["name"]), paths.resolve(paths.CHECKOUT, scope.text(inputs["path"]) or ".")
     if job.machine.job is not None:
         job.machine.job.made |= artifacts.made
-    tree, listed, hidden = artifacts.uploaded.get(name, (Tree(), [], None))
+    tree, listed, fault = artifacts.uploaded.get(name, (Tree(), [], None))
     source = tree.find(listed[0]) if len(listed) == 1 and is_known(listed[0]) and not has_wildcard(listed[0]) else None
     if source is not None and source.present:
         hop = Hop(Stage.CI, step.location, f"downloaded as the artifact {name}")
         placed = target if source.folder else paths.child(target, paths.name(listed[0]))
-        job.machine.add(Copied(Tree(Dropped(tree, hidden)) if hidden else tree, listed[0], placed, hop))
+        job.machine.add(Copied(Tree(Dropped(tree, fault)) if fault else tree, listed[0], placed, hop))
         return
+    if fault and tree.expect(listed[0]) is None:
+        scope.wiring.broken(name, Kind.RESOURCE, fault)
     place = target if is_known(target) else paths.CHECKOUT
     job.machine.add((Possible if place == paths.CHECKOUT else Unknown)(place, "an artifact may hold it"))
     job.call(scope, step.location).may_write("the download", " ".join(listed), builds=False)

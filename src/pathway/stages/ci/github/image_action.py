@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
+from pathway.engine import references
 from pathway.engine.call import Call
 from pathway.engine.expansion import assignment
 from pathway.engine.products import BuildCall
@@ -16,9 +18,10 @@ from pathway.model.layers import Dropped
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.tree import Tree
-from pathway.model.value import Value, is_known, unknown
+from pathway.model.value import Value, hole, is_known, unknown
 from pathway.stages.checkout import Checkout, outside
 from pathway.stages.ci.github.scope import Scope, truth
+from pathway.stages.ci.github.triggers import Trigger
 from pathway.stages.docker import arguments, platforms
 from pathway.stages.docker.build import build_image
 
@@ -50,7 +53,7 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
     tree, named = call.tree, scope.text(given("file")).partition("\n")[0]
     context = call.path(written.removeprefix(_DEFAULT_CONTEXT).lstrip(":") or ".") if "://" not in written else written
     dockerfile = call.path(named) if named else paths.child(context, "Dockerfile")
-    if written.startswith(_DEFAULT_CONTEXT):
+    if written.startswith(_DEFAULT_CONTEXT) and not scope.run.is_rehearsal:
         tree, dockerfile = _git_context(call, step), paths.resolve(context, named or "Dockerfile")
     elif named and spelling and not call.tree.has(dockerfile):
         dockerfile = paths.resolve(context, named)
@@ -88,19 +91,72 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
         platforms=arguments.platforms([scope.text(given("platforms"))]),
     )
     if not spelling and step["uses"].text.startswith("docker/"):
+        for tag in build_call.tags:
+            references.check(call.site, tag, step.location, pushed=build_call.pushed)
         exports = re.search("type=(gha|local|registry)", scope.text(given("cache-to")))
-        wanted = "build for several platforms" if build_call.platforms[1:] else "export a cache" * bool(exports)
-        platforms.need_builder(call.site, call.machine.job, step.location, wanted)
+        if build_call.platforms[1:] or exports:
+            wanted = "build for several platforms" if build_call.platforms[1:] else "export a cache"
+            platforms.need_builder(call.site, call.machine.job, step.location, wanted)
+        if (
+            truth(scope.value(given("push")))
+            and given("tags")
+            and not (build_call.tags or outputs or scope.value(given("tags")).lost)
+        ):
+            loss = Loss(
+                "image-not-pushed",
+                given("tags").location,
+                "the image is pushed with no tag",
+                "give it one for every trigger",
+            )
+            call.site.broken("tag", Kind.RESOURCE, loss, fatal=True)
     if call.machine.job and (spelling or "username" in step["with"]):  # it logs in by itself
         call.machine.job.logins = None
     build_image(
         call.site,
         build_call,
         call.machine.job,
-        proviso="this workflow runs on the files of whoever calls it" * scope.is_foreign,
+        proviso="this workflow runs on the files of whoever calls it" if scope.is_foreign else "",
     )
     if outputs:
         call.may_write("the build", outputs)
+
+
+def metadata(scope: Scope, inputs: Mapping[str, Value]) -> dict[str, Value]:
+    """The tags that docker/metadata-action gives. One of them stands for all."""
+    images, lines, context = (inputs.get(key, Value("")).text.strip() for key in ("images", "tags", "context"))
+    entries = [
+        {key.strip(): text.strip() for key, _, text in (field.partition("=") for field in line.split(","))}
+        for line in lines.split("\n")
+        if line.strip() and not line.strip().startswith("#")
+    ]
+
+    def tag(trigger: Trigger) -> str:
+        kind = trigger.ref.split("/")[1]  # heads, tags, pull, or a hole
+        if not entries or not is_known(kind) or context == "git" or trigger.event == "pull_request_target":
+            return hole("tag")
+        made = [entry for entry in entries if _makes_a_tag(entry, kind, trigger.event)]
+        sure = (entry for entry in made if entry.get("enable", "true") == "true")
+        if kind != "heads" and any(entry.get("prefix", "").startswith("{{branch}}-") for entry in sure):
+            return "-" + hole("tag")
+        return hole("tag") if made else ""
+
+    names, tags = re.split(r"[,\s]+", images), set(scope.per_trigger(tag).values())
+    if not all(re.fullmatch(r"[^=#]+", name) for name in names):
+        return {}
+    shared = tags.pop() if len(tags) == 1 else hole("tag")
+    # Commas part an action's tags as well as lines do, and keep them one word in a script.
+    return {"tags": Value(",".join(f"{name.lower()}:{shared}" for name in names if shared))}
+
+
+def _makes_a_tag(entry: Mapping[str, str], kind: str, event: str) -> bool:
+    made = entry.get("type", "raw")
+    if entry.get("enable") == "false":
+        return False
+    if made in ("semver", "pep440", "match"):
+        return kind == "tags" or bool(entry.get("value"))
+    if made == "ref":
+        return {"branch": "heads", "tag": "tags", "pr": "pull"}.get(entry.get("event", ""), kind) == kind
+    return {"schedule": event == "schedule", "edge": kind == "heads"}.get(made, True)
 
 
 def _git_context(call: Call, step: Node) -> Tree:

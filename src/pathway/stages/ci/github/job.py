@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import json
+import re
 from dataclasses import replace
 
 from pathway import rules
 from pathway.engine import files, retired
+from pathway.engine.call import Call
 from pathway.engine.shell.interpreter import Shell
+from pathway.engine.system.runner import HostedJob
 from pathway.formats import document
 from pathway.formats.document import Node
+from pathway.formats.expression import Reference
 from pathway.model import limits, paths
 from pathway.model.edit import AddEntry, Edit, Substitute
 from pathway.model.environment import Environment
@@ -22,9 +27,11 @@ from pathway.rules import names
 from pathway.rules.actions import action as known_action
 from pathway.stages.checkout import outside
 from pathway.stages.ci import runner
-from pathway.stages.ci.github import actions, conditions, prerequisites, runner_files, toolchains
+from pathway.stages.ci.github import actions, prerequisites, rehearsal, runner_files, token, toolchains
 from pathway.stages.ci.github.scope import Context, Scope, Use, no_such, table, undeclared_input
 from pathway.stages.ci.github.state import Artifacts, JobState
+
+_SKIPPED: dict[str, Value] = {}  # the outputs of a step that a trigger keeps out
 
 
 def _step_outputs(declared: list[str], outputs: dict[str, dict[str, Value] | None]) -> Context:
@@ -35,6 +42,8 @@ def _step_outputs(declared: list[str], outputs: dict[str, dict[str, Value] | Non
             defect = f"the step {step} has not run yet" if is_later else f"no step of this job has the id {step}"
             return no_such("steps", step, declared, at, f"{defect}, so {name} is empty here")
         known = outputs[step.lower()]
+        if known is _SKIPPED and path[1:2] == ("outputs",):
+            return Value("")
         if len(path) == 3 and path[1] == "output":
             return no_such(step, "output", ["outputs"], at, f"a step has outputs, not output, so {name} is empty here")
         if len(path) == 2 and name not in ("outputs", "outcome", "conclusion", "*"):
@@ -56,30 +65,27 @@ def _step_outputs(declared: list[str], outputs: dict[str, dict[str, Value] | Non
 
 class JobRun(JobState):
     def __init__(self, scope: Scope, workflow: Node, job: Node, artifacts: Artifacts) -> None:
-        self.job, self.artifacts = job, artifacts
+        self.workflow, self.job, self.artifacts, self.clones = workflow, job, artifacts, {}
+        self.text = json.dumps([[step[key].text for key in ("uses", "run")] for step in job["steps"]])
         self.defaults = document.overlay(workflow["defaults"], job["defaults"])["run"]
         machines = " ".join(scope.text(node) for node in job["runs-on"]).lower()
         self.is_windows = "windows" in machines
         self.site = scope.site.unless("this job does not run on Linux", self.is_windows or "macos" in machines)
         self.site = self.site.unless("this job is allowed to fail", job["continue-on-error"].true)
-        self.machine = runner.new_job(
-            self.site,
-            job.key.text if job.key else "",
-            job.heading,
-            Tree(Put(paths.CHECKOUT, FOLDER), Removed(paths.CHECKOUT), outside()),
+        self.hosted = HostedJob(job.key.text if job.key else "", job.heading, shares_shell=False, watch=self._watch)
+        self.machine = runner.start(
+            self.site, self.hosted, Tree(Put(paths.CHECKOUT, FOLDER), Removed(paths.CHECKOUT), outside())
         )
-        self.step = job
+        self.step, self.in_step = job, scope
         self._missing_folders: set[str] = set()
-        self.machine.system = toolchains.of_runner("" if job["container"] else machines, job["runs-on"].location)
-        if self.machine.job is not None:
-            self.machine.job.shares_shell = False
-            self.machine.job.logins = {} if self.machine.system.reference and not scope.is_foreign else None
-            if self.machine.job.logins is not None and "KUBECONFIG" not in {
-                *workflow["env"].mapping,
-                *job["env"].mapping,
-            }:
-                self.machine.job.lacks = {"builder", "cluster"}
-            self.machine.job.architecture = self.machine.system.architecture
+        self.machine.system = toolchains.of_runner(
+            self.site.project, "" if job["container"] else machines, job["runs-on"].location
+        )
+        self.hosted.architecture = self.machine.system.architecture
+        if self.machine.system.reference and not scope.is_foreign:
+            self.hosted.logins = {}
+            if "KUBECONFIG" not in workflow["env"] and "KUBECONFIG" not in job["env"]:
+                self.hosted.lacks = {"builder", "cluster"}
         env = Environment(
             {name: Value(path) for name, path in (runner_files.PATHS | {"GITHUB_WORKSPACE": paths.CHECKOUT}).items()},
             self._unset,
@@ -87,6 +93,8 @@ class JobRun(JobState):
         if "self-hosted" in machines or job["container"]:
             env = env.doubted("the runner's own machine or container may set it")
             self.machine.add(Possible(paths.CHECKOUT, "the runner's own machine may have it"))
+        if scope.run.is_rehearsal:
+            env = env.doubted("a script of the project's may set it")
         self.outputs: dict[str, dict[str, Value] | None] = {}
         retired.check(scope.wiring, "runner", machines, job["runs-on"].location)
         granted = next((owner["permissions"] for owner in (job, workflow) if "permissions" in owner), scope.permissions)
@@ -99,7 +107,17 @@ class JobRun(JobState):
         )
         self.scope.value(job["container"]["image"], Use.HANDED_ON)
 
+    def _watch(self, call: Call) -> None:
+        token.check_command(self, self.in_step, call)
+        toolchains.check_command(self, call)
+
     def _unset(self, name: str) -> Value:
+        if name in rules.load("actions/events")["variables"]:
+            field = Reference(("github", name.removeprefix("GITHUB_").lower()))
+            # A script may well test a variable that no trigger of this workflow fills.
+            return replace(self.in_step, is_called=True).evaluate(
+                field, self.step.location, Use.TESTED, is_compared=True
+            )
         if names.is_a("ambient", name) or names.is_a("set_by_github", name):
             return unknown(name)
         source = f"${{{{ {'secrets' if names.is_secret(name) else 'vars'}.{name} }}}}"
@@ -124,7 +142,8 @@ class JobRun(JobState):
             inner = replace(scope, env=scope.env if depth else self.scope.env, may_export=self.scope.may_export)
             inner.site = inner.site.unless("this step is allowed to fail", step["continue-on-error"])
             inner, written = inner.with_env(step["env"]), None
-            with conditions.guarded(inner, step["if"]) as holds, inner.site.surviving_bad_input():
+            with rehearsal.guarded(inner, step["if"]) as (inner, holds), inner.site.surviving_bad_input():
+                self.in_step, self.hosted.step = inner, step.location
                 if holds is not False:
                     prerequisites.before_step(
                         self.machine, step, is_known_action=known_action(step["uses"].text) is not None
@@ -132,6 +151,8 @@ class JobRun(JobState):
                     written = (
                         self._use(step, inner, depth) if step["uses"] else self._run_script(step, inner, depth, holds)
                     )
+                elif scope.run.is_rehearsal:
+                    written = _SKIPPED
             outputs[step["id"].text.lower()] = written
             scope = replace(scope, env=self.scope.env.set(scope.env.variables) if depth else self.scope.env)
             if holds is None:
@@ -164,7 +185,8 @@ class JobRun(JobState):
             for name, node in step["with"].mapping.items()
         }
         home = Value(paths.child(paths.CHECKOUT, folder))
-        inner = scope.having(
+        self.text += self.site.project.text(path or "")
+        inner = replace(scope, is_called=True, flags=frozenset()).having(
             inputs=table(inputs, undeclared_input(inputs)),
             github=table({"action_path": home}, lambda path, _: unknown("github." + ".".join(path))),
         )
@@ -190,11 +212,14 @@ class JobRun(JobState):
                 self.machine.add(Removed(path))
         shell, first_step = Shell(call), len(self.site.walk.steps)
         runner.run_step(shell, text, step["run"].text_start, inlined)
+        rehearsal.check_shell_tests(
+            scope, step["run"], text, {own.location for own in self.site.walk.steps[first_step:]}
+        )
         ghosts = {
             name: value.dropped(self._scope_ends(name, at))
             for name, (value, at) in shell.variables.left_behind().items()
         }
-        exported = runner_files.written(call, "GITHUB_ENV", text, scope.choices)
+        exported = runner_files.written(call, "GITHUB_ENV", text, scope.run.choices)
         for name, value in exported.items() if not holds else ():
             # The step may be skipped, and the variable then keeps what it had.
             exported[name] = value if (earlier := self.scope.env.get(name)).lost else either(earlier, value)
@@ -205,12 +230,16 @@ class JobRun(JobState):
             self.doubt_variables(f"the step at {step.location} sets variables whose names are not known")
         unfollowed = next((own.name for own in self.site.walk.steps[first_step:] if own.gap), "")
         self.scope.may_export = f"{unfollowed} at {step.location}" if unfollowed else self.scope.may_export
-        outputs = runner_files.written(call, "GITHUB_OUTPUT", text, scope.choices)
+        outputs = runner_files.written(call, "GITHUB_OUTPUT", text, scope.run.choices)
+        # What a branch writes that these triggers do not take is no mistake in the output's name.
+        untaken = re.findall(r"""(?:echo|printf) +["']?([\w-]+)=""", text) if "GITHUB_OUTPUT" in text else ()
         is_open = (
             "" in outputs
             or shell.was_garbled
             or (not outputs and (unfollowed or any(word in text for word in rules.load("commands")["scripted"])))
         )
+        if re.search(r"(?i)github[._](ref|event|head_ref|base_ref)|inputs\.", json.dumps(step.plain())):
+            outputs = {name: unknown(name) for name in untaken} | outputs
         return None if is_open else {name.lower(): value for name, value in outputs.items()}
 
     def _working_folder(self, scope: Scope, node: Node) -> str:

@@ -50,7 +50,7 @@ def _fits(row: dict[str, Node], entry: Node, axes: dict[str, list[Node]]) -> boo
 
 
 def _context(row: dict[str, Node], keys: set[str]) -> Context:
-    def context(path: tuple[str, ...], at: Location) -> Value:
+    def context(path: tuple[str, ...], at: Location) -> Value | bool:
         if path[0].lower() not in keys:
             return no_such("matrix", path[0], keys, at, f"the matrix has no key {path[0]}, so it is empty here")
         node = Node({key.lower(): value for key, value in row.items()}, at)
@@ -60,6 +60,8 @@ def _context(row: dict[str, Node], keys: set[str]) -> Context:
             node = node[key if index else key.lower()]
         if not node:
             return Value("")
+        if isinstance(node.plain(), bool):
+            return node.true
         text = node.text if isinstance(node.value, str) and "${{" not in node.text else hole("matrix." + ".".join(path))
         return Value(text, (Hop(Stage.ORIGIN, node.location, "set in the matrix"),))
 

@@ -9,18 +9,18 @@ from dataclasses import replace
 from functools import lru_cache
 
 from pathway import rules
-from pathway.engine import command_line, files
+from pathway.engine import files
 from pathway.engine.call import Call, Machine
-from pathway.engine.shell import refusal
 from pathway.engine.system import runner
 from pathway.formats.document import Node
 from pathway.model import paths
-from pathway.model.edit import Substitute
+from pathway.model.edit import AddEntry, Substitute
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.value import Value, hole, is_known
-from pathway.stages.ci.github import permissions
+from pathway.stages.ci.github import token
 from pathway.stages.ci.github.scope import Scope
+from pathway.stages.ci.github.state import JobState
 from pathway.stages.docker import registries
 
 _INSTALLS = r"install|setup|enable|prepare|add |i -g|curl|wget|alias"
@@ -61,13 +61,13 @@ def _may_set_up(acts: str) -> tuple[frozenset[str], bool]:
     return frozenset(name for name, signs in provides.items() if re.search(signs, acts)), bool(logs_in)
 
 
-def of_action(call: Call, scope: Scope, step: Node, name: str, inputs: Mapping[str, Value]) -> None:
-    permissions.check_action(scope, step, name)
+def of_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Mapping[str, Value]) -> None:
+    step = job.step
     texts = {key: value.text.strip() for key, value in inputs.items()}
     facts = rules.load("actions/prerequisites")
     if name == "docker/login-action":
-        is_ours = texts.get("registry") == "ghcr.io" and permissions.is_own_token(step["with"]["password"])
-        lacking = permissions.lacking(scope, "packages", step, "a push to ghcr.io") if is_ours else None
+        is_ours = texts.get("registry") == "ghcr.io" and token.is_own(inputs.get("password", Value("")))
+        lacking = token.lacking(job, scope, "packages", "a push to ghcr.io") if is_ours else None
         registries.log_in(
             call.machine.job, hole("registry") if "registry-auth" in texts else texts.get("registry", ""), lacking
         )
@@ -75,8 +75,6 @@ def of_action(call: Call, scope: Scope, step: Node, name: str, inputs: Mapping[s
         _need_cached_lock(call, step, paths.name(name), texts)
     elif name in facts["versions_read_as_numbers"]:
         _need_quoted_version(scope, step, *facts["versions_read_as_numbers"][name])
-    elif name == "appleboy/ssh-action":
-        _check_remote_script(scope, step, texts)
 
 
 def _need_quoted_version(scope: Scope, step: Node, tool: str, key: str, misread: str) -> None:
@@ -102,42 +100,11 @@ def _need_cached_lock(call: Call, step: Node, action: str, texts: Mapping[str, s
         files.require(inner, named[0], f"read by {action}'s cache")
         return
     defect = f"{action}'s cache needs {locks[0]} at the root of the workspace, and fails without it"
-    elsewhere = call.site.project.by_name.get(locks[0], [])
+    elsewhere = call.site.project.by_name.get(locks[0], []) if call.tree.names(paths.CHECKOUT) else []
     remedy = f"add `cache-dependency-path: {elsewhere[0]}`" if elsewhere else "commit it, or take `cache` out"
     if not call.tree.names(paths.CHECKOUT):
         remedy = "check the project out first"
-    call.site.broken(locks[0], Kind.FILE, Loss("file-missing", inner.location, defect, remedy), fatal=True)
-
-
-def _check_remote_script(scope: Scope, step: Node, texts: Mapping[str, str]) -> None:
-    """It runs on a server, of which the files show nothing, and gets only the variables that `envs` lists."""
-    script = step["with"]["script"]
-    text, _ = scope.script(script)
-    refusal.is_readable(scope.site, text, script.text_start, script.location)
-    if "-it " not in text:  # the action may be told to ask for a terminal
-        command_line.check_remote(scope.site, text, script.text_start)
-    if (
-        texts.get("allenvs") == "true"
-        or not is_known(texts.get("envs", ""))
-        or re.search(r"(?m)(^|[;&] *)\s*(source|\.|eval|export \$)", text)
-    ):
-        return
-    passed = re.split(r"[,\s]+", texts.get("envs", "").upper())
-    for number, line in enumerate(text.split("\n")):
-        for name in re.findall(r"(?<!\\)\$\{?([A-Z_][A-Z0-9_]*)\b(?!:?-)", re.sub("'[^']*'|#.*", "", line)):
-            value = scope.env.variables.get(name)
-            if (
-                value
-                and value.trail
-                and name not in passed
-                and not re.search(rf"\b{name}=(?!\W*{name}\b)|<<\W*['\"]", text)
-            ):
-                at = script.text_start.down(number)
-                loss = Loss(
-                    "not-exported",
-                    at,
-                    f"{name} is set on the runner, but this script runs on the server",
-                    f"list {name} under `envs`",
-                )
-                scope.wiring.broken(name, Kind.VARIABLE, loss, value.trail)
-                passed.append(name)
+    edits = (AddEntry(step.location, ("with",), "cache-dependency-path", elsewhere[0]),) if elsewhere else ()
+    call.site.broken(
+        locks[0], Kind.FILE, Loss("file-missing", inner.location, defect, remedy, edits, False), fatal=True
+    )

@@ -13,14 +13,12 @@ from pathway.model.edit import Substitute
 from pathway.model.errors import Refused
 from pathway.rules.shapes import shapes
 
-_FUNCTIONS = ("contains", "startswith", "endswith", "format", "join", "tojson", "fromjson", "case")
-
 
 def _names(node: Expression) -> Iterator[str]:
     if isinstance(node, Reference):
         yield node.path[0].lower()
     elif isinstance(node, Operation):
-        yield from [node.name] if node.name.isalpha() and node.name not in _FUNCTIONS else ()
+        yield from [node.name] if node.name.isalpha() and node.name not in expression.FUNCTIONS else ()
         yield from (name for operand in node.operands for name in _names(operand))
 
 
@@ -31,9 +29,8 @@ def _in_expressions(node: Node, contexts: Sequence[str]) -> Iterator[Refused]:
     at = node.text_start
     for piece in [expression.parse(node.text)] if is_condition else expression.split(node.text):
         if isinstance(piece, str):
-            yield from [Refused(at, "an expression is never closed", "close it with }}")] * (
-                "${{" in piece and "}}" not in node.text.rpartition("${{")[2]
-            )
+            if "${{" in piece and "}}" not in node.text.rpartition("${{")[2]:
+                yield Refused(at, "an expression is never closed", "close it with }}")
             at = at.down(piece.count("\n")) if node.style == "|" else at
         elif piece == expression.MALFORMED:
             yield Refused(at, "an expression is not valid", "mend it; its texts go in single quotes")

@@ -3,29 +3,33 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from enum import Enum, auto
+from typing import TypeVar
 
 from pathway.engine.near_miss import closest
 from pathway.engine.outside import Keeper, Kept
 from pathway.engine.shell.words import inline
 from pathway.engine.slips import is_slip
 from pathway.engine.walk import Site
-from pathway.formats import expression
+from pathway.formats import evaluation, expression
 from pathway.formats.document import Node
-from pathway.formats.expression import Expression, Literal, Reference
+from pathway.formats.evaluation import Choice, Data, as_value, is_true
+from pathway.formats.expression import Expression, Literal, Operation, Reference
 from pathway.model import paths
 from pathway.model.edit import Substitute
 from pathway.model.environment import Environment
 from pathway.model.location import Location
 from pathway.model.need import Artifact, Demand, Kind
 from pathway.model.trail import Hop, Loss, Stage, losses
-from pathway.model.value import HOLE, SECRET, Value, computed_from, either, hole, join, unknown
-from pathway.stages.ci.github.triggers import Triggers
+from pathway.model.value import HOLE, SECRET, Value, hole, join, unknown
+from pathway.stages.ci.github.triggers import ANY, Trigger, repository
 
-Context = Callable[[tuple[str, ...], Location], Value]
+T = TypeVar("T")
+Context = Callable[[tuple[str, ...], Location], Data]
+Known = dict[tuple[str, ...], Data]  # what each reference of an expression gives, whatever the trigger
 _SHELL_REFERENCE = re.compile(r"(?<!\\)\$(?:\{(\w+)\}|(\w+))")
 
 
@@ -40,6 +44,7 @@ _BARE_EXPRESSION = re.compile(
 _ONLY_LOGGED = re.compile(r"\s*(#|(echo|printf)\b([^>|;&]*$|.*STEP_SUMMARY)|(if|elif|\[|case)\b)|.*\[ ")
 # The runner sets these for programs, and leaves them out of the env context.
 _NOT_IN_ENV = ("GITHUB_SHA", "GITHUB_REF", "GITHUB_REF_NAME", "GITHUB_REPOSITORY", "GITHUB_RUN_NUMBER", "GITHUB_RUN_ID")
+_PASS_ON = ("format", "fromjson")
 _KEEPERS = {"secrets": Keeper.GITHUB_SECRET, "vars": Keeper.GITHUB_VARIABLE}
 
 
@@ -60,44 +65,57 @@ def no_such(kind: str, name: str, known: Iterable[str], at: Location, defect: st
     return unknown(name).dropped(Loss("reference-missing", at, defect, remedy, edits, safe=False))
 
 
-def stored(kind: str) -> Context:
+def stored(kind: str, name: str, at: Location) -> Value:
     """`secrets` or `vars`: the repository's settings are an origin, whose values are not at hand."""
-
-    def context(path: tuple[str, ...], at: Location) -> Value:
-        name = ".".join(path).upper()
-        label = SECRET + name if kind == "secrets" else f"{kind}.{name}"
-        value = Value(hole(label), (Hop(Stage.ORIGIN, at, f"taken from {kind}.{name}"),))
-        if name.startswith("GITHUB_") and name != "GITHUB_TOKEN":
-            defect = f"GitHub lets no name in {kind} start with GITHUB_, so {name} is empty"
-            return value.dropped(Loss("reference-missing", at, defect, "keep it under another name"))
-        return value
-
-    return context
+    name = name.upper()
+    label = SECRET + name if kind == "secrets" else f"{kind}.{name}"
+    value = Value(hole(label), (Hop(Stage.ORIGIN, at, f"taken from {kind}.{name}"),))
+    if name.startswith("GITHUB_") and name != "GITHUB_TOKEN":
+        defect = f"GitHub lets no name in {kind} start with GITHUB_, so {name} is empty"
+        guess = "one that was stored before that rule still works" if kind == "secrets" else ""
+        return value.dropped(Loss("reference-missing", at, defect, "keep it under another name", guess=guess))
+    return value
 
 
-def table(values: Mapping[str, Value], otherwise: Context) -> Context:
+def table(values: Mapping[str, Data], otherwise: Context) -> Context:
     lowered = {name.lower(): value for name, value in values.items()}
-    return lambda path, at: lowered.get(".".join(path).lower()) or otherwise(path, at)
+    return lambda path, at: lowered[key] if (key := ".".join(path).lower()) in lowered else otherwise(path, at)
 
 
 def truth(value: Value) -> bool | None:
-    if value.lost:
-        return False
-    if value.known:
-        return value.text not in ("", "false", "0")
-    return True if HOLE.sub("", value.text) and not value.doubt else None
+    """As an action reads a yes-or-no input."""
+    return False if value.text in ("false", "0") else is_true(value)
+
+
+def _references(node: Expression, use: Use) -> Iterator[tuple[tuple[str, ...], Use]]:
+    if isinstance(node, Reference):
+        yield node.path, use
+    for operand in node.operands if isinstance(node, Operation) else ():
+        yield from _references(operand, use if isinstance(node, Operation) and node.name in _PASS_ON else Use.TESTED)
+
+
+@dataclass
+class Run:
+    """What one walk of a workflow shares with the workflows and actions that it calls."""
+
+    triggers: tuple[Trigger, ...]  # all that can start it
+    is_rehearsal: bool = False  # it is for some of them only, and has none of the project's files
+    shipment: Artifact = field(default_factory=Artifact)  # shipped once any step ships
+    choices: dict[str, frozenset[str]] = field(default_factory=dict)  # for a hole, the only texts that it can be
+    switched_off: list[tuple[str, Loss, int]] = field(default_factory=list)  # shipments that no trigger reaches
+    outcomes: dict[Trigger, list[object]] = field(default_factory=dict)  # each result that differs between them
 
 
 @dataclass
 class Scope:
     site: Site
+    run: Run
+    triggers: tuple[Trigger, ...]  # those under which this place is reached
     env: Environment = field(default_factory=Environment)
-    contexts: dict[str, Context] = field(default_factory=lambda: {"secrets": stored("secrets"), "vars": stored("vars")})
+    contexts: dict[str, Context] = field(default_factory=dict)
     is_foreign: bool = False  # the workflow runs on some other repository's files
-    triggers: Triggers = field(default_factory=lambda: Triggers(Node(None, Location(""))))
-    shipment: Artifact = field(default_factory=Artifact)  # shipped once any step of the run ships
-    choices: dict[str, frozenset[str]] = field(default_factory=dict)  # for a hole, the only texts that it can be
-    switched_off: list[tuple[str, Loss, int]] = field(default_factory=list)  # shipments that no trigger reaches
+    is_called: bool = False  # a workflow or an action that others may call with other inputs and triggers
+    flags: frozenset[str] = frozenset()  # the inputs of type boolean
     may_export: str = ""  # an earlier step that may have set any variable
     permissions: Node | None = None  # the block that holds for the job, even an absent one; None if a caller decides
     is_hosted: bool = False  # on one of GitHub's own runners
@@ -106,7 +124,7 @@ class Scope:
     @property
     def wiring(self) -> Site:
         """Where a workflow's own wiring is judged: it matters only in one that ships."""
-        return replace(self.site, artifact=self.shipment)
+        return replace(self.site, artifact=self.run.shipment)
 
     def having(self, **contexts: Context) -> Scope:
         return replace(self, contexts=self.contexts | contexts)
@@ -145,7 +163,8 @@ class Scope:
                 at = at.down(piece.count("\n")) if node.style == "|" else at
             else:
                 is_logged = is_script and _ONLY_LOGGED.match(lines[line])
-                pieces.append(self.evaluate(piece, at, Use.TESTED if is_logged else use))
+                is_test = is_script and bool(re.search(r"\[ |\bcase\b", lines[line]))
+                pieces.append(self.evaluate(piece, at, Use.TESTED if is_logged else use, is_compared=is_test))
         return pieces
 
     def _unevaluated(self, text: str, start: Location, use: Use) -> list[str | Value]:
@@ -171,7 +190,7 @@ class Scope:
         if use is not Use.TESTED and _BARE_EXPRESSION.fullmatch(node.text) and node.key:
             written = f"${{{{ {node.text} }}}}".replace('"', "'")
             defect = f"GitHub evaluates only ${{{{ }}}}, so {node.key.text} gets the text of this expression"
-            edits = (Substitute(node.location, node.text, written),) * (not node.style)
+            edits = () if node.style else (Substitute(node.location, node.text, written),)
             loss = Loss("expression-not-evaluated", node.location, defect, "put it in ${{ }}", edits, safe=False)
             self.wiring.broken(node.key.text, Kind.RESOURCE, loss)
             return unknown(node.key.text)
@@ -196,56 +215,106 @@ class Scope:
             inlined += [] if isinstance(piece, str) else [piece]
         return "".join(text), inlined
 
-    def evaluate(self, node: Expression, at: Location, use: Use) -> Value:
-        if isinstance(node, Literal):
-            return Value(node.text)
-        if isinstance(node, Reference):
-            return self._reference(node.path, at, use)
-        inner_use = use if node.name in ("format", "fromjson") else Use.TESTED
-        operands = [self.evaluate(item, at, inner_use) for item in node.operands]
-        first = truth(operands[0]) if operands else None
-        if node.name in ("||", "&&"):
-            if first is None:
-                return (
-                    either(operands[1], operands[0])
-                    if node.name == "||" or truth(operands[1]) is not False
-                    else operands[1]
-                )
-            return operands[0] if first is (node.name == "||") else operands[1]
-        if node.name == "!" and first is not None:
-            return Value(str(not first).lower())
-        if node.name in ("==", "!=") and all(operand.known and not operand.lost for operand in operands):
-            left, right = (operand.text.lower() for operand in operands)
-            return Value(str((left == right) == (node.name == "==")).lower())
-        if node.name == "format" and operands:
-            pieces = enumerate(re.split(r"\{(\d)\}", operands[0].text))
-            return join(
-                operands[min(int(piece) + 1, len(operands) - 1)] if index % 2 else Value(piece)
-                for index, piece in pieces
-            )
-        return computed_from(operands if node.name in ("tojson", "fromjson", "join") else (), f"expression.{at.line}")
+    def per_trigger(self, compute: Callable[[Trigger], T], gist: Callable[[T], object] = str) -> dict[Trigger, T]:
+        """Triggers for which the gist of every such result is the same need only one rehearsal between them."""
+        results = {trigger: compute(trigger) for trigger in self.triggers}
+        gists = {trigger: gist(result) for trigger, result in results.items()}
+        if len(set(gists.values())) > 1:
+            for trigger, each in gists.items():
+                self.run.outcomes.setdefault(trigger, []).append(each)
+        return results
 
-    def _reference(self, path: tuple[str, ...], at: Location, use: Use) -> Value:
-        if path[:3] == ("github", "event", "inputs") and not self.triggers.is_open:
-            path = path[2:]
-        root, rest = path[0].lower(), path[1:]
-        if path == ("github", "workspace"):
+    def resolved(self, node: Expression, at: Location, use: Use) -> Known:
+        return {path: self._reference(path, at, own) for path, own in _references(node, use)}
+
+    def outcome(self, node: Expression, known: Known, trigger: Trigger, at: Location) -> Data:
+        def lookup(path: tuple[str, ...]) -> Data:
+            data = known[path]
+            if isinstance(data, Value) and data.lost and trigger is not ANY:
+                return data
+            if path[0] == "inputs" and not self.is_called and trigger.event not in ("workflow_dispatch", ""):
+                return None
+            is_input = path[:-1] in (("inputs",), ("github", "event", "inputs")) and not self.is_called
+            if is_input and (default := dict(trigger.defaults).get(path[-1].lower())) is not None:
+                is_flag = path[-1].lower() in self.flags
+                return default == "true" if is_flag and path[0] == "inputs" else default or ("false" if is_flag else "")
+            text = trigger.field(path[1:]) if path[0] == "github" else None
+            return data if text is None else Value(text)
+
+        return evaluation.evaluate(node, lookup, f"expression.{at.line}")
+
+    def evaluate(self, node: Expression, at: Location, use: Use, *, is_compared: bool = False) -> Value:
+        known = self.resolved(node, at, use)
+        if mistyped := self.mistyped(node, at):
+            self.wiring.broken(mistyped[0], Kind.RESOURCE, mistyped[1]._replace(guess="nothing may rely on it"))
+        if not any(path[0] in ("github", "inputs") for path in known):
+            return as_value(self.outcome(node, known, ANY, at))
+
+        def gist(value: Value) -> object:
+            return value.text if is_compared else (truth(value) is False, "/" in value.text)
+
+        values = list(self.per_trigger(lambda each: as_value(self.outcome(node, known, each, at)), gist).values())
+        if isinstance(node, Reference) and len(set(values)) > 1:
+            return as_value(self.outcome(node, known, ANY, at))
+        return as_value(evaluation.one_of(values))
+
+    def mistyped(self, node: Expression, at: Location) -> tuple[str, Loss] | None:
+        """A boolean input that is compared with a text, which it never equals."""
+        for part in expression.parts(node) if self.flags else ():
+            match part:
+                case Operation("==" | "!=", (Reference(("inputs", name)) as read, Literal("true" | "false" as text))):
+                    if name.lower() in self.flags and list(expression.parts(node)).count(read) == 1:
+                        defect = f"{name} is a boolean, so it never equals the text '{text}'"
+                        edits = (Substitute(at, f"'{text}'", text),)
+                        return name, Loss("condition-never-true", at, defect, "take the quotes off", edits, safe=False)
+        return None
+
+    def _github(self, path: tuple[str, ...], at: Location) -> Data:
+        if path in (("repository",), ("repository_owner",), ("event", "repository", "name")):
+            owner, name = repository(self.site.project)
+            return Value({"repository": f"{owner}/{name}", "repository_owner": owner}.get(path[0], name))
+        if path == ("workspace",):
             return Value(paths.CHECKOUT)
+        value = unknown(".".join(("github", *path)))
+        if not self.is_called and all(trigger.field(path) == "" for trigger in self.run.triggers):
+            defect = f"no event that starts this workflow has {'.'.join(path[:2])}, so it is empty here"
+            return value.dropped(Loss("reference-missing", at, defect, "take it from a field that the event has"))
+        return self.contexts["github"](path, at) if "github" in self.contexts else value
+
+    def _reference(self, path: tuple[str, ...], at: Location, use: Use) -> Data:
+        root, rest = path[0].lower(), path[1:]
+        data: Data
+        if (
+            path[:3] == ("github", "event", "inputs")
+            and path[3:]
+            and not self.is_called
+            and ANY not in self.run.triggers
+        ):
+            data = self._reference(path[2:], at, use)  # the payload has every input as a text
+            return (
+                Choice(data.value, tuple(as_value(each).text for each in data.options))
+                if isinstance(data, Choice)
+                else data
+            )
         if root == "env" and len(rest) == 1:
-            value = self._variable(rest[0], at, use)
+            data = self._variable(rest[0], at, use)
+        elif root == "github" and rest:
+            data = self._github(rest, at)
         elif root in self.contexts and rest:
-            value = self.contexts[root](rest, at)
-            if (
-                root == "secrets"
-                and rest[0].startswith("GITHUB_")
-                and value.lost
-                and self.site.project.first_year < 2021
-            ):
-                value = value._replace(trail=value.trail[:1])  # one that was stored before the rule still works
-            if root in _KEEPERS:
-                self._note_kept(value, at, use)
+            data = self.contexts[root](rest, at)
         else:
-            return unknown(".".join(path))
+            data = stored(root, ".".join(rest), at) if root in _KEEPERS and rest else unknown(".".join(path))
+        if not isinstance(data, Value):
+            return data
+        if root in _KEEPERS:
+            self._note_kept(data, at, use)
+        options = self.run.choices.get(data.text, frozenset()) - {""}
+        if not data.lost and (len(options) > 1 or any(option[0] in "'\"" for option in options)):
+            return Choice(data, ("", *sorted(options)))
+        return self._judged(root, rest, data, at, use)
+
+    def _judged(self, root: str, rest: tuple[str, ...], value: Value, at: Location, use: Use) -> Value:
+        """Report a reference that gives nothing, as far as its use shows that to matter."""
         edits = (edit for loss in losses(value.trail) for edit in loss.edits if isinstance(edit, Substitute))
         is_mistyped = root == "steps" and any(e.old[:6] == "steps." and is_slip(e.old[6:], e.new[6:]) for e in edits)
         if not losses(value.trail) or not value.meant or (use is Use.TESTED and not is_mistyped):

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from pathway.engine.call import Call, Machine
+from pathway.engine.system.runner import HostedJob
+from pathway.formats.document import Node
 from pathway.model import paths
 from pathway.model.environment import Environment
 from pathway.model.location import Location
@@ -25,7 +28,21 @@ class Artifacts:
     has_unknown: bool = False
 
 
+class Clone(NamedTuple):
+    """What a checkout leaves behind."""
+
+    step: Node
+    token: Value | None  # the one with which git pushes; None where it keeps none
+    is_shallow: bool
+
+
 class JobState:
+    hosted: HostedJob
+    workflow: Node
+    job: Node
+    step: Node  # the one that is running
+    text: str  # of all its steps
+    clones: dict[str, Clone]  # by folder
     machine: Machine
     artifacts: Artifacts
     scope: Scope

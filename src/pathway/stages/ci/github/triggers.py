@@ -1,55 +1,113 @@
-"""What the events that start a workflow let `github.event_name`, `github.event` and `github.ref` be."""
+"""The ways in which a workflow can start, and what the `github` context holds for each."""
 
 from __future__ import annotations
 
-from fnmatch import fnmatchcase
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
 
+from pathway import rules
 from pathway.formats.document import Node
+from pathway.model import holes
+from pathway.model.value import hole
+from pathway.project import git
+from pathway.project.files import Mode, Project
 
-# The parts of an event's payload that only certain events have.
-_PAYLOADS = {
-    "workflow_run": ("workflow_run",),
-    "release": ("release",),
-    "client_payload": ("repository_dispatch",),
-    "head_commit": ("push",),
-    "push": (),  # a push's own fields stand at the top
-    "pull_request": ("pull_request", "pull_request_target", "pull_request_review", "pull_request_review_comment"),
-}
+_ANY_REF = "refs/" + hole("github.ref")
+_MOST_REFS = 8
 
 
-class Triggers:
-    def __init__(self, on: Node) -> None:
-        self.on, self.events = on, list(on.mapping) or on.texts
-        self.is_open = "workflow_call" in self.events or not self.events  # a caller's event may be any
+class Trigger(NamedTuple):
+    name: str  # as a finding says it
+    event: str = ""  # empty where a caller's event may be any
+    ref: str = _ANY_REF
+    defaults: tuple[tuple[str, str], ...] = ()  # the inputs that are left as the form offers them
 
-    def may_be(self, event: str) -> bool:
-        return self.is_open or event.lower() in self.events
+    def field(self, path: tuple[str, ...]) -> str | None:
+        """The text of `github.PATH`, or None where the trigger does not decide it."""
+        kind, _, short = self.ref.removeprefix("refs/").partition("/")
+        match path:
+            case ("ref",):
+                return self.ref
+            case ("ref_name",):
+                return short or holes.REF_NAME
+            case ("ref_type",) if short:
+                return "tag" if kind == "tags" else "branch"
+            case ("event_name",) if self.event:
+                return self.event
+            case ("head_ref" | "base_ref",) if self.event and not self.event.startswith("pull_request"):
+                return ""
+            case ("event", part, *_) if self.event in (payloads := rules.load("actions/events")["payloads"]):
+                return None if part.lower() in f"{payloads[self.event]} {payloads['*']}".split() else ""
+        return None
 
-    def may_carry(self, part: str) -> bool:
-        return part not in _PAYLOADS or any(map(self.may_be, _PAYLOADS[part]))
 
-    def ref_may_start_with(self, text: str, *, whole: bool) -> bool:
-        if not text.startswith("refs/"):
-            return not whole and "refs/".startswith(text)
-        push = self.on["push"]
-        if (
-            self.is_open
-            or self.events != ["push"]
-            or any(key.endswith("-ignore") and key[0] != "p" for key in push.mapping)
-        ):
-            return True
-        kinds = (("refs/heads/", "branches"), ("refs/tags/", "tags"))
-        patterns = [prefix + pattern for prefix, key in kinds for pattern in push[key].texts]
-        if not whole:
-            return not patterns or any(pattern.startswith(text[:8]) for pattern in patterns)
-        return not patterns or any("+" in pattern or fnmatchcase(text.lower(), pattern.lower()) for pattern in patterns)
+ANY = Trigger("a call")
 
-    @property
-    def are_for_shipping(self) -> bool:
-        """A workflow for pull requests is often a copy of the one that ships, with the shipping switched off."""
-        return not self.is_open and not any(event.startswith("pull_request") for event in self.events)
 
-    @property
-    def inputs(self) -> set[str]:
-        owners = ("workflow_dispatch", "workflow_call")
-        return {name.lower() for owner in owners for name in self.on[owner]["inputs"].mapping}
+def events(on: Node) -> list[str]:
+    return list(on.mapping) or on.texts
+
+
+def inputs(on: Node) -> dict[str, Node]:
+    owners = ("workflow_dispatch", "workflow_call")
+    return {name.lower(): node for owner in owners for name, node in on[owner]["inputs"].mapping.items()}
+
+
+def of_workflow(on: Node) -> tuple[Trigger, ...]:
+    found: list[Trigger] = []
+    for event in events(on):
+        if event == "push":
+            found += _pushes(on["push"])
+        else:
+            name, ref = rules.load("actions/events")["starts"].get(event, (f"the event {event}", ""))
+            ref = ref.replace("NAME", holes.REF_NAME).replace("NUMBER", hole("number"))
+            found.append(ANY if event == "workflow_call" else Trigger(name, event, ref or _ANY_REF))
+    asked = on["workflow_dispatch"]["inputs"].mapping.items()
+    optional = (
+        (name, node) for name, node in asked if node["default"] or not (node["required"].true or node["options"])
+    )
+    if defaults := tuple((name.lower(), node["default"].text) for name, node in optional):
+        found.append(Trigger("a manual start with its defaults", "workflow_dispatch", _ANY_REF, defaults))
+    return tuple(dict.fromkeys(found)) or (ANY,)
+
+
+def _pushes(push: Node) -> Iterator[Trigger]:
+    filtered = [kind for kind in ("branches", "tags") if kind in push or f"{kind}-ignore" in push]
+    for kind in filtered or ("branches", "tags"):
+        if {"*", "**"} & set(push[f"{kind}-ignore"].texts):
+            continue
+        patterns = [text for text in push[kind].texts if not text.startswith("!")]
+        for pattern in patterns if 0 < len(patterns) <= _MOST_REFS else ["*"]:
+            # What stands before `?` or `+` may be left out or repeated, so the known start ends before it.
+            name = re.sub(r"(.?[?+]|[*\[\\]).*", holes.REF_NAME, pattern)
+            if kind == "tags":
+                yield Trigger("a push of a tag", "push", f"refs/tags/{name}")
+            else:
+                yield Trigger(f"a push to {name if name == pattern else 'a branch'}", "push", f"refs/heads/{name}")
+
+
+def _linked(project: Project) -> str:
+    """The repository that the project's own files take for theirs."""
+    links: Counter[str] = Counter()
+    for path, pattern in rules.load("actions/events")["own_links"].items():
+        if project.modes.get(path) is Mode.FILE:
+            links.update(re.findall(pattern, project.load(path, 2**16).decode(errors="replace")))
+    return max(links, key=links.__getitem__, default="")
+
+
+def repository(project: Project) -> tuple[str, str]:
+    """Its owner and its name. A fork has others, so they stay holes, whose labels say if they have a capital."""
+
+    def spelt() -> tuple[str, str]:
+        written, mark = git.repository_on(project.root, "github.com"), holes.HAS_CAPITAL
+        if not written:
+            written, mark = _linked(project), holes.MAY_HAVE_CAPITAL
+        owner, _, name = written.partition("/")
+        return (
+            hole("github.owner" if owner == owner.lower() else f"github.owner{mark}"),
+            hole("github.name" if name == name.lower() else f"github.name{mark}"),
+        )
+
+    return project.remember("", repository, spelt)

@@ -3,29 +3,32 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from pathway.engine.near_miss import closest
 from pathway.engine.place import Making
-from pathway.engine.walk import Walk
+from pathway.engine.walk import Site, Walk
 from pathway.formats import document
 from pathway.formats.document import Node
+from pathway.formats.evaluation import Choice, Data
 from pathway.model import limits, paths
-from pathway.model.edit import AddEntry
+from pathway.model.edit import AddEntry, Edit, InsertLine, Substitute
 from pathway.model.errors import InputError, Refused
 from pathway.model.location import Location
 from pathway.model.need import Kind
-from pathway.model.trail import Hop, Loss, Stage
+from pathway.model.trail import Hop, Loss, Stage, losses
 from pathway.model.value import Value, either, secrets_in, unknown
 from pathway.project.survey import Survey
 from pathway.rules import names
-from pathway.stages.ci.github import conditions, matrix, refusals
+from pathway.stages.ci.github import filters, matrix, refusals, rehearsal, token, triggers
 from pathway.stages.ci.github.job import JobRun
-from pathway.stages.ci.github.scope import Context, Scope, Use, stored, table, undeclared_input
+from pathway.stages.ci.github.scope import Context, Run, Scope, Use, stored, table, undeclared_input
 from pathway.stages.ci.github.state import Artifacts
-from pathway.stages.ci.github.triggers import Triggers
+from pathway.stages.ci.github.triggers import ANY, Trigger
 
+_UNDER_A_TRIGGER = ("image-not-pushed", "not-granted")  # the rules that a rehearsal with no files can judge
 _FOLDER = ".github/workflows"
 _COMMENTED_TRIGGER = re.compile(r"(?m)^ *# *(push|pull_request|release|schedule|workflow_run):")
 
@@ -52,33 +55,71 @@ def walk(walk: Walk, path: str) -> None:
     site = walk.begin(path, Location(path), in_ci=True)
     with site.surviving_bad_input():
         root = walk.project.parsed(path, document.parse)
-        triggers = Triggers(root["on"])
+        events = triggers.events(root["on"])
         site.refused(*(refusals.of_workflow(root) if root else ()))
-        if triggers.events == ["workflow_dispatch"] and _COMMENTED_TRIGGER.search(walk.project.text(path)):
+        if events == ["workflow_dispatch"] and _COMMENTED_TRIGGER.search(walk.project.text(path)):
             site.pipeline.is_switched_off = True
-        only_called = triggers.events == ["workflow_call"]
-        if only_called and path in walk.reached:
+        if events == ["workflow_call"] and path in walk.reached:
             return
-        # With no caller here, it runs in other repositories, on their files.
-        scope = Scope(
-            site,
-            is_foreign=only_called,
-            triggers=triggers,
-            permissions=None if triggers.is_open else root["permissions"],
-        )
-        given = {name: unknown(f"inputs.{name}") for name in triggers.inputs}
-        Workflow(scope.having(inputs=table(given, undeclared_input(given))), root, Artifacts()).run()
+        run, first = Run(triggers.of_workflow(root["on"])), len(walk.needs)
+        scope = _start(site, root, run, run.triggers)
         if site.pipeline.shipments:
-            scope.shipment.ship()
-            if "workflow_dispatch" in triggers.events and not set(site.pipeline.cycle) <= set(Making):
+            run.shipment.ship()
+            if "workflow_dispatch" in events and not set(site.pipeline.cycle) <= set(Making):
                 site.deploys_to(target="github", name=paths.name(path))
-        _report_switched_off(scope)
+            for subject, loss in filters.unmatched(walk.project, root["on"]):
+                site.broken(subject, Kind.RESOURCE, loss)
+            _rehearse(site, root, run, {loss[:2] for need in walk.needs[first:] for loss in losses(need.trail)})
+        # A workflow for pull requests is often a copy of the one that ships, with the shipping switched off.
+        if not any(event.startswith("pull_request") for event in events):
+            _report_switched_off(scope)
+
+
+def _start(site: Site, root: Node, run: Run, starts: tuple[Trigger, ...]) -> Scope:
+    # With no caller here, a reusable workflow runs in other repositories, on their files.
+    scope = Scope(site, run, starts, is_foreign=triggers.events(root["on"]) == ["workflow_call"])
+    scope.permissions = None if ANY in run.triggers else root["permissions"]
+    scope = _with_inputs(scope, root, {name: unknown(f"inputs.{name}") for name in triggers.inputs(root["on"])})
+    Workflow(scope, root, Artifacts()).run()
+    return scope
+
+
+def _rehearse(site: Site, root: Node, run: Run, reported: set[tuple[str, Location]]) -> None:
+    """The first walk took all triggers together. Walk again for each that makes a difference, and add what breaks."""
+    alike: dict[tuple[object, ...], list[Trigger]] = {}
+    for trigger, outcomes in run.outcomes.items():
+        alike.setdefault(tuple(outcomes), []).append(trigger)
+    broken: dict[tuple[str, Loss], list[Trigger]] = {}
+    for starts in (starts for starts in alike.values() if ANY not in starts):
+        stage = Walk(site.project, site.walk.survey, site.walk.workstation)
+        own = stage.aside(site.pipeline.name, site.pipeline.location, in_ci=True)
+        _start(own, root, Run(run.triggers, is_rehearsal=True), tuple(starts))
+        for need in (need for need in stage.needs if not need.proviso):
+            for loss in losses(need.trail):
+                if loss.rule in _UNDER_A_TRIGGER and loss[:2] not in reported:
+                    broken.setdefault((need.subject, loss), []).extend(starts)
+    for (subject, loss), starts in broken.items():
+        when = " or ".join(dict.fromkeys(trigger.name for trigger in starts))
+        guess = "whoever starts it may fill them in" if all(trigger.defaults for trigger in starts) else loss.guess
+        site.broken(subject, Kind.RESOURCE, loss._replace(defect=f"on {when}, {loss.defect}", guess=guess))
+
+
+def _with_inputs(scope: Scope, root: Node, given: Mapping[str, Value]) -> Scope:
+    declared, typed = triggers.inputs(root["on"]), dict[str, Data]()
+    flags = frozenset(name for name, node in declared.items() if node["type"].text == "boolean")
+    for name, value in given.items():
+        typed[name] = value
+        if name in flags and not value.lost:
+            typed[name] = value.text.lower() == "true" if value.known else Choice(value, (True, False))
+        elif not scope.is_called and name in declared and (options := declared[name]["options"].texts):
+            typed[name] = Choice(value, ("", *options))
+    return replace(scope, flags=flags).having(inputs=table(typed, undeclared_input(given)))
 
 
 def _report_switched_off(scope: Scope) -> None:
     """One step that no trigger reaches may be a leftover. Where that goes for all that ship, the workflow is idle."""
-    is_idle = sum(count for *_, count in scope.switched_off) >= scope.site.pipeline.shipments
-    for subject, loss, _ in scope.switched_off:
+    is_idle = sum(count for *_, count in scope.run.switched_off) >= scope.site.pipeline.shipments
+    for subject, loss, _ in scope.run.switched_off:
         if is_idle:
             scope.wiring.broken(subject, Kind.RESOURCE, loss)
         else:
@@ -91,6 +132,7 @@ class Workflow:
         self.jobs = {name.lower(): job for name, job in root["jobs"].mapping.items()}
         self.outputs: dict[str, dict[str, Value] | None] = {}  # None for a job whose outputs are unknown
         self.step_outputs: dict[str, dict[str, dict[str, Value]]] = {}
+        self.succeeds: dict[str, set[Trigger]] = {}  # under which triggers a job runs, and all that it builds on
 
     def run(self) -> dict[str, Value]:
         needs = {
@@ -104,21 +146,40 @@ class Workflow:
         for name in order:
             self.outputs[name] = None
             with self.scope.site.surviving_bad_input():
-                self._run_job(name, self.scope.having(needs=self._outputs_of(needs[name], self.jobs[name])))
+                self._run_job(
+                    name, needs[name], self.scope.having(needs=self._outputs_of(needs[name], self.jobs[name]))
+                )
         scope = self.scope.having(jobs=self._outputs_of(list(self.jobs), None))
         return {
             name.lower(): scope.value(node["value"])
             for name, node in self.root["on"]["workflow_call"]["outputs"].mapping.items()
         }
 
-    def _run_job(self, name: str, scope: Scope) -> None:
+    def _run_job(self, name: str, needed: list[str], scope: Scope) -> None:
         job, walk, pipeline = self.jobs[name], scope.site.walk, scope.site.pipeline
-        first, shipments, builds = len(walk.needs), pipeline.shipments, len(walk.build_sites)
-        with conditions.guarded(scope, job["if"]) as holds:
-            if holds is not False:
-                self._run_matrix(name, scope)
+        first, shipments, images, bundles = len(walk.needs), pipeline.shipments, len(walk.images), len(walk.bundles)
+        ready = set(scope.triggers).intersection(*(self.succeeds[other] for other in needed))
+        self.succeeds[name] = ready
+        waits = not re.search(r"(?i)\b(always|cancelled|failure|success)\(", job["if"].text)
+        with rehearsal.guarded(scope, job["if"]) as (scope, holds):
+            reached = tuple(each for each in scope.triggers if each in ready or not waits)
+            self.succeeds[name] = set() if holds is False else ready.intersection(reached)
+            if holds is not False and (reached or not scope.run.is_rehearsal):
+                self._run_matrix(name, replace(scope, triggers=reached or scope.triggers))
+        if (
+            not reached
+            and not scope.is_called
+            and pipeline.shipments > shipments
+            and all(map(self.succeeds.get, needed))
+        ):
+            defect = f"the job {name} never runs: whenever it could, a job that it needs is skipped"
+            remedy, guess = "start its `if` with `!cancelled() &&`, or need less", "it may be switched off on purpose"
+            scope.wiring.broken(
+                name, Kind.RESOURCE, Loss("condition-never-true", job["needs"].heading, defect, remedy, guess=guess)
+            )
         hands_on = job["outputs"] or job["environment"] or job["uses"] or "upload-" in str(job["steps"].plain())
-        ships = pipeline.shipments > shipments or any(site.artifact.shipped for site in walk.build_sites[builds:])
+        built = [image.site for image in walk.images[images:]] + [bundle.site for bundle in walk.bundles[bundles:]]
+        ships = pipeline.shipments > shipments or any(site.artifact.shipped for site in built)
         if not (hands_on or ships or names.is_a("shipping", name)):
             walk.set_aside(first, f"the job {name} ships nothing, and may pass without it")
 
@@ -188,26 +249,25 @@ class Workflow:
         site.walk.reached.add(path)
         root = site.project.parsed(path, document.parse)
         declared = root["on"]["workflow_call"]
-        if "workflow_call" not in Triggers(root["on"]).events:
+        if "workflow_call" not in triggers.events(root["on"]):
             raise Refused(
                 job["uses"].location,
                 f"{path} is not reusable: it has no workflow_call",
                 "add workflow_call to its `on`",
             )
         site.refused(*refusals.of_call(job, declared))
-        inputs = {name: scope.value(node["default"]) for name, node in declared["inputs"].mapping.items()}
+        inputs = {name: Value("") for name in triggers.inputs(root["on"])}
+        inputs |= {name.lower(): scope.value(node["default"]) for name, node in declared["inputs"].mapping.items()}
         inputs |= {
-            name: scope.value(node).via(Hop(Stage.CI, node.location, f"passed as the input {name}"))
+            name.lower(): scope.value(node).via(Hop(Stage.CI, node.location, f"passed as the input {name}"))
             for name, node in job["with"].mapping.items()
         }
-        inputs |= {name: Value("") for name in Triggers(root["on"]).inputs if name not in map(str.lower, inputs)}
         granted = next(
             (owner["permissions"] for owner in (job, self.root) if "permissions" in owner), scope.permissions
         )
-        fresh = Scope(
-            site, is_foreign=scope.is_foreign, shipment=scope.shipment, choices=scope.choices, permissions=granted
-        )
-        called = fresh.having(inputs=table(inputs, undeclared_input(inputs)))
+        token.check_call(scope, granted, job, root)
+        fresh = Scope(site, scope.run, scope.triggers, is_foreign=scope.is_foreign, is_called=True, permissions=granted)
+        called = _with_inputs(fresh, root, inputs)
         if job["secrets"].text != "inherit" and not any(
             other["environment"] for other in root["jobs"].mapping.values()
         ):
@@ -234,7 +294,8 @@ class Workflow:
                 )
             if name not in visible and consumer is not None:
                 defect = f"{path[-1]} is taken from the job {path[0]}, which this job does not list under needs"
-                return unknown(key).dropped(Loss("output-missing", at, defect, f"add {path[0]} to needs"))
+                edits = _needing(consumer, path[0])
+                return unknown(key).dropped(Loss("output-missing", at, defect, f"add {path[0]} to needs", edits, False))
             if outputs is None or key in outputs:
                 return unknown(key) if outputs is None else outputs[key]
             return self._undeclared(name, path[-1], at)
@@ -259,20 +320,32 @@ class Workflow:
         return unknown(key).dropped(loss, meant=near is not None or not self.outputs[name])
 
 
+def _needing(job: Node, other: str) -> tuple[Edit, ...]:
+    needs = job["needs"]
+    if not needs.texts:
+        return (AddEntry(job.heading, (), "needs", other),)
+    first = next(iter(needs))
+    if needs.text:
+        return (
+            () if needs.style else (Substitute(first.location, first.text, f"[{first.text}, {other}]", first.column),)
+        )
+    if needs.style == "flow":
+        return (Substitute(needs.location, "[", f"[{other}, "),)
+    return (InsertLine(first.location, f"- {other}"),)
+
+
 def _unpassed_secrets(job: Node, declared: Node) -> Context:
     def context(path: tuple[str, ...], at: Location) -> Value:
-        value = stored("secrets")(path, at)
-        if path == ("GITHUB_TOKEN",):
+        name, value = path[0], stored("secrets", path[0], at)
+        if name.upper() == "GITHUB_TOKEN":
             return value
-        defect = f"the secret {path[0]} is not handed to the reusable workflow, which gets none by itself"
-        loss = Loss(
-            "secret-not-passed",
-            job["uses"].location,
-            defect,
-            f"pass {path[0]} under secrets, or write `secrets: inherit`",
-        )
-        return value.dropped(
-            loss, meant=path[0] not in declared["secrets"] or declared["secrets"][path[0]]["required"].true
-        )
+        defect, remedy = "the reusable workflow is handed no secret, and gets none by itself", "add `secrets: inherit`"
+        edits: tuple[Edit, ...] = (AddEntry(job.heading, (), "secrets", "inherit"),)
+        if job["secrets"]:
+            defect, remedy = f"the secret {name} is not handed to the reusable workflow", "pass it under secrets"
+            passing = AddEntry(job.heading, ("secrets",), name, f"${{{{ secrets.{name} }}}}")
+            edits = (passing,) if name in declared["secrets"] else ()
+        loss = Loss("secret-not-passed", job["uses"].location, defect, remedy, edits, safe=False)
+        return value.dropped(loss, meant=name not in declared["secrets"] or declared["secrets"][name]["required"].true)
 
     return context

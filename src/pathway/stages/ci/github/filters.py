@@ -1,0 +1,79 @@
+"""Filters under `on` that nothing matches, so that the workflow never starts that way."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from fnmatch import filter as matching
+
+from pathway.formats import document
+from pathway.formats.document import Node
+from pathway.model.edit import Substitute
+from pathway.model.errors import InputError
+from pathway.model.trail import Loss
+from pathway.project import git
+from pathway.project.files import Project
+
+_USUAL = {"main": "master", "master": "main"}
+
+
+def workflows(project: Project) -> Iterator[Node]:
+    for name in project.folders.get(".github/workflows", ()):
+        try:
+            if name.endswith((".yml", ".yaml")):
+                yield project.parsed(f".github/workflows/{name}", document.parse)
+        except InputError:
+            continue  # it is reported when its own turn comes
+
+
+def unmatched(project: Project, on: Node) -> Iterator[tuple[str, Loss]]:
+    yield from _branches(project, on["push"])
+    yield from _paths(project, on["push"]["paths"])
+    for node in on["workflow_run"]["workflows"]:
+        named = [root["name"].text.lower() or root.location.path for root in workflows(project)]
+        if node.text and not matching(named, node.text.lower()) and node.text.lower() not in named:
+            guess = "GitHub also runs workflows that have no file"
+            yield node.text, _never(node, f"no workflow is named {node.text}", "write its `name`", guess)
+
+
+def _never(node: Node, defect: str, remedy: str, guess: str, meant: str = "") -> Loss:
+    edits = (Substitute(node.location, node.text, meant, node.column),) if meant else ()
+    return Loss(
+        "never-started", node.location, defect, f"write {meant}" if meant else remedy, edits, False, guess=guess
+    )
+
+
+def _branches(project: Project, push: Node) -> Iterator[tuple[str, Loss]]:
+    listed = push["branches"].texts
+    if not listed or not all(re.fullmatch(r"[\w./-]+", name) for name in listed):
+        return
+    first, other = next(iter(push["branches"])), _USUAL.get(listed[0], "")
+    existing = project.remember("", git.remote_branches, lambda: git.remote_branches(project.root))
+    guess = "it may be made later, or this clone may be behind"
+    if not existing and other:
+        others = (root["on"] for root in workflows(project) if root.location.path != push.location.path)
+        existing = [name for on in others for event in on.mapping.values() for name in event["branches"].texts]
+        existing = existing if other in existing else []
+        guess = f"only the other workflows show that the branch is called {other}"
+    if existing and set(existing).isdisjoint(listed):
+        defect, meant = f"there is no branch {' or '.join(listed)}, so no push to one starts this workflow", ""
+        if other in existing:
+            meant = other
+        yield first.text, _never(first, defect, "name a branch that exists", guess, meant)
+
+
+def _paths(project: Project, node: Node) -> Iterator[tuple[str, Loss]]:
+    """One stale pattern among others does no harm, unless it was evidently meant for files that are here."""
+
+    def matches(pattern: str) -> bool:
+        loose = re.sub(r"\*\*/?|[?+\[].*", "*", pattern)
+        return pattern in project.modes or bool(matching(project.modes, loose))
+
+    wanted = [each for each in node if each.text and not each.text.startswith("!")]
+    dead = [each for each in wanted if not matches(each.text)]
+    for each in dead:
+        bare = each.text.removeprefix("./").strip("/")
+        meant = next((text for text in (bare, f"{bare}/**") if matches(text)), "")
+        if (meant and meant not in node.texts) or len(dead) == len(wanted):
+            defect = f"no file matches {each.text}, so no change there starts this workflow"
+            yield each.text, _never(each, defect, "name the files as they lie now", "one may be added later", meant)

@@ -1,0 +1,143 @@
+"""Under which triggers a job or a step runs, and what is wrong where one that ships runs under none."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from pathway.formats import evaluation, expression, shell
+from pathway.formats.document import Node
+from pathway.formats.evaluation import Choice, Data, is_true
+from pathway.formats.expression import Expression, Literal, Reference
+from pathway.model.edit import Substitute
+from pathway.model.location import Location
+from pathway.model.need import Kind
+from pathway.model.trail import Loss, losses
+from pathway.model.value import Value, unknown
+from pathway.model.words import Text
+from pathway.rules.programs import ships
+from pathway.stages.ci.github.scope import Known, Scope, Use
+from pathway.stages.ci.github.triggers import ANY, Trigger
+
+_TESTS_TRIGGER = re.compile(r"(?i)\bif\b.*github[._](ref|event_name)")
+
+
+@contextmanager
+def guarded(scope: Scope, condition: Node) -> Iterator[tuple[Scope, bool | None]]:
+    """The scope with only the triggers that get past the condition, and whether it holds under them all.
+
+    What a mistake keeps out is run all the same, to see if it ships.
+    """
+    at, pipeline = condition.location, scope.site.pipeline
+    pieces = [piece for piece in expression.split(condition.text.strip()) if piece != ""]
+    if len(pieces) != 1:
+        if pieces:
+            defect = "text outside ${{ }} makes this condition a text, which is always true"
+            loss = Loss("condition-always-true", at, defect, "put all of it in one ${{ }}", guess="that may do no harm")
+            scope.wiring.broken("if", Kind.RESOURCE, loss)
+        yield scope, None if pieces else True
+        return
+    parsed = expression.parse(pieces[0]) if isinstance(pieces[0], str) else pieces[0]
+    known = scope.resolved(parsed, at, Use.TESTED)
+    verdicts = scope.per_trigger(lambda trigger: is_true(scope.outcome(parsed, known, trigger, at)))
+    passing = tuple(trigger for trigger, verdict in verdicts.items() if verdict is not False)
+    if passing:
+        if mistyped := scope.mistyped(parsed, at):
+            scope.wiring.broken(mistyped[0], Kind.RESOURCE, mistyped[1]._replace(guess="the rest of it may do"))
+        # An earlier step or job may keep a trigger out of this one, in a way that the walk does not follow.
+        is_open = scope.run.is_rehearsal and None in verdicts.values() and any(path[0] != "github" for path in known)
+        inner = replace(scope, triggers=passing, site=scope.site.unless("it may be skipped", is_open))
+        yield inner, True if all(verdicts.values()) else None
+        return
+    mistake, before = None if scope.run.is_rehearsal else _mistake(scope, parsed, known, at), pipeline.shipments
+    yield scope, None if mistake else False
+    if mistake and pipeline.shipments > before:
+        subject, loss, is_in_triggers = mistake
+        if is_in_triggers:
+            scope.run.switched_off.append((subject, loss, pipeline.shipments - before))
+        else:
+            scope.wiring.broken(subject, Kind.RESOURCE, loss)
+
+
+def _mistake(scope: Scope, node: Expression, known: Known, at: Location) -> tuple[str, Loss, bool] | None:
+    """Why a false condition is false in every run, and whether another trigger would mend that.
+
+    A constant, a row of the matrix or a caller may switch a step off on purpose.
+    """
+
+    def is_false(facts: Known, triggers: tuple[Trigger, ...]) -> bool:
+        return all(is_true(scope.outcome(node, facts, trigger, at)) is False for trigger in triggers)
+
+    def is_fixed(path: tuple[str, ...], data: Data) -> bool:
+        if isinstance(data, Value) and data.lost:
+            return path[0] in ("steps", "needs")
+        return isinstance(data, Choice)
+
+    if is_true(evaluation.evaluate(node, lambda _: unknown("any"), "any")) is False:
+        return None
+    if mistyped := scope.mistyped(node, at):
+        return *mistyped, False
+    fixed = {path: data if is_fixed(path, data) else unknown("any") for path, data in known.items()}
+    for path, data in fixed.items():
+        if is_false(fixed, (ANY,)) and not is_false({**fixed, path: unknown("any")}, (ANY,)):
+            return ".".join(path[1:]) if isinstance(data, Value) else path[-1], _wrong(node, path, data, at), False
+    fields = [".".join(path) for path in known if path[0] == "github"]
+    if is_false(fixed, (ANY,)) and fields:
+        reason = "github.ref starts with refs/, and github.ref_name does not"
+        return fields[0], _never(at, reason, "compare each with a text of its own form"), False
+    if scope.is_called or not is_false(fixed, scope.triggers):
+        return None
+    when = dict.fromkeys(trigger.name for trigger in scope.triggers if not trigger.defaults)
+    reason = f"it is false on {', and on '.join(when)}"
+    return next(iter(fields), "if"), _never(at, reason, "add the trigger under `on`, or change the condition"), True
+
+
+def _never(at: Location, reason: str, remedy: str) -> Loss:
+    return Loss("condition-never-true", at, f"this is never true: {reason}", remedy, safe=False)
+
+
+def _wrong(node: Expression, path: tuple[str, ...], data: Data, at: Location) -> Loss:
+    if isinstance(data, Value) and losses(data.trail):
+        return losses(data.trail)[0]
+    options = [str(option).lower() for option in data.options] if isinstance(data, Choice) else []
+    if any(option[:1] in ("'", '"') for option in options):
+        return _never(at, f"{path[-1]} is written with quotes, which stay in it", "write it without them")
+    loss, yes = (
+        _never(at, f"nothing gives {path[-1]} that value", "compare with a value that it can have"),
+        {"yes", "1"},
+    )
+    written = {part.value for part in expression.parts(node) if isinstance(part, Literal)} & {*yes, "true"}
+    meant = {*yes, "true"} & set(options)
+    if len(written) == len(meant) == 1 and Reference(path) in expression.parts(node):
+        return loss._replace(edits=(Substitute(at, f"'{written.pop()}'", f"'{meant.pop()}'"),))
+    return loss
+
+
+def _statements(node: object) -> Iterator[object]:
+    yield node
+    for child in node if isinstance(node, tuple) else ():
+        yield from _statements(child)
+
+
+def check_shell_tests(scope: Scope, script: Node, text: str, reached: set[Location]) -> None:
+    """A script's test of the trigger that kept every one of them from a command that ships."""
+    if scope.is_called or not _TESTS_TRIGGER.search(script.text):
+        return
+    for branch in (each for each in _statements(shell.parse(text)) if isinstance(each, shell.If)):
+        lines = [each.line for each in _statements(branch.condition) if isinstance(each, shell.Command)]
+        commands = [each for each in _statements(branch.then) if isinstance(each, shell.Command) and each.words]
+        at = script.text_start.down(min(lines, default=0))
+        written = scope.site.project.line(at)
+        if not _TESTS_TRIGGER.search(written) or any(script.text_start.down(c.line) in reached for c in commands):
+            continue
+        spelt = ([word[0].text for word in each.words if word and isinstance(word[0], Text)] for each in commands)
+        if any(words and ships(words[0], words[1:]) for words in spelt):
+            loss = _never(at, "no trigger of this workflow passes this test", "compare with what a trigger gives")
+            if short := re.search(r"(?i)ref_name.*(refs/(?:heads|tags)/)", written):
+                loss = loss._replace(edits=(Substitute(at, short[1], ""),))
+            else:
+                loss = loss._replace(guess="it may be switched off on purpose")
+            scope.site.pipeline.shipments += 1
+            scope.wiring.broken("github.ref", Kind.RESOURCE, loss)

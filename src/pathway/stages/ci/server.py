@@ -1,0 +1,101 @@
+"""The server behind SSH: one more machine, of which the files show only what a pipeline sends there."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+
+from pathway.engine import files, programs
+from pathway.engine.call import Call, Machine, Options, Status
+from pathway.engine.shell.interpreter import Shell
+from pathway.formats import shell as ast
+from pathway.model import paths
+from pathway.model.edit import Edit
+from pathway.model.environment import Environment
+from pathway.model.layers import Copied, Unknown
+from pathway.model.location import Location
+from pathway.model.need import Kind
+from pathway.model.trail import Hop, Loss, Stage
+from pathway.model.tree import Tree, has_wildcard
+from pathway.model.value import Value, is_known, unknown
+from pathway.rules import names
+
+_DISK = "/.server"  # the server's files are kept in the sender's tree, so that a later step finds them
+_HOME = "/root"
+_REMOTE = re.compile(r"[^/:]+:(.*)")
+_SSH_FLAGS = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"
+_COPY_FLAGS = {"scp": "-c -F -i -J -l -o -P -S", "rsync": "-e -f --rsh --exclude --include --filter --exclude-from"}
+
+
+def send(call: Call, source: str, target: str) -> None:
+    """`target` is the path that the file or folder gets on the server."""
+    place = paths.resolve(_HOME, target.replace("~", _HOME, 1))
+    hop = Hop(Stage.CI, call.location, "sent to the server")
+    call.machine.add(Copied(call.tree, call.path(source), _DISK + place, hop))
+
+
+def copy(call: Call) -> Status:
+    """scp and rsync."""
+    options = Options(call.argv[1:], _COPY_FLAGS[call.program])
+    *sources, last = options.words or [""]
+    programs.publish(call, f"upload with {call.program}")
+    target = _REMOTE.fullmatch(last)
+    if target is None:
+        call.may_write(call.program, builds=False)
+    for source in sources if target and is_known(call.cwd) else ():
+        is_plain = is_known(source) and not has_wildcard(source) and ":" not in source
+        # The value of a flag that is not listed would look like a source.
+        found = files.read(call, source) if is_plain and (source == sources[-1] or call.program == "scp") else None
+        if target and found:
+            name, folder = paths.name(found.path), target[1]
+            is_content = source == "." or (call.program == "rsync" and source.endswith("/"))
+            is_renamed = len(sources) == 1 and not found.file.folder and "." in paths.name(folder)
+            send(call, found.path, folder if is_content or is_renamed else f"{folder or '.'}/{name}")
+    return programs.prints_only(call)
+
+
+def ssh(call: Call) -> Status:
+    options = Options(call.argv[1:], _SSH_FLAGS, stop_at_operand=True)
+    after_host = Options(options.operands[1:], _SSH_FLAGS, stop_at_operand=True)
+    text, start = " ".join(after_host.words), call.location
+    if call.stdin is not None and re.fullmatch(r"((/bin/)?(ba)?sh( -\w+)*)?", text):
+        text, start = call.stdin.text, call.location.down(1)
+    if call.site.pipeline.in_ci and not call.site.in_image and not ast.is_garbled(text):
+        flags = " ".join(name + value.text for name, value in (*options.flags, *after_host.flags))
+        sent = call.env.variables if "SendEnv" in flags else {}
+        remedy = "let the runner's shell expand {}: use double quotes, or a here-document with no quotes"
+        run(call, text, start, sent, lambda name: (remedy.format(name), ()), has_terminal="-t" in flags)
+    return programs.prints_only(call)
+
+
+def run(
+    call: Call,
+    text: str,
+    start: Location,
+    sent: Mapping[str, Value],
+    repair: Callable[[str], tuple[str, tuple[Edit, ...]]],
+    inlined: Iterable[Value] = (),
+    *,
+    has_terminal: bool = False,
+) -> None:
+    """Run a script on the server, with the variables that are `sent`."""
+    tree = Tree(Copied(call.tree, _DISK, "/", None), Unknown("/", "the server may have it"))
+    env = Environment(sent, lambda name: unknown(name, "the server may set it"))
+    site = call.site.unless("the script goes on without it", call.may_fail)
+    site = site.unless("the server gives it a terminal", has_terminal and "-it " in text)
+    shell = Shell(Call(site, Machine(tree), env, _HOME, call.location), start, list(inlined), exits_on_error=True)
+    shell.run(text)
+    if shell.variables.exported.is_open:
+        return  # it has read a file of the server's, which may set anything
+    for name in sorted(shell.variables.expanded - shell.variables.assigned.keys() - sent.keys()):
+        value, use = call.env.variables.get(name), re.search(rf"\$\{{?{re.escape(name)}\b(?!:?[-+=])", text)
+        if (
+            value
+            and value.trail
+            and use
+            and not names.is_a("ambient", name)
+            and not re.search(rf"\b{name}=(?!\W*{name}\b)", text)
+        ):
+            defect = f"{name} is set on the runner, but this script runs on the server"
+            loss = Loss("not-exported", start.down(text.count("\n", 0, use.start())), defect, *repair(name), safe=False)
+            site.broken(name, Kind.VARIABLE, loss, value.trail)

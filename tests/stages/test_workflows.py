@@ -1,0 +1,341 @@
+"""A workflow as its CI system would run it: under each trigger, with its token, its tools and its server."""
+
+import json
+import random
+import re
+
+import pytest
+
+from pathway.formats import evaluation, expression, gitlab_rules
+from pathway.model import holes
+from pathway.model.value import hole
+from tests.cases.parts import CALLER
+from tests.projects import NEEDS_DATABASE, PUSH, SERVER, VITE, WORKFLOW, manifest, workflow
+from tests.support import audited, breaks, commit, git, pathway, suspects
+
+SHIP = PUSH.format("")
+LOGIN = "- uses: docker/login-action@v3\n  with: {registry: ghcr.io, username: me, password: '${{ github.token }}'}"
+TAGGED = (
+    "- id: meta\n  uses: docker/metadata-action@v5\n  with:\n    images: example.com/web\n    tags: %s\n"
+    "- uses: docker/build-push-action@v6\n  with:\n    context: .\n    push: true\n"
+    "    tags: ${{ steps.meta.outputs.tags }}"
+)
+OVER_SSH = "- uses: appleboy/ssh-action@v1\n  env:\n    TAG: ${{ vars.TAG }}\n  with:\n    script: docker pull web:$TAG"
+GH = "- run: gh release create v1\n  env:\n    GH_TOKEN: ${{ %s }}"
+READS = "permissions:\n  contents: read\n"
+OTHER = ".github/workflows/other.yml"
+BOTH = "[push, pull_request]"
+FLAG = "\n  workflow_dispatch:\n    inputs:\n      ship: {type: boolean}"
+
+
+def runs(*steps, on="push", top="", checkout="uses: actions/checkout@v4", **files):
+    text = workflow(*steps, top=top).replace("on: push", f"on: {on}", 1)
+    return SERVER | {WORKFLOW: text.replace("uses: actions/checkout@v4", checkout)} | files
+
+
+def job(name, step, *keys):
+    lines = "".join(f"    {key}\n" for key in keys)
+    return f"  {name}:\n{lines}    runs-on: ubuntu-latest\n    steps:\n      - {step}\n"
+
+
+def after_a_version(needs):
+    first = job(
+        "version", "{id: s, run: 'echo tag=1 >> $GITHUB_OUTPUT'}", "outputs: {tag: '${{ steps.s.outputs.tag }}'}"
+    )
+    last = job("deploy", "run: helm upgrade --set tag=${{ needs.version.outputs.tag }}", *needs)
+    return {WORKFLOW: "on: push\njobs:\n" + first + job("test", "run: ls") + last}
+
+
+# «broken¦repaired». Where there are no such marks, `fix` has to make the repair.
+BROKEN = {
+    "a field that a push lacks": (
+        "image-not-pushed",
+        runs("- run: docker build --push -t example.com/web:${{ github.«event.number¦sha» }} .", on=BOTH),
+    ),
+    "the ref of a pull request as a tag": (
+        "image-not-pushed",
+        runs("- run: docker build --push -t example.com/web:$GITHUB_REF_NAME .", on=f"«{BOTH}¦push»"),
+    ),
+    "a prefix that is empty on a pull request": (
+        "image-not-pushed",
+        runs(TAGGED % "type=sha,prefix=«{{branch}}¦sha»-", on="{push: {branches: [main]}, pull_request: {}}"),
+    ),
+    "no tag on a push to a branch": (
+        "image-not-pushed",
+        runs(TAGGED % "type=semver,pattern={{version}}", on="{push: {«branches: [main], ¦»tags: ['v*']}}"),
+    ),
+    "a login that a pull request skips": (
+        "image-not-pushed",
+        runs(
+            LOGIN + "«\n  if: github.event_name == 'push'¦»", "- run: docker build --push -t ghcr.io/me/web .", on=BOTH
+        ),
+    ),
+    "no owner at ghcr.io": ("image-not-pushed", runs(LOGIN, "- run: docker build --push -t ghcr.io/«¦me/»web .")),
+    "a tag's condition on a branch": (
+        "condition-never-true",
+        runs(SHIP + "\n  if: startsWith(github.ref, 'refs/tags/')", on="{push: {«branches¦tags»: ['v*']}}"),
+    ),
+    "a shell test of the short ref": (
+        "condition-never-true",
+        runs(f'- run: |\n    if [ "$GITHUB_REF_NAME" = refs/heads/main ]; then\n      {SHIP[7:]}\n    fi'),
+    ),
+    "a boolean against a text": ("condition-never-true", runs(SHIP + "\n  if: inputs.ship == 'true'", on=FLAG)),
+    "a called workflow that asks for more": (
+        "not-granted",
+        SERVER
+        | {
+            WORKFLOW: CALLER.replace("jobs:", READS + "jobs:"),
+            ".github/workflows/build.yml": runs(SHIP, on="workflow_call", top="permissions: {packages: write}\n")[
+                WORKFLOW
+            ],
+        },
+    ),
+    "a release with a token that only reads": ("not-granted", runs(GH % "github.token", top=READS)),
+    "an identity with no block": ("not-granted", runs("- run: npm publish --provenance", **{"package.json": "{}"})),
+    "gh with no repository": ("ci-variable-missing", runs(GH % "github.token", checkout="run: ls")),
+    "a push with no credentials": (
+        "not-granted",
+        runs("- run: git push", SHIP, checkout="uses: actions/checkout@v4\n        with: {persist-credentials: false}"),
+    ),
+    "a commit with no author": ("command-refused", runs("- run: git commit -am release", SHIP)),
+    "git with no checkout": (
+        "not-fetched",
+        runs("- run: git push --tags && helm push a.tgz oci://a.io", checkout="run: ls"),
+    ),
+    "a tool that no step sets up": ("program-missing", runs("- name: Look\n  run: uv --version", SHIP)),
+    "two versions of pnpm": (
+        "command-refused",
+        runs(
+            "- uses: pnpm/action-setup@v4\n  with:\n    version: 9",
+            SHIP,
+            **{"package.json": '{"packageManager": "pnpm@10.1.0"}'},
+        ),
+    ),
+    "a modern Yarn with no Corepack": (
+        "command-refused",
+        runs("- run: yarn --version", SHIP, **{"package.json": '{"packageManager": "yarn@4.1.0"}'}),
+    ),
+    "a Terraform that is too old": (
+        "toolchain-too-old",
+        runs(
+            "- uses: hashicorp/setup-terraform@v3\n  with:\n    terraform_version: 1.5.7",
+            "- run: terraform init && terraform apply",
+            **{"main.tf": 'terraform {\n  required_version = ">= 1.9.0"\n}\n'},
+        ),
+    ),
+    "a comma in a variable": ("command-refused", runs('- run: gcloud run deploy --set-env-vars "HOSTS=a.io,b.io"')),
+    "a path where aws takes JSON": (
+        "command-refused",
+        runs("- run: aws ecs register-task-definition --cli-input-json task.json", **{"task.json": "{}"}),
+    ),
+    "a build with no context": ("command-refused", runs("- run: docker build -t example.com/web «¦.»", SHIP)),
+    "a folder to publish that is not there": (
+        "file-missing",
+        runs("- run: aws s3 sync «build¦site» s3://shop", **{"site/index.html": ""}),
+    ),
+    "a job with no needs": ("output-missing", after_a_version([])),
+    "a job that needs one other": ("output-missing", after_a_version(["needs: test"])),
+    "a job with a list of needs": ("output-missing", after_a_version(["needs: [test]"])),
+    "a job with a block of needs": ("output-missing", after_a_version(["needs:", "  - test"])),
+    "a variable that an action does not send": ("not-exported", runs(OVER_SSH)),
+    "a variable in a quoted here-document": (
+        "not-exported",
+        runs("- run: |\n    ssh host <<«'EOF'¦EOF»\n    docker pull web:$TAG\n    EOF", top="env: {TAG: v1}\n"),
+    ),
+    "a container on the server": (
+        "runtime-variable-missing",
+        runs(
+            SHIP,
+            "- run: ssh -i key host 'docker run -d «¦-e DATABASE_URL=$URL »registry.example.com/web'",
+            **{"server.js": NEEDS_DATABASE},
+        ),
+    ),
+    "a Compose file that is sent to the server": (
+        "runtime-variable-missing",
+        runs(
+            SHIP,
+            "- run: scp stack.yaml host:/srv/shop/ && ssh host 'cd /srv/shop && docker compose -f stack.yaml up -d'",
+            **{
+                "server.js": NEEDS_DATABASE,
+                "stack.yaml": "services:\n  web:\n    image: registry.example.com/web\n«¦    env_file: .env\n»",
+            },
+        ),
+    ),
+}
+SUSPECT = {
+    "a branch that the other workflows do not have": (
+        "never-started",
+        runs(SHIP, on="{push: {branches: [master]}}", **{OTHER: runs(on="{push: {branches: [main]}}")[WORKFLOW]}),
+    ),
+    "a path filter with a dot": ("never-started", runs(SHIP, on="{push: {paths: [./server.js]}}")),
+    "the end of a workflow that is not there": (
+        "never-started",
+        runs(SHIP, on="{workflow_run: {workflows: [«Test¦CI»]}}", **{OTHER: "name: CI\n" + workflow()}),
+    ),
+    "a release that starts nothing": (
+        "never-started",
+        runs(GH % "«github.token¦secrets.PAT»", **{OTHER: runs(SHIP, on="release")[WORKFLOW]}),
+    ),
+    "text outside the braces": ("condition-always-true", runs(SHIP + "\n  if: «${{ vars.A }}¦vars.A» == 'x'")),
+    "a tag that is looked for in one commit": ("not-fetched", runs("- run: git describe --tags", SHIP)),
+    "an input that is left empty": (
+        "image-not-pushed",
+        runs(
+            "- run: docker build --push -t example.com/web:${{ inputs.tag }} .",
+            on="{workflow_dispatch: {inputs: {tag: {required: «false¦true»}}}}",
+        ),
+    ),
+    "a job whose need is skipped": (
+        "condition-never-true",
+        {
+            WORKFLOW: f"on: {BOTH}\njobs:\n"
+            + job("test", "run: ls", "if: github.event_name == 'pull_request'")
+            + job(
+                "deploy",
+                "run: helm push a.tgz oci://a.io",
+                "needs: test",
+                "if: «¦always() && »github.event_name == 'push'",
+            )
+        },
+    ),
+    "a library that is not built first": (
+        "file-missing",
+        {f"web/{name}": text for name, text in VITE.items()}
+        | {
+            "package.json": '{"workspaces": ["web", "lib"]}',
+            "web/package.json": manifest("vite build", {"vite": "6.4.1", "lib": "*"}),
+            "web/src/main.ts": 'import { price } from "lib";\nprice();\n',
+            "lib/package.json": json.dumps({"name": "lib", "main": "dist/index.js", "scripts": {"build": "tsup"}}),
+            ".gitignore": "dist\n",
+            WORKFLOW: workflow(
+                "- run: npm install «¦&& npm run build -w lib »&& cd web && npm run build",
+                "- run: aws s3 sync web/dist s3://a",
+            ),
+        },
+    ),
+    "GitLab rules that exclude each other": (
+        "condition-never-true",
+        SERVER
+        | {
+            ".gitlab-ci.yml": f"deploy:\n  script: [{SHIP[7:]}]\n  rules:\n"
+            '    - if: $CI_COMMIT_BRANCH == "main" «&&¦||» $CI_COMMIT_TAG\n'
+        },
+    ),
+}
+HARMLESS = {
+    "a field that is read only where it exists": runs(
+        "- run: docker build --push -t example.com/web:${{ github.event.number }} .\n  if: github.event.pull_request",
+        on=BOTH,
+    ),
+    "a tag that a script chooses by the event": runs(
+        '- run: |\n    if [ "$GITHUB_EVENT_NAME" = push ]; then TAG=new; else TAG=${{ github.event.number }}; fi\n'
+        "    docker build --push -t example.com/web:$TAG .",
+        on=BOTH,
+    ),
+    "an output that only another trigger writes": runs(
+        "- id: s\n  run: |\n    echo a=1 >> $GITHUB_OUTPUT\n"
+        "    if [[ $GITHUB_REF == refs/tags/* ]]; then echo b=1 >> $GITHUB_OUTPUT; fi",
+        PUSH.format("--label b=${{ steps.s.outputs.b }}"),
+        on="{push: {branches: [main]}}",
+    ),
+    "a branch that the filter's pattern allows": runs(
+        SHIP + "\n  if: github.ref == 'refs/heads/release/2'", on="{push: {branches: ['release/**']}}"
+    ),
+    "a step that is switched off": runs(SHIP, SHIP + "\n  if: false && github.ref == 'main'"),
+    "the payload's boolean against a text": runs(SHIP + "\n  if: github.event.inputs.ship == 'true'", on=FLAG),
+    "a release with another token": runs(GH % "secrets.PAT", top=READS),
+    "a server's own files and variables": runs(
+        "- run: ssh host 'cd $APP && . ./env && ./up.sh $TAG'", top="env: {TAG: v}\n"
+    ),
+}
+
+
+def side(files, group):
+    return {name: re.sub("(?s)«(.*?)¦(.*?)»", rf"\{group}", text) for name, text in files.items()}
+
+
+@pytest.mark.parametrize("name", [*BROKEN, *SUSPECT])
+def test_it_is_reported_until_it_is_repaired(tmp_path, name):
+    (rule, files), reported = (BROKEN[name], breaks) if name in BROKEN else (SUSPECT[name], suspects)
+    project = commit(tmp_path, side(files, 1))
+    assert {found for found, _, _ in reported(project)} == {rule}
+    if side(files, 2) == files:
+        assert pathway(project, "fix", "--unsafe", "--suspects").status == 0
+    else:
+        commit(project, side(files, 2))
+    assert (breaks(project), suspects(project)) == (set(), set())
+
+
+@pytest.mark.parametrize("name", HARMLESS)
+def test_what_only_looks_broken_is_left_alone(tmp_path, name):
+    project = commit(tmp_path, HARMLESS[name])
+    assert (breaks(project), suspects(project)) == (set(), set())
+
+
+def test_a_break_under_two_triggers_is_one_finding_that_names_them(tmp_path):
+    files = runs(
+        "- run: docker build --push -t example.com/web:${{ github.head_ref }} .", on="[release, pull_request, schedule]"
+    )
+    (found,) = audited(commit(tmp_path, files))["defects_found"]
+    assert "on a release or a scheduled run, the image's name has an empty tag" in found
+
+
+def test_a_capital_in_the_owner_is_proven_only_by_the_remote(tmp_path):
+    project = commit(tmp_path, runs("- run: docker build --push -t example.com/${{ github.repository }} ."))
+    found = {("image-not-pushed", WORKFLOW, "tag")}
+    assert (breaks(project), suspects(project)) == (set(), set())
+    commit(project, {"README.md": "git clone https://github.com/Shop/web\n"})
+    assert (breaks(project), suspects(project)) == (set(), found)
+    git(project, "remote", "add", "origin", "git@github.com:Shop/web.git")
+    assert breaks(project) == found
+    assert not breaks(commit(project, runs("- run: docker build --push -t example.com/${GITHUB_REPOSITORY,,} .")))
+
+
+def test_secrets_that_are_not_inherited_are_one_finding_with_a_fix(tmp_path):
+    login = "- uses: docker/login-action@v3\n  with: {username: '${{ secrets.USER }}', password: '${{ secrets.PASS }}'}"
+    called = runs(login, SHIP, on="workflow_call")[WORKFLOW]
+    project = commit(tmp_path, SERVER | {WORKFLOW: CALLER, ".github/workflows/build.yml": called})
+    assert len(audited(project)["defects_found"]) == 1
+    assert pathway(project, "fix", "--unsafe").status == 0
+    assert (project / WORKFLOW).read_text() == CALLER + "    secrets: inherit\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "result"),
+    [
+        ("true == 'true'", "false"),
+        ("'A' == 'a' && 0x10 == ' 16 '", "true"),
+        ("!'false'", "false"),
+        ("null || format('{{{0}}}', 1.50)", "{1.5}"),
+        ("join(fromJSON('[{\"a\": 1}, {\"a\": 2}, {}]').*.a, '+')", "1+2"),
+        ("case(1 > 2, 'a', contains('abc', 'B'), 'b', 'c')", "b"),
+    ],
+)
+def test_an_expression_has_githubs_types(text, result):
+    assert evaluation.as_value(evaluation.evaluate(expression.parse(text), lambda _: None, "x")).text == result
+
+
+def test_what_is_told_of_a_text_with_a_hole_holds_for_any_filling():
+    chance = random.Random(7)
+
+    def word():
+        return "".join(chance.choices("ab/[", k=chance.randrange(4)))
+
+    for _ in range(3000):
+        start, filling, end, other = word(), word(), word(), word() + word()
+        assert holes.equals(start + hole("x") + end, other) in (None, start + filling + end == other)
+        assert holes.starts_with(start + hole("x") + end, other) in (None, (start + filling + end).startswith(other))
+
+
+def test_no_jumble_of_tokens_breaks_an_evaluator():
+    chance = random.Random(7)
+    tokens = ["(", ")", "[", "]", ".", "*", ",", "!", "==", "=~", "<", "&&", "||", "'a'", "/a/", "1", "a", "$A", "null"]
+    tokens += [f"{name}(" for name in expression.FUNCTIONS]
+    for _ in range(20_000):
+        text = " ".join(chance.choices(tokens, k=chance.randrange(1, 7)))
+        assert evaluation.is_true(evaluation.evaluate(expression.parse(text), lambda _: [1.0], "x")) in (
+            True,
+            False,
+            None,
+        )
+        assert gitlab_rules.holds(text, hole) in (True, False, None)
