@@ -70,7 +70,11 @@ BROKEN = {
             LOGIN + "«\n  if: github.event_name == 'push'¦»", "- run: docker build --push -t ghcr.io/me/web .", on=BOTH
         ),
     ),
-    "no owner at ghcr.io": ("image-not-pushed", runs(LOGIN, "- run: docker build --push -t ghcr.io/«¦me/»web .")),
+    "no owner at ghcr.io": ("image-not-pushed", runs(LOGIN, "- run: docker build --push -t ghcr.io/web .")),
+    "a capital in a name": (
+        "image-not-pushed",
+        runs("- run: docker build --push -t $I:1 .", top="env: {I: a.io/Web}\n"),
+    ),
     "a tag's condition on a branch": (
         "condition-never-true",
         runs(SHIP + "\n  if: startsWith(github.ref, 'refs/tags/')", on="{push: {«branches¦tags»: ['v*']}}"),
@@ -137,6 +141,10 @@ BROKEN = {
     "a job that needs one other": ("output-missing", after_a_version(["needs: test"])),
     "a job with a list of needs": ("output-missing", after_a_version(["needs: [test]"])),
     "a job with a block of needs": ("output-missing", after_a_version(["needs:", "  - test"])),
+    "a file for the server that has moved": (
+        "file-missing",
+        runs("- uses: appleboy/scp-action@v1\n  with: {source: «¦ops/»up.sh, target: /srv}", **{"ops/up.sh": ""}),
+    ),
     "a variable that an action does not send": ("not-exported", runs(OVER_SSH)),
     "a variable in a quoted here-document": (
         "not-exported",
@@ -223,6 +231,22 @@ SUSPECT = {
     ),
 }
 HARMLESS = {
+    "a tag of two variables and a suffix": runs(
+        "- run: docker build -t a.io/b:c-arm . && docker push $NAME:$TAG-arm", top="env: {NAME: a.io/b, TAG: c}\n"
+    ),
+    "the ref of a merged pull request": runs(
+        "- run: docker build --push -t example.com/web:$GITHUB_REF_NAME .", on="{pull_request: {types: [closed]}}"
+    ),
+    "a push only from the default branch": runs(
+        "- run: docker build --push -t example.com/web:$GITHUB_REF_NAME .\n"
+        "  if: github.ref_name == github.event.repository.default_branch",
+        on=BOTH,
+    ),
+    "a push that a setting decides": runs(
+        LOGIN + "\n  if: github.event_name == 'push'",
+        "- uses: docker/build-push-action@v6\n  with: {context: ., tags: ghcr.io/me/web, push: '${{ vars.PUSH }}'}",
+        on=BOTH,
+    ),
     "a field that is read only where it exists": runs(
         "- run: docker build --push -t example.com/web:${{ github.event.number }} .\n  if: github.event.pull_request",
         on=BOTH,

@@ -43,8 +43,11 @@ def _line_with(site: Site, text: str, at: Location) -> Location:
 def _check_arguments(site: Site, words: Sequence[str], at: Location) -> None:
     table, program = rules.load("commands"), words[0]
     verb, operands = " ".join(words[:2]), [word for word in words[2:] if not word.startswith("-")]
-    if verb in ("docker push", "docker tag", "helm push") and operands:
-        references.check(site, operands[-1].removeprefix("oci://").rstrip("/"), at, pushed=verb == "docker push")
+    if verb in ("docker push", "docker tag") and operands:
+        references.check(site, operands[-1], at, pushed=verb == "docker push", is_reuse=True)
+    if verb == "helm push":
+        for address in (word for word in operands if word.startswith("oci://")):
+            references.check(site, address.removeprefix("oci://").rstrip("/"), at)
     if verb == "docker build" or list(words[:3]) == ["docker", "buildx", "build"]:
         _check_build(site, words[words.index("build") + 1 :], at)
     if program == "helm" and words[1:] and words[1] in table["helm_lacks"]:

@@ -6,20 +6,39 @@ import re
 
 from pathway.engine.walk import Site
 from pathway.model import holes
+from pathway.model.edit import Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
-from pathway.model.trail import Loss
+from pathway.model.trail import Loss, losses
 from pathway.model.value import HOLE, is_known
 
 _IN_LOWER_CASE = "write it in lower case, as with `${GITHUB_REPOSITORY,,}` in a script"
 
 
-def check(site: Site, reference: str, at: Location, *, pushed: bool = False) -> None:
-    if reference and "$" not in reference and "{" not in reference:
+def check(site: Site, written: str, at: Location, *, pushed: bool = False, is_reuse: bool = False) -> None:
+    """`is_reuse` is for a name that an earlier step has given, where its fault is already reported."""
+    for reference in re.findall(r"[^,\s]+", written) if "$" not in written and "{" not in written else ():
         fault, remedy, guess = _fault(reference.partition("@")[0], pushed=pushed, in_ci=site.pipeline.in_ci)
-        if fault:
-            loss = Loss("image-not-pushed", at, f"the image's name {fault}", remedy, guess=guess)
+        loss = Loss("image-not-pushed", at, f"the image's name {fault}", remedy, guess=guess)
+        earlier = (
+            each for need in site.walk.needs if need.pipeline == site.pipeline.name for each in losses(need.trail)
+        )
+        if fault and not (is_reuse and any(each.defect == loss.defect for each in earlier)):
+            loss = loss._replace(edits=_mended(site, reference, at), safe=False)
             site.broken("tag", Kind.RESOURCE, loss, fatal=True)
+
+
+def _mended(site: Site, reference: str, at: Location) -> tuple[Substitute, ...]:
+    """A name that the file spells out can be put in lower case, or given its owner, wherever it stands."""
+    name = reference.rpartition(":")[0] or reference
+    if "/" not in name or not is_known(name) or at.path not in site.project.modes:
+        return ()
+    right = name.lower()
+    if re.fullmatch(r"ghcr\.io/[^/]+", name) and at.path.startswith(".github/"):
+        right = right.replace("/", "/${{ github.repository_owner }}/")
+    lines = enumerate(site.project.text(at.path).split("\n"), 1)
+    places = (number for number, line in lines if re.search(rf"^[^#]*{re.escape(name)}(?![\w/-])", line))
+    return tuple(Substitute(Location(at.path, number), name, right) for number in places if right != name)
 
 
 def _fault(reference: str, *, pushed: bool, in_ci: bool) -> tuple[str, str, str]:

@@ -72,7 +72,8 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
     elif is_among("publishing"):
         programs.publish(call, f"publish with {paths.name(name)}")
     elif not is_among("harmless"):
-        scope.site.pipeline.shipments += facts.ships if facts else is_among("shipping")
+        if facts.ships if facts else is_among("shipping"):
+            scope.site.pipeline.shipments += 1
         _unfollowed(job, call, name, facts, " ".join(value.text for value in inputs.values()))
     for pattern in facts.exports if facts else ():
         job.may_export(pattern, f"the action {name}")

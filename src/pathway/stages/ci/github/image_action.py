@@ -72,7 +72,9 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
         name: redirects.content(call, value.text) for name, value in map(assignment, items("secret-files")) if value
     }
     outputs = scope.text(given("outputs"))
-    pushed = spelling.get("always_pushes") or truth(scope.value(given("push"))) is not False
+    pushes = truth(scope.value(given("push")))
+    is_sure = spelling.get("always_pushes") or pushes or "push=true" in outputs or "type=registry" in outputs
+    may_push = pushes is None or ("push=" in outputs and not is_known(outputs))
     build_call = BuildCall(
         step.location,
         tree,
@@ -84,10 +86,7 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
         secrets,
         {name: call.path(value.text) for name, value in map(assignment, items("build-contexts")) if value},
         tuple(tag.text for tag in items("tags")),
-        pushed=bool(pushed)
-        or "push=true" in outputs
-        or "type=registry" in outputs
-        or ("push=" in outputs and not is_known(outputs)),
+        pushed=bool(is_sure) or (may_push and not scope.run.is_rehearsal),
         platforms=arguments.platforms([scope.text(given("platforms"))]),
     )
     if not spelling and step["uses"].text.startswith("docker/"):
@@ -97,11 +96,7 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
         if build_call.platforms[1:] or exports:
             wanted = "build for several platforms" if build_call.platforms[1:] else "export a cache"
             platforms.need_builder(call.site, call.machine.job, step.location, wanted)
-        if (
-            truth(scope.value(given("push")))
-            and given("tags")
-            and not (build_call.tags or outputs or scope.value(given("tags")).lost)
-        ):
+        if pushes and given("tags") and not (build_call.tags or outputs or scope.value(given("tags")).lost):
             loss = Loss(
                 "image-not-pushed",
                 given("tags").location,

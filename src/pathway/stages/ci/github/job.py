@@ -153,6 +153,8 @@ class JobRun(JobState):
                     )
                 elif scope.run.is_rehearsal:
                     written = _SKIPPED
+                elif "login" in step["uses"].text + step["run"].text:
+                    self.hosted.logins = None  # the push may be skipped too, for a reason that is not known
             outputs[step["id"].text.lower()] = written
             scope = replace(scope, env=self.scope.env.set(scope.env.variables) if depth else self.scope.env)
             if holds is None:

@@ -46,8 +46,9 @@ def guarded(scope: Scope, condition: Node) -> Iterator[tuple[Scope, bool | None]
     if passing:
         if mistyped := scope.mistyped(parsed, at):
             scope.wiring.broken(mistyped[0], Kind.RESOURCE, mistyped[1]._replace(guess="the rest of it may do"))
-        # An earlier step or job may keep a trigger out of this one, in a way that the walk does not follow.
-        is_open = scope.run.is_rehearsal and None in verdicts.values() and any(path[0] != "github" for path in known)
+        # What is not known may keep just this trigger out, in a way that the walk does not follow.
+        may_follow_trigger = any(path[0] != "github" or "ref" in path[-1] for path in known)
+        is_open = scope.run.is_rehearsal and None in verdicts.values() and may_follow_trigger
         inner = replace(scope, triggers=passing, site=scope.site.unless("it may be skipped", is_open))
         yield inner, True if all(verdicts.values()) else None
         return

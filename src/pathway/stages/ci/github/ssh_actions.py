@@ -21,7 +21,7 @@ def run(call: Call, step: Node, scope: Scope, inputs: Mapping[str, Value], spell
         return inputs.get(spelling.get(role, ""), Value("")).text.strip()
 
     for source in filter(None, map(str.strip, re.split(r"[,\n]", given("sources")))):
-        if not source.startswith("!") and (found := files.read(call, source)):
+        if not source.startswith("!") and (found := files.read(call.running(["scp"]), source)):
             kept = source.removeprefix("./").split("/")[int(given("strip")) if given("strip").isdecimal() else 0 :]
             server.send(call, found.path, "/".join([given("target") or ".", *kept]))
     script, listed = (step["with"][spelling.get(role, "")] for role in ("script", "variables"))

@@ -135,7 +135,7 @@ def check_command(job: JobState, scope: Scope, call: Call) -> None:
     if call.program not in ("git", "gh", *table["push_with_git"]):
         return
     clone = next((job.clones[folder] for folder in paths.ancestors(call.cwd) if folder in job.clones), None)
-    text = job.text + call.site.project.text(call.location.path)
+    text = job.text + "".join(map(call.site.project.text, {call.location.path, job.job.location.path}))
     scope = replace(scope, site=call.site)
     for subject, loss in (_of_gh if call.program == "gh" else _of_git)(job, scope, call, clone, text):
         call.site.broken(subject, Kind.RESOURCE, loss, fatal=True)
@@ -148,7 +148,8 @@ def _check_tool(job: JobState, scope: Scope, call: Call, wanted: Mapping[str, An
     for right in wanted.get("write", ()):
         is_ours = right == "id-token" or is_own(call.env.get("GITHUB_TOKEN"))
         if is_ours and (loss := lacking(job, scope, right, call.program)):
-            scope.wiring.broken(right, Kind.RESOURCE, loss)
+            guess = "" if right == "id-token" else f"{call.program} may be set to make no release"
+            scope.wiring.broken(right, Kind.RESOURCE, loss._replace(guess=guess))
     _need_variable(job, scope, call.program, wanted.get("variables", ()), call.env, call.location)
 
 
@@ -216,6 +217,7 @@ def _of_git(job: JobState, scope: Scope, call: Call, clone: Clone | None, text: 
         pusher = "git push" if call.program == "git" else call.program
         guess = "" if call.program == "git" else f"{pusher} may be set not to push"
         if clone.token is None:
+            guess = "an action may log git in" if job.hosted.unfollowed_actions else guess
             flag = clone.step["with"]["persist-credentials"]
             defect = f"{pusher} has no credentials, because the checkout keeps none"
             edits = (Substitute(flag.location, flag.text, "true"),)

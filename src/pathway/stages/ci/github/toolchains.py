@@ -62,7 +62,7 @@ def set_up(call: Call, step: Node, inputs: Mapping[str, Value]) -> None:
 def _package_manager(call: Call, manifest: str) -> tuple[str, str] | None:
     """The name and the version that a package.json asks for. None where its content is not known."""
     content = redirects.content(call, manifest)
-    if not content.known or "devEngines" in content.text:
+    if not content.known or not manifest.endswith(".json") or "devEngines" in content.text:
         return None
     found = re.search(r'"packageManager"\s*:\s*"(\w+)@([^"+]*)', content.text)
     return (found[1], found[2]) if found else ("", "")
@@ -104,7 +104,7 @@ def check_command(job: JobState, call: Call) -> None:
         call.program in ("yarn", "pnpm")
         and job.scope.is_hosted
         and not job.hosted.unfollowed_actions
-        and not {"-g", "--global", "global", "dlx"} & set(call.words)
+        and not {"-g", "--global", "global", "dlx", "-C", "--dir", "--cwd"} & set(call.words)
     ):
         name, version = _package_manager(call, "package.json") or ("", "")
         sets_up = re.search(r"corepack|yarn set|yarn@|setup-yarn|yarn-berry|volta|mise|nix", job.text)
@@ -112,7 +112,7 @@ def check_command(job: JobState, call: Call) -> None:
             loss = Loss(
                 "command-refused", call.location, "pnpm refuses a project whose packageManager is yarn", "use yarn"
             )
-        elif name == call.program == "yarn" and version[:2] != "1." and not sets_up and "yarnPath" not in _yarnrc(call):
+        elif name == call.program == "yarn" and version[:2] != "1." and not sets_up and not _has_own_yarn(call):
             defect = f"the runner has Yarn 1, which refuses a project whose packageManager is yarn@{version}"
             edits = runner.step_before(call, "run: corepack enable")
             loss = Loss("command-refused", job.step.location, defect, "run `corepack enable` first", edits, safe=False)
@@ -121,7 +121,8 @@ def check_command(job: JobState, call: Call) -> None:
         call.site.broken(call.program, Kind.PROGRAM, loss, fatal=True)
 
 
-def _yarnrc(call: Call) -> str:
-    return "".join(
-        redirects.content(call, paths.child(folder, ".yarnrc.yml")).text for folder in paths.ancestors(call.cwd)
+def _has_own_yarn(call: Call) -> bool:
+    settings = (
+        paths.child(folder, name) for folder in paths.ancestors(call.cwd) for name in (".yarnrc.yml", ".yarnrc")
     )
+    return any(re.search("yarnPath|yarn-path", redirects.content(call, path).text) for path in settings)

@@ -62,6 +62,8 @@ def of_workflow(on: Node) -> tuple[Trigger, ...]:
             found += _pushes(on["push"])
         else:
             name, ref = rules.load("actions/events")["starts"].get(event, (f"the event {event}", ""))
+            if "closed" in on[event]["types"].texts:
+                ref = ""  # once a pull request is merged, the ref is its base branch
             ref = ref.replace("NAME", holes.REF_NAME).replace("NUMBER", hole("number"))
             found.append(ANY if event == "workflow_call" else Trigger(name, event, ref or _ANY_REF))
     asked = on["workflow_dispatch"]["inputs"].mapping.items()

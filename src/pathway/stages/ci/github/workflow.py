@@ -132,6 +132,7 @@ class Workflow:
         self.jobs = {name.lower(): job for name, job in root["jobs"].mapping.items()}
         self.outputs: dict[str, dict[str, Value] | None] = {}  # None for a job whose outputs are unknown
         self.step_outputs: dict[str, dict[str, dict[str, Value]]] = {}
+        self.unsure: set[str] = set()  # the jobs of a rehearsal that may be skipped
         self.succeeds: dict[str, set[Trigger]] = {}  # under which triggers a job runs, and all that it builds on
 
     def run(self) -> dict[str, Value]:
@@ -161,7 +162,10 @@ class Workflow:
         ready = set(scope.triggers).intersection(*(self.succeeds[other] for other in needed))
         self.succeeds[name] = ready
         waits = not re.search(r"(?i)\b(always|cancelled|failure|success)\(", job["if"].text)
+        scope = replace(scope, site=scope.site.unless("it may be skipped", not self.unsure.isdisjoint(needed)))
         with rehearsal.guarded(scope, job["if"]) as (scope, holds):
+            if scope.run.is_rehearsal and scope.site.unsure:
+                self.unsure.add(name)
             reached = tuple(each for each in scope.triggers if each in ready or not waits)
             self.succeeds[name] = set() if holds is False else ready.intersection(reached)
             if holds is not False and (reached or not scope.run.is_rehearsal):
@@ -234,7 +238,8 @@ class Workflow:
         path, site = self._called(job), scope.site
         if path not in site.project.modes or self.depth >= limits.INCLUDE_DEPTH:
             self.artifacts.has_unknown = True
-            site.pipeline.shipments += any(word in path.lower() for word in ("deploy", "publish", "release", "docker"))
+            if any(word in path.lower() for word in ("deploy", "publish", "release", "docker")):
+                site.pipeline.shipments += 1
             for node in job["with"].mapping.values():
                 scope.value(node, Use.RELIED_ON)
             if job["uses"].text.startswith("./") and path not in site.project.modes:
@@ -265,7 +270,8 @@ class Workflow:
         granted = next(
             (owner["permissions"] for owner in (job, self.root) if "permissions" in owner), scope.permissions
         )
-        token.check_call(scope, granted, job, root)
+        if job["uses"].text.startswith("./"):  # a pinned version may ask for less
+            token.check_call(scope, granted, job, root)
         fresh = Scope(site, scope.run, scope.triggers, is_foreign=scope.is_foreign, is_called=True, permissions=granted)
         called = _with_inputs(fresh, root, inputs)
         if job["secrets"].text != "inherit" and not any(
