@@ -151,7 +151,9 @@ HEALTHY = {
     | {"package.json": "{}"}
     | {
         WORKFLOW: workflow(
-            "- uses: pnpm/action-setup@v4", "- run: pnpm dlx @vercel/ncc build server.js", PUSH.format("")
+            "- uses: pnpm/action-setup@v4\n  with: {version: 9}",
+            "- run: pnpm dlx @vercel/ncc build server.js",
+            PUSH.format(""),
         )
     },
     "a settings object whose user has a default": VITE

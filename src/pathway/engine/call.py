@@ -83,6 +83,11 @@ class Call:
     def tree(self) -> Tree:
         return self.machine.tree
 
+    @property
+    def on_server(self) -> bool:
+        """A CI job runs it on another machine."""
+        return self.site.pipeline.in_ci and self.machine.job is None and not self.site.in_image
+
     def path(self, text: str) -> str:
         return paths.resolve(self.cwd, text.replace("~", "/root", 1) if text.startswith("~") else text)
 

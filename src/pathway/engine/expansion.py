@@ -38,7 +38,7 @@ def parameter(variable: Variable, value: Value, inner: Callable[[Word], Value], 
         return either(inner(variable.operand), value._replace(doubt="")) if value.doubt else value
     if operator == "+":
         return Value("") if empty else inner(variable.operand) if value.known else computed_from((), "optional")
-    if value.lost:
+    if value.lost or (value.known and not value.text):
         return value
     pattern = inner(variable.operand).text
     if operator in ("#", "##", "%", "%%") and value.known and is_known(pattern) and len(value.text) < 1000:

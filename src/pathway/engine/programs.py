@@ -45,8 +45,6 @@ def run(call: Call) -> Status:
         if not call.argv[0].trail:
             site = call.site.unless("the script goes on without it", call.may_fail)
             command_line.check(site, call.words, call.location)
-        if call.program == "ssh" and call.stdin is not None and "-t" not in " ".join(call.words):
-            command_line.check_remote(call.site, call.stdin.text, call.location.down(1))
         if entry is not None and entry.package:
             _need_package(call, entry.package)
         if found := _own_program(call, entry):
@@ -119,6 +117,9 @@ def publish(call: Call, how: str) -> None:
 
 def prints_only(call: Call) -> Status:
     """For a program that leaves nothing behind but text that the dry run does not work out."""
+    if call.stdin is not None and call.stdin.text == "\n" and call.program in ("cut", "tr", "sed"):
+        call.stdout.append(call.stdin)  # an empty line stays empty
+        return None
     call.stdout.append(computed_from([*call.argv, *([call.stdin] if call.stdin else [])], "output"))
     return None
 

@@ -197,6 +197,18 @@ def _branch(item: Node, depth: int) -> tuple[tuple[str, ...], Statement]:
     return tuple(syntax.text(pattern).strip("\"'") for pattern in patterns), body
 
 
+def _rejoined(words: tuple[Word, ...]) -> tuple[Word, ...]:
+    """The grammar splits `$A:$B-x` into two words, after the second dollar sign."""
+    joined: list[Word] = []
+    for word in words:
+        first = word[0] if word and joined and joined[-1][1:][-1:] == (Text("$"),) else None
+        if isinstance(first, Text) and not first.quoted and (name := re.match(r"\w+", first.text)):
+            joined[-1] = (*joined[-1][:-1], Variable(name[0]), Text(first.text[name.end() :]), *word[1:])
+        else:
+            joined.append(word)
+    return tuple(joined)
+
+
 def _command(node: Node, depth: int) -> Statement:
     children, line = syntax.operands(node), node.start_point[0]
     assignments = tuple(_assignment(child, depth) for child in children if child.type == "variable_assignment")
@@ -204,7 +216,7 @@ def _command(node: Node, depth: int) -> Statement:
     words = tuple(_word(c, depth) for c in children if c.type != "variable_assignment" and c not in redirects)
     if node.type in ("declaration_command", "unset_command"):
         return Declaration(node.children[0].type, assignments, words, line)
-    return _redirect(Command(assignments, words, line), redirects, line, depth)
+    return _redirect(Command(assignments, _rejoined(words), line), redirects, line, depth)
 
 
 def _assignment(node: Node, depth: int) -> Assignment:

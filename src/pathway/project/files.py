@@ -96,11 +96,6 @@ class Project(ABC):
         return date.fromisoformat(written) if len(written) == 10 else date.today()
 
     @cached_property
-    def first_year(self) -> int:
-        years = git.text(self.root, "log", "--max-parents=0", "--no-show-signature", "--format=%cs", self.commit)
-        return int(min(years.split(), default=str(self.day))[:4])
-
-    @cached_property
     def folders(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {"": []}
         for path in self.modes:

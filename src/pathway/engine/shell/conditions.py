@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from pathway.engine.call import Status
 from pathway.engine.shell.state import ShellState
+from pathway.model import holes
 from pathway.model.tree import has_wildcard
 from pathway.model.value import HOLE, Value, is_known
 
@@ -39,6 +40,9 @@ def _decide(shell: ShellState, operands: list[Value], *, patterns: bool) -> Stat
         case [_, "=" | "==" | "!=" | "-eq" | "-ne", _] if all(value.known or value.lost for value in operands):
             left, right = ("" if value.lost else value.text for value in operands[::2])
             return (fnmatchcase(left, right) if patterns else left == right) != (words[1] in ("!=", "-ne"))
+        case [left, "=" | "==" | "!=" as sign, right] if all(value.present for value in operands):
+            same = holes.fits(left, right) if patterns else holes.equals(left, right)
+            return None if same is None else same != (sign == "!=")
     return None
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 
-from pathway.engine import retired
+from pathway.engine import references, retired
 from pathway.engine.expansion import expand
 from pathway.engine.place import Making
 from pathway.engine.products import BuildCall, Image, Job, Port, Startup
@@ -43,7 +43,7 @@ def build_image(
         site.not_followed(call.location, "image build", "its context, Dockerfile or target is chosen at run time")
         return None
     for tag in call.tags:
-        registries.check_name(site, tag, call.location)
+        references.check(site, tag, call.location)
         if call.pushed:
             registries.need_login(site, job, tag, call.location)
     file, name = call.tree.find(call.dockerfile), paths.shown(call.dockerfile)

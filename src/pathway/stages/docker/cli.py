@@ -199,7 +199,8 @@ def _with_quotes(name: str, value: Value) -> Value:
 
 
 def _run(call: Call, options: Options) -> None:
-    images = images_named(call, options.words[0]) if options.words and is_known(options.words[0]) else []
+    is_named = options.words and (is_known(options.words[0]) or call.on_server)
+    images = images_named(call, options.words[0]) if is_named else []
     files = envfile.load(
         call.site.project, call.tree, map(call.path, options.texts("--env-file")), Dialect.DOCKER, call.env.get
     )

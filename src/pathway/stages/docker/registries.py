@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
-
 from pathway.engine.products import Job
 from pathway.engine.walk import Site
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
-from pathway.model.value import HOLE, is_known
+from pathway.model.value import is_known
 from pathway.stages.docker.state import repository
 
 # The others are often reached through a cloud's own helper, with no `docker login`.
@@ -24,18 +22,6 @@ def _registry(address: str) -> str:
 def log_in(job: Job | None, address: str, lacking: Loss | None = None) -> None:
     if job is not None and job.logins is not None:
         job.logins = {**job.logins, _registry(address): lacking} if is_known(_registry(address)) else None
-
-
-def check_name(site: Site, reference: str, at: Location) -> None:
-    plain = HOLE.sub("x", reference)
-    name = repository(plain)
-    path = name.partition("/")[2] if re.match(r"[^/]*[.:][^/]*/", name) else name
-    if "$" in reference or "{" in reference or not reference:
-        return
-    if path != path.lower() or plain.endswith(":"):
-        fault = "has an empty tag" if plain.endswith(":") else "has a capital letter, which Docker refuses"
-        remedy = "give it a tag" if plain.endswith(":") else "write it in lower case"
-        site.broken("tag", Kind.RESOURCE, Loss("image-not-pushed", at, f"the image's name {fault}", remedy), fatal=True)
 
 
 def need_login(site: Site, job: Job | None, reference: str, at: Location) -> None:

@@ -119,7 +119,7 @@ class ComposeService:
 
     def run(self, extra: dict[str, Value], *, starts: bool, pushed: bool) -> compose_wires.Running | None:
         # In CI, `compose up` mostly starts something to test against.
-        is_deployment = not self.site.pipeline.in_ci or self._is_production()
+        is_deployment = not self.site.pipeline.in_ci or self.call.on_server or self._is_production()
         if self.node["build"]:
             # Services that share a build share its image, unless one of them offers the bundle something too late.
             offers = sorted(name for name in self.environment if names.is_a("browser", name))

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pathway.formats.source import Read
+from pathway.languages.javascript.bundler import unbuilt
 from pathway.languages.javascript.bundler.graph import Graph, imports_of, matching, sources_under
 from pathway.languages.javascript.bundler.resolution import Resolver, spellings
 from pathway.languages.javascript.bundler.settings import Settings
@@ -83,6 +84,7 @@ class Sources:
                 reported.add(tuple(losses(file.trail)))
                 self.site.need_file(subject, file, at or self.settings.call.location, "bundled")
 
+        unbuilt.check(self.settings, self.graph)
         for error in self.graph.unreadable:
             with self.site.surviving_bad_input():
                 raise error
