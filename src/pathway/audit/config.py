@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from difflib import get_close_matches
 from typing import Any
 
 from pathway import rules
@@ -12,6 +11,7 @@ from pathway.formats import document
 from pathway.formats.document import Node
 from pathway.model.errors import InputError
 from pathway.model.location import Location
+from pathway.model.resemblance import closest
 from pathway.project.files import Project
 from pathway.rules.catalogue import catalogue
 
@@ -48,8 +48,8 @@ def load(project: Project) -> Config:
 
 
 def _suggestion(word: str, known: Any) -> str:
-    close = get_close_matches(word, list(known), 1)
-    return f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(known)}."
+    close = closest(word, known)
+    return f"Did you mean {close}?" if close else f"Use one of: {', '.join(known)}."
 
 
 def _problems(root: Node) -> Iterator[tuple[Location, str]]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from argparse import Namespace
-from difflib import get_close_matches
 from pathlib import Path
 
 from pathway.audit import Audit, record
@@ -13,6 +12,7 @@ from pathway.cli import Exit
 from pathway.cli.workspace import Workspace
 from pathway.model import paths
 from pathway.model.errors import PathwayError
+from pathway.model.resemblance import closest
 from pathway.output import audit_text, terminal
 from pathway.project import git
 
@@ -80,12 +80,12 @@ def _why_no_route(result: Audit, name: str) -> str:
     """Having no route does not show that nothing uses it."""
     mentions = git.files_naming(result.project.root, name)
     gaps = [str(entry.location) for entry in result.unverified if entry.rule in ("not-followed", "unreadable-file")]
-    close = get_close_matches(name, {route.subject for route in result.routes}, 3)
+    close = closest(name, {route.subject for route in result.routes})
     sentences = (
         f"pathway followed no use of {name}.",
         f"It is named in {terminal.some(mentions)}, but not followed from there to a consumer." if mentions else "",
         f"These were not followed, and may use it: {terminal.some(gaps)}." if gaps else "",
-        f"Did you mean {' or '.join(close)}?" if close else "`pathway audit --verbose` lists what was followed.",
+        f"Did you mean {close}?" if close else "`pathway audit --verbose` lists what was followed.",
     )
     return " ".join(filter(None, sentences))
 

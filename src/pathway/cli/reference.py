@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from difflib import get_close_matches
 
 from pathway.cli import Exit
 from pathway.cli.arguments import build_parser
 from pathway.model.errors import PathwayError
+from pathway.model.resemblance import closest
 from pathway.output import terminal
 from pathway.output.terminal import BAD, FAINT, GOOD, STRONG, Line
 from pathway.rules.catalogue import catalogue
@@ -16,10 +16,10 @@ from pathway.rules.catalogue import catalogue
 def explain(options: Namespace) -> Exit:
     rules = catalogue()
     if options.rule and options.rule not in rules:
-        close = get_close_matches(options.rule, rules, 1)
+        close = closest(options.rule, rules)
         raise PathwayError(
             f"There is no rule {options.rule}. "
-            + (f"Did you mean {close[0]}?" if close else "`pathway explain` lists them.")
+            + (f"Did you mean {close}?" if close else "`pathway explain` lists them.")
         )
     if options.format == "json":
         terminal.show_json(

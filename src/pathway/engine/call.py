@@ -52,14 +52,6 @@ class Machine:
     def gap(self, affects: Affects) -> Gap | None:
         return next((gap for gap in self.gaps if gap.affects is affects), None)
 
-    @property
-    def ran_unknown(self) -> bool:
-        return self.gap(Affects.PORTS) is not None
-
-    @ran_unknown.setter
-    def ran_unknown(self, does: bool) -> None:
-        self.gaps = (Gap("a command is not followed", Affects.PORTS),) if does else ()
-
     def add(self, layer: Layer) -> None:
         if self.tree.height > limits.FILE_OPERATIONS:
             at = self.job.location if self.job else Location("")
@@ -97,6 +89,11 @@ class Call:
     @property
     def tree(self) -> Tree:
         return self.machine.tree
+
+    @property
+    def on_server(self) -> bool:
+        """A CI job runs it on another machine."""
+        return self.site.pipeline.in_ci and self.machine.job is None and not self.site.in_image
 
     def path(self, text: str) -> str:
         return paths.resolve(self.cwd, text.replace("~", "/root", 1) if text.startswith("~") else text)

@@ -20,6 +20,7 @@ from pathway.model import paths
 from pathway.model.edit import MakeExecutable, UnixLineEnds
 from pathway.model.errors import InputError
 from pathway.model.file import File
+from pathway.model.gap import Affects
 from pathway.model.layers import Possible
 from pathway.model.location import Location
 from pathway.model.trail import Hop, Loss, Stage
@@ -45,8 +46,6 @@ def run(call: Call) -> Status:
         if not call.argv[0].trail:
             site = call.site_if_it_stops
             command_line.check(site, call.words, call.location)
-        if call.program == "ssh" and call.stdin is not None and "-t" not in " ".join(call.words):
-            command_line.check_remote(call.site, call.stdin.text, call.location.down(1))
         if entry is not None and entry.package:
             _need_package(call, entry.package)
         if found := _own_program(call, entry):
@@ -119,13 +118,16 @@ def publish(call: Call, how: str) -> None:
 
 def prints_only(call: Call) -> Status:
     """For a program that leaves nothing behind but text that the dry run does not work out."""
+    if call.stdin is not None and call.stdin.text == "\n" and call.program in ("cut", "tr", "sed"):
+        call.stdout.append(call.stdin)  # an empty line stays empty
+        return None
     call.stdout.append(computed_from([*call.argv, *([call.stdin] if call.stdin else [])], "output"))
     return None
 
 
 def unknown_program(call: Call, named: str = "") -> Status:
     """For a command whose work is not followed. `named` is text that names files which it may write."""
-    call.machine.ran_unknown = True
+    call.leave_gap(Affects.PORTS)
     entry = entry_of(call)
     launch.note_unfollowed(call, entry)
     call.machine.rewrites += names.is_a("fill_in_variables", call.program)

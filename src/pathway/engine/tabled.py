@@ -12,6 +12,7 @@ from pathway.engine.call import Call, Options, known_part
 from pathway.engine.shell import redirects
 from pathway.model import paths
 from pathway.model.errors import InputError
+from pathway.model.gap import Affects
 from pathway.model.layers import Possible, Unknown
 from pathway.model.value import is_known
 from pathway.rules.programs import Program
@@ -55,7 +56,7 @@ def apply(call: Call, entry: Program) -> None:
         call.may_write(entry.name, builds=False)
         if not all(is_known(paths.name(word)) for word in options.words) and not selected(entry.writes, options):
             call.machine.add(Possible(call.cwd if is_known(call.cwd) else "/", f"{step} may download it"))
-    call.machine.ran_unknown |= entry.serves
+    call.leave_gap(Affects.PORTS, entry.serves)
 
 
 def configuration(call: Call, entry: Program | None) -> str:

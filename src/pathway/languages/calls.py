@@ -16,6 +16,7 @@ from pathway.languages import interface
 from pathway.languages.reading import reads, usage
 from pathway.languages.reading.source import Source, callee
 from pathway.model import paths
+from pathway.model.gap import Affects
 from pathway.model.location import Location
 from pathway.model.need import Demand, Kind
 from pathway.model.trail import Loss
@@ -47,7 +48,7 @@ class Start(ABC):
         interface.judge(call, loaded)
         if not call.site.running:
             return programs.unknown_program(call)
-        call.machine.ran_unknown |= len(call.machine.listeners) == before
+        call.leave_gap(Affects.PORTS, len(call.machine.listeners) == before)
         return None
 
     def _read(

@@ -14,6 +14,7 @@ from pathway.engine.shell.interpreter import run_script
 from pathway.formats.dotenv import Dialect
 from pathway.languages.manifest import Manifest
 from pathway.model import paths
+from pathway.model.gap import Affects
 from pathway.model.location import Location
 from pathway.model.need import Demand
 from pathway.model.trail import Hop, Stage
@@ -25,7 +26,7 @@ _S6_SERVICES = "/etc/s6-overlay/s6-rc.d"
 
 def _not_followed(call: Call, at: Location, name: str, why: str) -> None:
     call.site.step(at, name, why)
-    call.machine.ran_unknown = True
+    call.leave_gap(Affects.PORTS)
 
 
 def _ini(call: Call, file: Manifest) -> configparser.RawConfigParser:
@@ -64,7 +65,7 @@ def supervisord(call: Call) -> Status:
 def _start_programs(call: Call, file: Manifest, main: Manifest | None) -> None:
     parser = _ini(call, file)
     shared = _ini(call, main).get("supervisord", "environment", fallback="") if main else ""
-    call.machine.ran_unknown |= parser.has_section("inet_http_server")
+    call.leave_gap(Affects.PORTS, parser.has_section("inet_http_server"))
     for title in parser.sections():
         section, start = parser[title], file.text.find(f"[{title}]")
         if not title.startswith(("program:", "fcgi-program:")) or "command" not in section:

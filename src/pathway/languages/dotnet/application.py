@@ -16,6 +16,7 @@ from pathway.languages.interface import Runtime
 from pathway.model import paths
 from pathway.model.edit import Substitute
 from pathway.model.errors import Refused
+from pathway.model.gap import Affects
 from pathway.model.location import Location
 from pathway.model.trail import Hop, Loss
 from pathway.model.tree import Tree
@@ -61,7 +62,7 @@ class Application(interface.Binary):
         has_section = any(name.lower().startswith(("kestrel", "aspnetcore_k")) for name in call.env.variables)
         listeners = self._listeners(call) if self.is_web and not (is_moved or has_section) else []
         call.machine.listeners += listeners
-        call.machine.ran_unknown |= not listeners
+        call.leave_gap(Affects.PORTS, not listeners)
         return None
 
     def _settings_in(self, call: Call, origin: str, *, is_open: bool) -> str:
@@ -100,8 +101,8 @@ class Application(interface.Binary):
         at = next((step.location for step in value.trail if isinstance(step, Hop)), call.location)
         listeners = [_listener(address.strip(), at) for address in value.text.split(";") if address.strip()]
         # Whoever runs the image may set a variable that comes first.
-        call.machine.ran_unknown |= any(other.doubt for other in given[: given.index(value)])
-        call.machine.ran_unknown |= call.env.get("ASPNETCORE_HTTPS_PORTS").present
+        call.leave_gap(Affects.PORTS, any(other.doubt for other in given[: given.index(value)]))
+        call.leave_gap(Affects.PORTS, call.env.get("ASPNETCORE_HTTPS_PORTS").present)
         return listeners
 
 

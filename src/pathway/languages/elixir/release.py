@@ -18,6 +18,7 @@ from pathway.languages import interface
 from pathway.languages.reading import addresses, reads
 from pathway.languages.reading.source import Source
 from pathway.model.edit import Substitute
+from pathway.model.gap import Affects
 from pathway.model.location import Location
 from pathway.model.trail import Loss
 from pathway.model.value import Value, unknown
@@ -64,7 +65,7 @@ def listen(call: Call, origins: Iterable[str], environment: str) -> None:
             if item.path[0] in ("http", "https"):
                 stated[item.path] = (item, origin)
     if ("http", "port") not in stated:
-        call.machine.ran_unknown = True
+        call.leave_gap(Affects.PORTS)
         return
     item, origin = stated["http", "port"]
 
@@ -81,7 +82,7 @@ def listen(call: Call, origins: Iterable[str], environment: str) -> None:
         edits = (Substitute(at, address.text, "{0, 0, 0, 0}"),)
         opening = Loss("listens-on-loopback", at, "", "listen on {0, 0, 0, 0}", edits, False)
     call.machine.listeners.append(Listener(port, host, at, opening))
-    call.machine.ran_unknown |= any(path[0] == "https" for path in stated)
+    call.leave_gap(Affects.PORTS, any(path[0] == "https" for path in stated))
 
 
 class Keyword(NamedTuple):

@@ -21,6 +21,7 @@ from pathway.languages.javascript.syntax.module import with_helpers
 from pathway.languages.javascript.syntax.script import SUFFIXES
 from pathway.model import paths
 from pathway.model.file import File
+from pathway.model.gap import Affects
 from pathway.model.location import Location
 from pathway.model.trail import Loss, losses
 from pathway.model.value import Value
@@ -66,7 +67,7 @@ def node(call: Call) -> Status:
         env_files.append(".env")
     interface.judge(call, loaded, env_files)
     if call.site.running:
-        call.machine.ran_unknown |= not any(item.module.listens for item in loaded)
+        call.leave_gap(Affects.PORTS, not any(item.module.listens for item in loaded))
         script = call.site.project.text(file.origin)
         if any(sign in script for sign in ("writeFile", ".replace", "window.")):
             call.site.artifact.start_scripts.append(script)

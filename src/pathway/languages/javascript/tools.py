@@ -17,6 +17,7 @@ from pathway.languages.javascript.syntax.config import Config
 from pathway.languages.javascript.syntax.script import literal, members
 from pathway.languages.manifest import Manifest
 from pathway.model import paths
+from pathway.model.gap import Affects
 from pathway.model.layers import Output, Possible, Unknown
 from pathway.model.location import Location
 from pathway.model.need import Demand
@@ -89,5 +90,5 @@ def pm2(call: Call) -> Status:
             node(replace(call.running(["node", entry]), cwd=call.path(folder), location=at, env=env))
         else:
             call.site.step(at, "PM2", "how it starts this application is not modelled")
-            call.machine.ran_unknown = True
+            call.leave_gap(Affects.PORTS)
     return None

@@ -11,6 +11,7 @@ from pathway.languages import builds, interface
 from pathway.languages.jvm import spring
 from pathway.model import paths
 from pathway.model.file import File
+from pathway.model.gap import Affects
 from pathway.rules.image_names import Version
 
 
@@ -27,7 +28,7 @@ class Archive(interface.Binary):
             loaded.append(interface.Loaded(origin, module, self._is_only_entry(call, origin)))
         interface.judge(call, loaded)
         if self.application is None:
-            call.machine.ran_unknown = True
+            call.leave_gap(Affects.PORTS)
         else:
             spring.start(call, self.application, self.sources)
         return None if call.site.running else programs.unknown_program(call)

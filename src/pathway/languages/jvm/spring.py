@@ -16,6 +16,7 @@ from pathway.formats import document, syntax
 from pathway.formats import properties as properties_format
 from pathway.languages import builds
 from pathway.model import paths
+from pathway.model.gap import Affects
 from pathway.model.location import Location
 from pathway.model.need import Demand
 from pathway.model.value import Value, hole, unknown
@@ -194,7 +195,7 @@ def start(call: Call, app: Application, sources: tuple[str, ...]) -> None:
 
 def _listen(call: Call, app: Application, properties: Properties) -> None:
     if not _shows("web", app.build_text) or properties.is_set("spring.main.web-application-type"):
-        call.machine.ran_unknown = True
+        call.leave_gap(Affects.PORTS)
         return
     for prefix, default in (("server", "8080"), ("management.server", "")):
         port, host = (properties.get(f"{prefix}.{key}", Demand.REQUIRED) for key in ("port", "address"))
@@ -204,9 +205,7 @@ def _listen(call: Call, app: Application, properties: Properties) -> None:
             call.machine.listeners.append(Listener(port, host, entry.location if entry else call.location))
     # Agents and other protocols open ports of their own.
     flags = " ".join([*call.words, call.env.get("JAVA_TOOL_OPTIONS").text])
-    call.machine.ran_unknown |= bool(
-        properties.doubt or re.search("grpc|rsocket|agent|jmx|jdwp", app.build_text + flags)
-    )
+    call.leave_gap(Affects.PORTS, properties.doubt or re.search("grpc|rsocket|agent|jmx|jdwp", app.build_text + flags))
 
 
 def version_of(build_text: str) -> Version:

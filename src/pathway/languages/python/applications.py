@@ -12,6 +12,7 @@ from pathway.languages import servers
 from pathway.languages.manifest import Manifest
 from pathway.languages.python import installed
 from pathway.languages.python.interpreter import Importer
+from pathway.model.gap import Affects
 from pathway.model.value import Value
 
 _MODULE = re.compile(r"([A-Za-z_][\w.]*)(:[A-Za-z_].*)?")
@@ -76,7 +77,7 @@ def worker(call: Call) -> Status:
     inner = f"{dotted}.{entry.get('also')}"
     _start(importer, inner if importer.find(inner, importer.folders) else dotted)
     importer.run()
-    call.machine.ran_unknown = True  # it may open a port
+    call.leave_gap(Affects.PORTS)  # it may open a port
     return None
 
 
@@ -96,5 +97,5 @@ def uwsgi(call: Call) -> Status:
     importer = Importer(call, [call.path(folder) for folder in (*folders, ".")])
     _start(importer, named[1])
     importer.run()
-    call.machine.ran_unknown = True  # its sockets are not read
+    call.leave_gap(Affects.PORTS)  # its sockets are not read
     return None

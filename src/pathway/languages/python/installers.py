@@ -17,6 +17,7 @@ from pathway.languages.python.interpreter import Importer
 from pathway.languages.python.requirements import PyProject, Requirement
 from pathway.model import paths
 from pathway.model.file import File
+from pathway.model.gap import Affects
 from pathway.model.layers import Possible, Put, Unknown
 from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage
@@ -35,7 +36,7 @@ class ConsoleScript(Product):
         importer = Importer(call, [call.path("src"), call.cwd])
         importer.may_be_elsewhere = True
         loaded = importer.run() if importer.find(self.module, importer.folders) and importer.start(self.module) else []
-        call.machine.ran_unknown = True
+        call.leave_gap(Affects.PORTS)
         return programs.prints_only(call) if loaded else programs.unknown_program(call)
 
 

@@ -19,6 +19,7 @@ from pathway.languages.reading.source import Source
 from pathway.model import limits, paths
 from pathway.model.edit import Substitute
 from pathway.model.file import File
+from pathway.model.gap import Affects
 from pathway.model.location import Location
 from pathway.model.trail import Hop, Loss, Stage, losses
 from pathway.model.value import is_known
@@ -79,7 +80,7 @@ class Importer:
         elsewhere = (f"/{path}".endswith((f"/{written}.py", f"/{written}/__init__.py")) for path in project.modes)
         if self.may_be_elsewhere and any(elsewhere):
             return
-        gap = call.tree.gap(f"{places[0]}.py")
+        gap = call.tree.guess(f"{places[0]}.py")
         if not self.find(top, self.folders) and top not in rules.load("python")["own_modules"]:
             lists = (path for path in project.modes if re.search(r"(requirements.*\.txt|\.lock)$", path))
             asked = " ".join([*call.site.artifact.packages, *(project.text(p, limits.LOCK_FILE_BYTES) for p in lists)])
@@ -223,7 +224,7 @@ def interpreter(call: Call) -> Status:
     if inner.program == "manage.py" and inner.words[1:2] == ["runserver"]:
         servers.serve(inner)
     elif inner.program != "manage.py":
-        call.machine.ran_unknown |= not any(item.module.listens for item in loaded)
+        call.leave_gap(Affects.PORTS, not any(item.module.listens for item in loaded))
     builds.ran_script(inner, paths.name(target), loaded, "python")
     return None
 

@@ -12,6 +12,7 @@ from pathway.languages import builds, interface, servers
 from pathway.languages.manifest import Manifest
 from pathway.languages.reading import addresses
 from pathway.languages.ruby import interpreter
+from pathway.model.gap import Affects
 from pathway.model.layers import Possible
 from pathway.model.need import Demand
 from pathway.model.value import Value, unknown
@@ -132,7 +133,7 @@ def puma(call: Call) -> Status:
         interface.judge(call, interpreter.load(call, [call.path(next(iter(options.words), "config.ru"))]))
     configured, binds = _puma_settings(call, options, environment)
     if options.has("-p", "--port", "-b", "--bind"):
-        call.machine.ran_unknown |= configured is not None or binds
+        call.leave_gap(Affects.PORTS, configured is not None or binds)
         return servers.serve(call)
     port = configured or interface.setting_of(Setting("9292", ("PORT",)), call.env)
     host, port = (unknown("host"), unknown("port")) if binds else (Value("0.0.0.0"), port)
@@ -147,7 +148,7 @@ def thruster(call: Call) -> Status:
         return interface.setting_of(Setting(default, (f"THRUSTER_{name}", name)), call.env)
 
     call.machine.listeners.append(Listener(port("HTTP_PORT", "80"), Value("0.0.0.0"), call.location))
-    call.machine.ran_unknown |= not all(call.env.get(name).lost for name in ("TLS_DOMAIN", "THRUSTER_TLS_DOMAIN"))
+    call.leave_gap(Affects.PORTS, not all(call.env.get(name).lost for name in ("TLS_DOMAIN", "THRUSTER_TLS_DOMAIN")))
     inner = call.running(call.argv[1:])
     inner.env = call.env.set({"PORT": port("TARGET_PORT", "3000")})
     system.may_supply(call)
@@ -163,5 +164,5 @@ def worker(call: Call) -> Status:
         _boot(call, _environment(call, options.text("-e", "--environment")), serves=False)
     else:
         return programs.unknown_program(call)
-    call.machine.ran_unknown = True
+    call.leave_gap(Affects.PORTS)
     return None

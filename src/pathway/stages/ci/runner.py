@@ -19,7 +19,10 @@ from pathway.stages.checkout import Checkout, outside
 
 
 def new_job(site: Site, name: str, at: Location, tree: Tree) -> Machine:
-    job = Job(name, at)
+    return start(site, Job(name, at), tree)
+
+
+def start(site: Site, job: Job, tree: Tree) -> Machine:
     site.walk.jobs.append(job)
     return Machine(tree, job)
 
@@ -43,7 +46,8 @@ def run_step(shell: Shell, text: str, start: Location, inlined: Sequence[Value] 
     """Run one step, and keep its recipe for `verify`."""
     call: Call = shell.call
     machine, cwd, env = call.machine, call.cwd, shell.variables.exported
-    machine.reached_outside = machine.built_image = machine.ran_unknown = False
+    machine.reached_outside = machine.built_image = False
+    machine.gaps = ()
     shell.start, shell.inlined, shell.exits_on_error = start, inlined, True
     with call.site.surviving_bad_input():
         shell.run(text)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from functools import partial
 
+from pathway.engine import references
 from pathway.engine.place import Making
 from pathway.engine.products import BuildCall, Image, Job
 from pathway.engine.walk import Site
@@ -35,7 +36,7 @@ def build_image(
         site.not_followed(call.location, "image build", "its context, Dockerfile or target is chosen at run time")
         return None
     for tag in call.tags:
-        registries.check_name(site, tag, call.location)
+        references.check(site, tag, call.location)
         if call.pushed:
             registries.need_login(site, job, tag, call.location)
     file, name = call.tree.find(call.dockerfile), paths.shown(call.dockerfile)

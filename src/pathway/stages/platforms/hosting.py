@@ -15,6 +15,7 @@ from pathway.engine.walk import Walk
 from pathway.formats.document import Node
 from pathway.formats.source import is_loopback
 from pathway.model import paths
+from pathway.model.gap import Affects
 from pathway.model.location import Location
 from pathway.model.need import Artifact, Kind
 from pathway.model.trail import Loss
@@ -116,7 +117,7 @@ def _start(call: Call, service: Hosted, command: Node) -> list[Listener]:
     port = service.variables.get("PORT") or container.given("PORT", hole("PORT"), command.location)
     machine = Machine(call.tree)
     run_script(Call(site, machine, call.env.set({"PORT": port}), service.folder, command.location), command.text)
-    listeners = machine.listeners if service.is_web and not machine.ran_unknown else []
+    listeners = machine.listeners if service.is_web and not machine.gap(Affects.PORTS) else []
     if listeners and all(item.host.known and is_loopback(item.host.text) for item in listeners):
         first, defect = (
             listeners[0],

@@ -16,7 +16,7 @@ from pathway.formats.source import is_loopback
 from pathway.model import paths
 from pathway.model.edit import Role, Substitute
 from pathway.model.environment import Environment, Lookup, best
-from pathway.model.gap import FOREIGN_BASE, UNUSED_LINE
+from pathway.model.gap import FOREIGN_BASE, UNUSED_LINE, Affects
 from pathway.model.layers import Unknown
 from pathway.model.location import Location
 from pathway.model.need import Artifact, Kind
@@ -128,7 +128,7 @@ def start(site: Site, image: Image, container: Container) -> frozenset[int] | No
 
 def _shows_its_ports(machine: Machine) -> bool:
     are_known = all(item.port.known and item.port.text.isdecimal() for item in machine.listeners)
-    return bool(machine.listeners) and not machine.ran_unknown and are_known
+    return bool(machine.listeners) and not machine.gap(Affects.PORTS) and are_known
 
 
 def check_ports(site: Site, machine: Machine, ports: tuple[Port, ...]) -> None:
@@ -141,7 +141,7 @@ def check_ports(site: Site, machine: Machine, ports: tuple[Port, ...]) -> None:
         if matching or (
             len(listeners) == 1
             and not listeners[0].port.known
-            and not machine.ran_unknown
+            and not machine.gap(Affects.PORTS)
             and is_loopback(listeners[0].host.text)
         ):
             _check_address(site, port, matching or listeners)

@@ -119,7 +119,7 @@ def check_health_host(call: Call, image: Image, container: Container) -> None:
             defect = "the server binds HOSTNAME, which is the container's name, but the health check asks loopback"
             edits = (InsertLine(probe.location, "ENV HOSTNAME=0.0.0.0"),) if probe is image.health else ()
             guess = "" if container.is_assumed else container.unset("HOSTNAME").doubt
-            if call.machine.ran_unknown:
+            if call.machine.gap(Affects.PORTS):
                 guess = "another program of this container may answer there"
             loss = Loss("listens-on-host-name", probe.location, defect, "set HOSTNAME=0.0.0.0", edits, guess=guess)
             call.site.broken("HOSTNAME", Kind.PORT, loss)

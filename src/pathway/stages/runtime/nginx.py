@@ -8,6 +8,7 @@ from pathway.engine import programs
 from pathway.engine.call import Call, Status
 from pathway.engine.products import Listener
 from pathway.formats import nginx as nginx_format
+from pathway.model.gap import Affects
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
@@ -28,13 +29,13 @@ def nginx(call: Call) -> Status:
     own = [(path, file) for path, file in configs if file and file.present and not file.folder]
     if "-c" in call.words or any(file.origin is None or file.edited for _, file in own):
         return programs.unknown_program(call)
-    site = call.site.unless("an earlier command may change the file", call.machine.ran_unknown)
+    site = call.site.unless("an earlier command may change the file", call.machine.gap(Affects.PORTS))
     proxies.check_syntax(site, proxies.configs_in(site.project, call.tree))
     texts = [call.site.project.text(file.origin or "") for _, file in own]
     defining = (each for text in texts for each in nginx_format.parse(text).named("set", "map"))
     defined = {word.upper() for each in defining for word in each.arguments[:2]}
     for (path, file), text in zip(own, texts, strict=True):
-        if path.endswith(".conf") and "/templates/" not in path and not call.machine.ran_unknown:
+        if path.endswith(".conf") and "/templates/" not in path and not call.machine.gap(Affects.PORTS):
             _need_no_environment(call, text, file.origin or "", defined)
         if "sub_filter" in text or "window." in text:
             call.site.artifact.start_scripts.append(text)

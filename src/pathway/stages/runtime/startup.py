@@ -11,6 +11,7 @@ from pathway.engine.call import Call
 from pathway.engine.products import Container, Image, Startup
 from pathway.model import paths
 from pathway.model.edit import Substitute
+from pathway.model.gap import Affects
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
@@ -40,13 +41,13 @@ def run_entrypoint(call: Call, image: Image, container: Container) -> None:
         call.site.broken("CMD", Kind.PROGRAM, Loss("not-startable", startups[1].location, *fault))
     if startups and (entrypoint or _takes_a_command(base)) and (fault := _fault_in(startups[0])):
         call.site.broken(re.split("[ =]", words[0])[0], Kind.PROGRAM, Loss("not-startable", call.location, *fault))
-        call.machine.ran_unknown = True
+        call.leave_gap(Affects.PORTS)
         return
     if not entrypoint:
         words = _through_base(call, base, words)
     if not words:
         call.site.step(call.location, "the base image's command", "what it runs is not known")
-        call.machine.ran_unknown = True
+        call.leave_gap(Affects.PORTS)
         return
     for part in startups if not any(word == "-c" for word in words) else ():
         words = _without_literal_variables(call, words, part)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pathway import rules
 from pathway.formats.source import Read
+from pathway.languages.javascript.bundler import unbuilt
 from pathway.languages.javascript.bundler.graph import Graph, imports_of, matching, sources_under
 from pathway.languages.javascript.bundler.resolution import Resolver, spellings
 from pathway.languages.javascript.bundler.settings import Settings
@@ -76,6 +77,7 @@ class Sources:
                 reported.add(tuple(losses(file.trail)))
                 self.site.need_file(subject, file, at or self.settings.call.location, "bundled")
 
+        unbuilt.check(self.settings, self.graph)
         for error in self.graph.unreadable:
             with self.site.surviving_bad_input():
                 raise error

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from pathway import rules
@@ -12,6 +11,7 @@ from pathway.engine.call import Call
 from pathway.formats.document import Node
 from pathway.model.edit import Substitute
 from pathway.model.need import Kind
+from pathway.model.resemblance import closest
 from pathway.model.trail import Loss, losses
 from pathway.model.tree import has_wildcard
 from pathway.model.value import Value
@@ -66,7 +66,7 @@ def check(call: Call, scope: Scope, step: Node, action: Action, values: dict[str
 
 
 def _unknown_input(scope: Scope, action: Action, name: str, node: Node, given: set[str]) -> None:
-    near = next(iter(get_close_matches(name.lower(), action.inputs - given, 1, 0.8)), None)
+    near = closest(name.lower(), action.inputs - given)
     defect, at = f"{action.name} has no input named {name}, and ignores it", node.heading
     if near and action.ships and action.major is not None:
         loss = Loss(
