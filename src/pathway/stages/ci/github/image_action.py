@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from posixpath import relpath
 from typing import Any
 
 from pathway.engine import references
@@ -16,7 +17,7 @@ from pathway.model import paths
 from pathway.model.edit import AddEntry, Edit
 from pathway.model.layers import Dropped
 from pathway.model.need import Kind
-from pathway.model.trail import Loss
+from pathway.model.trail import Loss, losses
 from pathway.model.tree import Tree
 from pathway.model.value import Value, hole, is_known, unknown
 from pathway.stages.checkout import Checkout, outside
@@ -26,6 +27,7 @@ from pathway.stages.docker import arguments, platforms
 from pathway.stages.docker.build import build_image
 
 _DEFAULT_CONTEXT = "{{defaultContext}}"
+_ONE_REFERENCE = re.compile(r"\$\{\{ *(?:steps|needs)\.([\w.-]+) *\}\}")
 
 
 def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> None:
@@ -75,6 +77,15 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
     pushes = truth(scope.value(given("push")))
     is_sure = spelling.get("always_pushes") or pushes or "push=true" in outputs or "type=registry" in outputs
     may_push = pushes is None or ("push=" in outputs and not is_known(outputs))
+
+    def pointing_at(folder: str, file: str) -> tuple[Edit, ...]:
+        usual = dockerfile if named else paths.child(folder, "Dockerfile")
+        wanted = {
+            "context": (relpath(context, call.cwd), relpath(folder, call.cwd)),
+            "file": (relpath(usual, call.cwd), relpath(file, call.cwd)),
+        }
+        return () if spelling else arguments.set_paths(step["with"], step.location, ("with",), wanted)
+
     build_call = BuildCall(
         step.location,
         tree,
@@ -88,6 +99,7 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
         tuple(tag.text for tag in items("tags")),
         pushed=bool(is_sure) or (may_push and not scope.run.is_rehearsal),
         platforms=arguments.platforms([scope.text(given("platforms"))]),
+        pointing_at=pointing_at,
     )
     if not spelling and step["uses"].text.startswith("docker/"):
         for tag in build_call.tags:
@@ -96,14 +108,8 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
         if build_call.platforms[1:] or exports:
             wanted = "build for several platforms" if build_call.platforms[1:] else "export a cache"
             platforms.need_builder(call.site, call.machine.job, step.location, wanted)
-        if pushes and given("tags") and not (build_call.tags or outputs or scope.value(given("tags")).lost):
-            loss = Loss(
-                "image-not-pushed",
-                given("tags").location,
-                "the image is pushed with no tag",
-                "give it one for every trigger",
-            )
-            call.site.broken("tag", Kind.RESOURCE, loss, fatal=True)
+        if pushes and given("tags") and not outputs:
+            _need_a_tag(call, given("tags"), items("tags"))
     if call.machine.job and (spelling or "username" in step["with"]):  # it logs in by itself
         call.machine.job.logins = None
     build_image(
@@ -114,6 +120,15 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
     )
     if outputs:
         call.may_write("the build", outputs)
+
+
+def _need_a_tag(call: Call, written: Node, tags: list[Value]) -> None:
+    if not tags:
+        defect = "the image is pushed with no tag"
+        loss = Loss("image-not-pushed", written.location, defect, "give it one for every trigger")
+        call.site.broken("tag", Kind.RESOURCE, loss, fatal=True)
+    elif (only := _ONE_REFERENCE.fullmatch(written.text.strip())) and tags[0].lost:
+        call.site.broken(only[1], Kind.RESOURCE, losses(tags[0].trail)[-1], fatal=True)
 
 
 def metadata(scope: Scope, inputs: Mapping[str, Value]) -> dict[str, Value]:
