@@ -23,6 +23,10 @@ TAGGED = (
 OVER_SSH = "- uses: appleboy/ssh-action@v1\n  env:\n    TAG: ${{ vars.TAG }}\n  with:\n    script: docker pull web:$TAG"
 GH = "- run: gh release create v1\n  env:\n    GH_TOKEN: ${{ %s }}"
 READS = "permissions:\n  contents: read\n"
+RELEASE = "- uses: softprops/action-gh-release@v2"
+ON_TAGS = "{push: {tags: ['v*']}}"
+BASH = {"build.sh": "#!/bin/bash\nset -euo pipefail\n"}
+GORELEASER = "- uses: goreleaser/goreleaser-action@v6\n  with: {args: release %s}"
 OTHER = ".github/workflows/other.yml"
 BOTH = "[push, pull_request]"
 FLAG = "\n  workflow_dispatch:\n    inputs:\n      ship: {type: boolean}"
@@ -31,6 +35,10 @@ FLAG = "\n  workflow_dispatch:\n    inputs:\n      ship: {type: boolean}"
 def runs(*steps, on="push", top="", checkout="uses: actions/checkout@v4", **files):
     text = workflow(*steps, top=top).replace("on: push", f"on: {on}", 1)
     return SERVER | {WORKFLOW: text.replace("uses: actions/checkout@v4", checkout)} | files
+
+
+def on_runner(label, files):
+    return files | {WORKFLOW: files[WORKFLOW].replace("ubuntu-latest", label)}
 
 
 def job(name, step, *keys):
@@ -48,6 +56,40 @@ def after_a_version(needs):
 
 # «broken¦repaired». Where there are no such marks, `fix` has to make the repair.
 BROKEN = {
+    "a script for bash that sh runs": ("wrong-shell", runs("- run: sh build.sh", SHIP, **BASH)),
+    "a step for bash that sh runs": ("wrong-shell", runs("- shell: sh\n  run: set -o pipefail", SHIP)),
+    "a test for bash on Windows": (
+        "wrong-shell",
+        on_runner("windows-latest", runs("- run: if [ -d a ]; then ls; fi", RELEASE, on=ON_TAGS)),
+    ),
+    "a flag of aws in camel case": ("command-refused", runs("- run: aws ecs update-service --forceNewDeployment")),
+    "a package that Ubuntu has dropped": (
+        "command-refused",
+        on_runner("ubuntu-«24¦22».04", runs("- run: sudo apt-get install -y libtinfo5", SHIP)),
+    ),
+    "a release on a branch": ("release-without-tag", runs(RELEASE, on="{push: {«branches: [main]¦tags: [v1]»}}")),
+    "a release under one trigger with no tag": (
+        "release-without-tag",
+        runs(RELEASE + "«¦\n  if: github.ref_type == 'tag'»", on="{push: {branches: [main], tags: ['v*']}}"),
+    ),
+    "a push from a tag's checkout": ("command-refused", runs(SHIP, "- run: git push«¦ origin HEAD:main»", on=ON_TAGS)),
+    "GitHub's token at Docker Hub": (
+        "not-granted",
+        runs("- uses: docker/login-action@v3\n  with:\n    username: me\n    password: ${{ github.token }}", SHIP),
+    ),
+    "a dispatch that may only read": (
+        "not-granted",
+        runs(SHIP, "- uses: peter-evans/repository-dispatch@v3", top=READS),
+    ),
+    "a mapping in a name": (
+        "expression-misread",
+        on_runner(
+            "ubuntu-latest\n    strategy: {matrix: {app: [{name: web}]}}",
+            runs(TAGGED.replace("/web", "/${{ matrix.app«¦.name» }}") % "latest"),
+        ),
+    ),
+    "a plus in a tag": ("image-not-pushed", runs("- run: docker build --push -t example.com/web:1«+¦-»2 .")),
+    "an action at latest": ("file-refused", runs(SHIP, checkout="uses: actions/checkout@«latest¦v4»")),
     "a field that a push lacks": (
         "image-not-pushed",
         runs("- run: docker build --push -t example.com/web:${{ github.«event.number¦sha» }} .", on=BOTH),
@@ -171,6 +213,81 @@ BROKEN = {
     ),
 }
 SUSPECT = {
+    "a misspelt action": ("name-unknown", runs("- uses: docker/setup-qemu-actions@v3", SHIP)),
+    "a misspelt runner": ("name-unknown", on_runner("ubuntu-lastest", runs(SHIP))),
+    "a variable of bash on Windows": (
+        "wrong-shell",
+        on_runner("windows-latest", runs("- run: echo a=1 >> $GITHUB_OUTPUT", RELEASE, on=ON_TAGS)),
+    ),
+    "a filter with the whole ref": ("never-started", runs(SHIP, on="{push: {branches: [refs/heads/main]}}")),
+    "a filter as a regular expression": ("never-started", runs(SHIP, on="{push: {tags: ['«^v.¦v»*']}}")),
+    "an empty text after &&": ("expression-misread", runs(PUSH.format("${{ vars.A && «''¦'-q'» || '--pull' }}"))),
+    "a text that is compared with nothing": (
+        "condition-always-true",
+        runs(SHIP + "\n  if: vars.A == 'a' || «¦vars.A == »'b'"),
+    ),
+    "two lines in a variable": (
+        "command-refused",
+        runs('- run: echo "NOTES=$(«cat¦head -1» notes)" >> $GITHUB_ENV', SHIP, notes="one\ntwo\n"),
+    ),
+    "several tags as one word": (
+        "command-refused",
+        runs(TAGGED % '"«type=sha\\n¦»latest"', "- run: docker pull ${{ steps.meta.outputs.tags }}"),
+    ),
+    "a variable that is read in the step that hands it on": (
+        "not-exported",
+        runs("- run: |\n    echo V=1 >> $GITHUB_ENV\n«¦- run: |\n»    helm upgrade --version=v$V"),
+    ),
+    "JSON that loses its quotes": ("command-refused", runs("""- run: echo «"¦'»{"a":1}«"¦'» > a.json""", SHIP)),
+    "build arguments with a comma between them": (
+        "build-arg-not-passed",
+        runs(TAGGED % "latest" + '\n    build-args: "AA=1«,BB=2¦»"'),
+    ),
+    "several platforms that are loaded": (
+        "command-refused",
+        runs(
+            "- uses: docker/setup-buildx-action@v3",
+            TAGGED % "latest" + "\n    load: true\n    platforms: linux/amd64«,linux/arm64¦»",
+        ),
+    ),
+    "an action's path outside the working directory": (
+        "file-missing",
+        runs(
+            "- run: hatch build",
+            "- uses: actions/upload-artifact@v4\n  with:\n    path: dist",
+            top="defaults: {run: {working-directory: web}}\n",
+            **{"web/a.py": ""},
+        ),
+    ),
+    "an action that reads a file with no checkout": (
+        "not-fetched",
+        runs("- uses: peter-evans/dockerhub-description@v4", checkout="run: ls", **{"README.md": ""}),
+    ),
+    "a new file before GoReleaser": (
+        "command-refused",
+        runs("- run: echo a > notes.md", GORELEASER % "--clean", **{".gitignore": "«dist¦notes.md»\n"}),
+    ),
+    "a flag that GoReleaser has dropped": ("command-refused", runs(GORELEASER % "--rm-dist")),
+    "a flag that npm keeps": (
+        "command-refused",
+        runs("- run: npm run build --mode prod", SHIP, **{"package.json": manifest("ls", {})}),
+    ),
+    "a token that npm is not told of": (
+        "not-granted",
+        runs(
+            "- uses: actions/setup-node@v4«¦\n  with: {registry-url: 'https://example.com'}»",
+            "- run: npm publish\n  env: {NODE_AUTH_TOKEN: '${{ secrets.NPM }}'}",
+            **{"package.json": "{}"},
+        ),
+    ),
+    "another Compose file than the one that is sent": (
+        "file-missing",
+        runs(
+            "- run: scp compose.prod.yml host:",
+            "- run: ssh host docker compose -f compose.live.yml up -d",
+            **{"compose.prod.yml": "services: {db: {image: redis}}\n"},
+        ),
+    ),
     "a branch that the other workflows do not have": (
         "never-started",
         runs(SHIP, on="{push: {branches: [master]}}", **{OTHER: runs(on="{push: {branches: [main]}}")[WORKFLOW]}),
@@ -231,6 +348,18 @@ SUSPECT = {
     ),
 }
 HARMLESS = {
+    "a push in another repository": runs(
+        SHIP, "- run: git clone https://example.com/tap.git && cd tap && git push", top=READS, on=ON_TAGS
+    ),
+    "an apostrophe in a container's args": runs(SHIP, "- uses: some/chat@v1\n  with: {args: It's out}"),
+    "a builder from a step that is gone": runs(
+        "- id: build\n  run: echo version=1 >> $GITHUB_OUTPUT",
+        TAGGED % "latest" + "\n    builder: ${{ steps.buildx.outputs.name }}",
+    ),
+    "a step for Linux in a job on Windows": on_runner(
+        "windows-latest", runs("- if: runner.os == 'Linux'\n  run: export A=1", RELEASE, on=ON_TAGS)
+    ),
+    "a line end that echo does not make": runs('- run: echo "A=one\\ntwo" >> $GITHUB_ENV', SHIP),
     "a tag of two variables and a suffix": runs(
         "- run: docker build -t a.io/b:c-arm . && docker push $NAME:$TAG-arm", top="env: {NAME: a.io/b, TAG: c}\n"
     ),
@@ -313,6 +442,22 @@ def test_a_capital_in_the_owner_is_proven_only_by_the_remote(tmp_path):
     git(project, "remote", "add", "origin", "git@github.com:Shop/web.git")
     assert breaks(project) == found
     assert not breaks(commit(project, runs("- run: docker build --push -t example.com/${GITHUB_REPOSITORY,,} .")))
+
+
+def test_a_branch_that_is_gone_is_a_suspect_only_where_nothing_else_starts_the_workflow(tmp_path):
+    project = commit(tmp_path, runs(SHIP, on="{push: {branches: [old]}}"))
+    git(project, "remote", "add", "origin", "git@github.com:shop/web.git")
+    git(project, "update-ref", "refs/remotes/origin/main", "HEAD")
+    assert suspects(project) == {("never-started", WORKFLOW, "old")}
+    assert not suspects(commit(project, runs(SHIP, on="{push: {branches: [old]}, workflow_dispatch: {}}")))
+
+
+def test_a_tag_filter_is_held_against_the_projects_tags(tmp_path):
+    project = commit(tmp_path, runs(SHIP, on=ON_TAGS))
+    git(project, "tag", "1.2.0")
+    assert suspects(project) == {("never-started", WORKFLOW, "v*")}
+    assert pathway(project, "fix", "--unsafe", "--suspects").status == 0
+    assert "tags: ['*']" in (project / WORKFLOW).read_text()
 
 
 def test_secrets_that_are_not_inherited_are_one_finding_with_a_fix(tmp_path):

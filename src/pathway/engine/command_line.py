@@ -34,6 +34,22 @@ def check(site: Site, words: Sequence[str], at: Location) -> None:
         _check_flags(site, ["docker-compose", *words[2:]] if list(words[:2]) == ["docker", "compose"] else words, at)
     if first in ("docker", "helm", "gcloud", "aws") and site.pipeline.in_ci and not site.in_image:
         _check_arguments(site, words, at)
+    if site.pipeline.in_ci and not site.running:
+        _check_misuse(site, words, at)
+
+
+def _check_misuse(site: Site, words: Sequence[str], at: Location) -> None:
+    for entry in rules.load("commands")["misuse"].get(words[0], ()):
+        found = re.search(entry["words"], " ".join(word.replace(" ", "_") for word in words[1:]))
+        if found and site.project.day >= entry.get("since", site.project.day):
+            old = found[1]
+            new = entry["write"].format(old, kebab=re.sub("(?=[A-Z])", "-", old).lower()) if "write" in entry else ""
+            line = _line_with(site, old, at)
+            edits = (Substitute(line, old, new),) if new and site.project.line(line).count(old) == 1 else ()
+            defect, remedy = entry["defect"].format(old), entry.get("remedy", f"write {new}")
+            _refuse(
+                site, old, Loss("command-refused", line, defect, remedy, edits, False, guess=entry.get("guess", ""))
+            )
 
 
 def _line_with(site: Site, text: str, at: Location) -> Location:

@@ -60,6 +60,8 @@ def _fault(reference: str, *, pushed: bool, in_ci: bool) -> tuple[str, str, str]
         return f"has a tag that starts with {tag[0]}", "leave out the part before it where that is empty", ""
     if "/" in tag:
         return "has a slash after its colon", "replace the slashes in the tag, and name the registry with no scheme", ""
+    if "+" in HOLE.sub("", tag):
+        return "has a + in its tag, which Docker refuses", "write - in its place", ""
     if "" in plain.split("/"):
         return "has an empty part", "set what belongs there", "a step that is not followed may set it"
     if pushed and host and host[1] == "ghcr.io" and "/" not in name and is_known(name):

@@ -10,7 +10,7 @@ from pathway.engine.call import Call, Machine, Options, Status
 from pathway.engine.shell.interpreter import Shell
 from pathway.formats import shell as ast
 from pathway.model import paths
-from pathway.model.edit import Edit
+from pathway.model.edit import Edit, Substitute
 from pathway.model.environment import Environment
 from pathway.model.layers import Copied, Unknown
 from pathway.model.location import Location
@@ -85,6 +85,7 @@ def run(
     site = site.unless("the server gives it a terminal", has_terminal and "-it " in text)
     shell = Shell(Call(site, Machine(tree), env, _HOME, call.location), start, list(inlined), exits_on_error=True)
     shell.run(text)
+    _check_compose_file(call, text, start)
     if shell.variables.exported.is_open:
         return  # it has read a file of the server's, which may set anything
     for name in sorted(shell.variables.expanded - shell.variables.assigned.keys() - sent.keys()):
@@ -99,3 +100,16 @@ def run(
             defect = f"{name} is set on the runner, but this script runs on the server"
             loss = Loss("not-exported", start.down(text.count("\n", 0, use.start())), defect, *repair(name), safe=False)
             site.broken(name, Kind.VARIABLE, loss, value.trail)
+
+
+def _check_compose_file(call: Call, text: str, start: Location) -> None:
+    """The job sends one Compose file, and starts another."""
+    layers = (layer for layer in call.tree.layers if isinstance(layer, Copied) and layer.target.startswith(_DISK))
+    sent = [paths.name(layer.target) for layer in layers]
+    meant = [name for name in sent if re.fullmatch(r".*compose.*\.ya?ml", name)]
+    used = re.search(r"compose .*?(?:-f|--file)[ =](?:\S*/)?([\w.-]+\.ya?ml)", text)
+    if used and len(meant) == 1 and used[1] not in sent and meant[0] not in text:
+        at = start.down(text.count("\n", 0, used.start()))
+        defect, edits = f"this uses {used[1]}, but the job sends {meant[0]}", (Substitute(at, used[1], meant[0]),)
+        loss = Loss("file-missing", at, defect, f"write {meant[0]}", edits, False, guess="the server may have it")
+        call.site.broken(used[1], Kind.FILE, loss, fatal=True)

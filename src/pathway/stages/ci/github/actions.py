@@ -7,7 +7,7 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 
 from pathway import rules
-from pathway.engine import programs, retired
+from pathway.engine import command_line, programs, retired
 from pathway.engine.call import Call
 from pathway.engine.expansion import assignment
 from pathway.formats import document
@@ -23,7 +23,16 @@ from pathway.model.value import Value, is_known, unknown
 from pathway.rules.actions import Action
 from pathway.rules.actions import action as known_action
 from pathway.stages.checkout import Checkout, uses_large_files
-from pathway.stages.ci.github import helm_action, image_action, prerequisites, ssh_actions, token, toolchains
+from pathway.stages.ci.github import (
+    helm_action,
+    image_action,
+    prerequisites,
+    spelling,
+    ssh_actions,
+    token,
+    toolchains,
+    workspace,
+)
 from pathway.stages.ci.github import inputs as action_inputs
 from pathway.stages.ci.github.scope import Scope, truth
 from pathway.stages.ci.github.state import Clone, JobState
@@ -56,11 +65,18 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
     toolchains.set_up(call, step, inputs)
     token.check_action(job, scope, name, inputs)
     prerequisites.of_action(job, call, scope, name, inputs)
+    workspace.check_action(job, call, scope, name, inputs)
+    if facts is None:
+        spelling.check_action(scope.wiring, name, step["uses"])
     retired.check(scope.wiring, "action", step["uses"].text.lower(), step["uses"].location)
 
     def is_among(kind: str) -> bool:
         return any(fnmatchcase(name, pattern) for pattern in table[kind])
 
+    if name in table["programs"] and "install-only" not in inputs:
+        command = call.running([table["programs"][name], *scope.text(step["with"]["args"]).split()])
+        command_line.check(call.site, command.words, step["with"]["args"].location)
+        job.hosted.watch(command)
     if name in table["helm"]:
         helm_action.run(call, inputs, table["helm"][name])
     if name in table["ssh"]:

@@ -6,10 +6,13 @@ import re
 from collections.abc import Iterator
 from fnmatch import filter as matching
 
+from pathway import rules
+from pathway.engine.walk import Site
 from pathway.formats import document
 from pathway.formats.document import Node
 from pathway.model.edit import Substitute
 from pathway.model.errors import InputError
+from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.project import git
 from pathway.project.files import Project
@@ -26,9 +29,20 @@ def workflows(project: Project) -> Iterator[Node]:
             continue  # it is reported when its own turn comes
 
 
-def unmatched(project: Project, on: Node) -> Iterator[tuple[str, Loss]]:
-    yield from _branches(project, on["push"])
-    yield from _paths(project, on["push"]["paths"])
+def check(site: Site, on: Node) -> None:
+    project, push = site.project, on["push"]
+    found = [*_malformed(push), *_tags(project, push["tags"]), *_paths(project, push["paths"])]
+    for subject, loss in _branches(project, push):
+        # With another way to start it, a branch that is gone is a leftover, unless it has only been renamed.
+        if not loss.edits and (push["tags"] or len(on.mapping) > 1):
+            site.note(loss.rule, loss.location, subject, loss.defect, loss.remedy)
+        else:
+            found.append((subject, loss))
+    for subject, loss in (*found, *_awaited(project, on)):
+        site.broken(subject, Kind.RESOURCE, loss)
+
+
+def _awaited(project: Project, on: Node) -> Iterator[tuple[str, Loss]]:
     for node in on["workflow_run"]["workflows"]:
         named = [root["name"].text.lower() or root.location.path for root in workflows(project)]
         if node.text and not matching(named, node.text.lower()) and node.text.lower() not in named:
@@ -43,9 +57,34 @@ def _never(node: Node, defect: str, remedy: str, guess: str, meant: str = "") ->
     )
 
 
+def _malformed(push: Node) -> Iterator[tuple[str, Loss]]:
+    for node in (*push["branches"], *push["tags"]):
+        for pattern, why in rules.load("actions/events")["matches_no_ref"].items():
+            if re.search(pattern, node.text):
+                meant = re.sub("^refs/(heads|tags)/", "", node.text)
+                guess, remedy = "it may be started in another way", "write a name, or a pattern with *"
+                defect = f"no push matches {node.text}: {why}"
+                yield node.text, _never(node, defect, remedy, guess, meant if meant != node.text else "")
+                break
+
+
+def _tags(project: Project, node: Node) -> Iterator[tuple[str, Loss]]:
+    """Patterns that would fit the project's tags, but for a `v` at the start."""
+    if not node.texts or not all(re.match(r"v[*\[\d]|[\[\d]", text) for text in node.texts):
+        return
+    tags = project.remember("", _tags, lambda: git.text(project.root, "tag").split())
+    starts = {tag[0] == "v" for tag in tags if re.match(r"v?\d+\.\d", tag)}
+    first = next(iter(node))
+    if len(starts) == 1 and all((text[0] == "v") not in starts for text in node.texts):
+        meant = first.text[1:] if first.text[0] == "v" else f"v{first.text}"
+        defect, guess = f"none of the project's tags matches {first.text}", "the next tag may be spelt so"
+        can_stand = first.style or meant[0] == "v"  # YAML takes a bare * or [ for something else
+        yield first.text, _never(first, defect, f"write '{meant}'", guess, meant if can_stand else "")
+
+
 def _branches(project: Project, push: Node) -> Iterator[tuple[str, Loss]]:
     listed = push["branches"].texts
-    if not listed or not all(re.fullmatch(r"[\w./-]+", name) for name in listed):
+    if not listed or not all(re.fullmatch(r"(?!refs/)[\w./-]+", name) for name in listed):
         return
     first, other = next(iter(push["branches"])), _USUAL.get(listed[0], "")
     existing = project.remember("", git.remote_branches, lambda: git.remote_branches(project.root))

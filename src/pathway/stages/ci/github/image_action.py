@@ -13,6 +13,7 @@ from pathway.engine.expansion import assignment
 from pathway.engine.products import BuildCall
 from pathway.engine.shell import redirects
 from pathway.formats.document import Node
+from pathway.formats.expression import blanked
 from pathway.model import paths
 from pathway.model.edit import AddEntry, Edit
 from pathway.model.layers import Dropped
@@ -26,6 +27,7 @@ from pathway.stages.ci.github.triggers import Trigger
 from pathway.stages.docker import arguments, platforms
 from pathway.stages.docker.build import build_image
 
+SEVERAL_LINES = "tags, a line each"  # among a step's outputs, it marks that there is more than one
 _DEFAULT_CONTEXT = "{{defaultContext}}"
 _ONE_REFERENCE = re.compile(r"\$\{\{ *(?:steps|needs)\.([\w.-]+) *\}\}")
 
@@ -68,6 +70,11 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
     for name in folded if given("build-args").style != "|" and not spelling and len(passed) == 1 else ():
         defect = f"YAML folds these lines into one, so {name} becomes part of the first argument's value"
         scope.wiring.broken(name, Kind.VARIABLE, Loss("build-arg-not-passed", at, defect, "write `build-args: |`"))
+    for name in re.findall(r"(?m)^[A-Z]\w+=[^,\n]*, ?([A-Z][A-Z0-9_]+)=", blanked(given("build-args").text)):
+        if not spelling:
+            defect = f"a comma does not part build-args, so {name} becomes part of the value before it"
+            loss = Loss("build-arg-not-passed", at, defect, "give each a line of its own", guess="it may be one value")
+            scope.wiring.broken(name, Kind.VARIABLE, loss)
     secrets = {name: value or unknown(name) for name, value in map(assignment, items("secrets"))}
     secrets |= {name: scope.env.get(value.text) for name, value in map(assignment, items("secret-envs")) if value}
     secrets |= {
@@ -108,6 +115,11 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
         if build_call.platforms[1:] or exports:
             wanted = "build for several platforms" if build_call.platforms[1:] else "export a cache"
             platforms.need_builder(call.site, call.machine.job, step.location, wanted)
+        is_loaded = build_call.platforms[1:] and truth(scope.value(given("load")))
+        if is_loaded and not re.search("containerd|setup-docker", call.site.project.text(step.location.path)):
+            defect, guess = "Docker cannot load an image for several platforms", "its containerd image store can"
+            loss = Loss("command-refused", given("load").location, defect, "load one platform only", guess=guess)
+            call.site.broken("load", Kind.RESOURCE, loss, fatal=True)
         if pushes and given("tags") and not outputs:
             _need_a_tag(call, given("tags"), items("tags"))
     if call.machine.job and (spelling or "username" in step["with"]):  # it logs in by itself
@@ -140,13 +152,17 @@ def metadata(scope: Scope, inputs: Mapping[str, Value]) -> dict[str, Value]:
         if line.strip() and not line.strip().startswith("#")
     ]
 
+    def surely_made(trigger: Trigger) -> list[dict[str, str]]:
+        kind = trigger.ref.split("/")[1]
+        sure = (entry for entry in entries if entry.get("enable", "true") == "true")
+        return [entry for entry in sure if _makes_a_tag(entry, kind, trigger.event)]
+
     def tag(trigger: Trigger) -> str:
         kind = trigger.ref.split("/")[1]  # heads, tags, pull, or a hole
         if not entries or not is_known(kind) or context == "git" or trigger.event == "pull_request_target":
             return hole("tag")
         made = [entry for entry in entries if _makes_a_tag(entry, kind, trigger.event)]
-        sure = (entry for entry in made if entry.get("enable", "true") == "true")
-        if kind != "heads" and any(entry.get("prefix", "").startswith("{{branch}}-") for entry in sure):
+        if kind != "heads" and any(entry.get("prefix", "").startswith("{{branch}}-") for entry in surely_made(trigger)):
             return "-" + hole("tag")
         return hole("tag") if made else ""
 
@@ -155,7 +171,9 @@ def metadata(scope: Scope, inputs: Mapping[str, Value]) -> dict[str, Value]:
         return {}
     shared = tags.pop() if len(tags) == 1 else hole("tag")
     # Commas part an action's tags as well as lines do, and keep them one word in a script.
-    return {"tags": Value(",".join(f"{name.lower()}:{shared}" for name in names if shared))}
+    listed = Value(",".join(f"{name.lower()}:{shared}" for name in names if shared))
+    is_several = len(names) > 1 or any(len(surely_made(trigger)) > 1 for trigger in scope.triggers)
+    return {"tags": listed} | ({SEVERAL_LINES: listed} if is_several and "sep-tags" not in inputs else {})
 
 
 def _makes_a_tag(entry: Mapping[str, str], kind: str, event: str) -> bool:

@@ -85,6 +85,8 @@ def _unknown_input(scope: Scope, action: Action, name: str, node: Node, given: s
 def _check_quotes(scope: Scope, name: str, node: Node) -> None:
     rest = re.sub(r"\$\{\{.*?\}\}", "", node.text)
     is_split = re.search("args$|flags$|parameters$|options$", name) and name != "build-args"
+    if name == "args" and rest != "'":  # the runner splits it by Windows' rules, where only double quotes count
+        rest = rest.replace("'", "")
     if rest in ('"', "'") or (is_split and re.search("[\"']", re.sub(r"""\\.|"(\\.|[^"])*"|'[^']*'""", "", rest))):
         loss = Loss(
             "command-refused", node.location, f"{name} has a quote that is never closed", "take it out, or close it"

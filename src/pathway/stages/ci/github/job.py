@@ -27,20 +27,39 @@ from pathway.rules import names
 from pathway.rules.actions import action as known_action
 from pathway.stages.checkout import outside
 from pathway.stages.ci import runner
-from pathway.stages.ci.github import actions, prerequisites, rehearsal, runner_files, token, toolchains
+from pathway.stages.ci.github import (
+    actions,
+    prerequisites,
+    rehearsal,
+    runner_files,
+    scripts,
+    spelling,
+    token,
+    toolchains,
+    workspace,
+)
 from pathway.stages.ci.github.scope import Context, Scope, Use, no_such, table, undeclared_input
 from pathway.stages.ci.github.state import Artifacts, JobState
 
+_SYSTEMS = {"windows": "Windows", "macos": "macOS", "ubuntu": "Linux"}
 _SKIPPED: dict[str, Value] = {}  # the outputs of a step that a trigger keeps out
 
 
-def _step_outputs(declared: list[str], outputs: dict[str, dict[str, Value] | None]) -> Context:
+def _step_outputs(steps: Node, outputs: dict[str, dict[str, Value] | None]) -> Context:
+    declared = {step["id"].text: step["run"].text for step in steps if step["id"]}
+
     def context(path: tuple[str, ...], at: Location) -> Value:
         step, name = path[0], path[-1]
         if step.lower() not in outputs:
             is_later = step.lower() in map(str.lower, declared)
             defect = f"the step {step} has not run yet" if is_later else f"no step of this job has the id {step}"
-            return no_such("steps", step, declared, at, f"{defect}, so {name} is empty here")
+            # A script that spells its outputs, and not this one, was not meant.
+            likely = [
+                key
+                for key, text in declared.items()
+                if "OUTPUT" not in text.upper() or f"{name}=" in text or f"={name}:" in text
+            ]
+            return no_such("steps", step, likely, at, f"{defect}, so {name} is empty here")
         known = outputs[step.lower()]
         if known is _SKIPPED and path[1:2] == ("outputs",):
             return Value("")
@@ -70,14 +89,15 @@ class JobRun(JobState):
         self.defaults = document.overlay(workflow["defaults"], job["defaults"])["run"]
         machines = " ".join(scope.text(node) for node in job["runs-on"]).lower()
         self.is_windows = "windows" in machines
-        self.site = scope.site.unless("this job does not run on Linux", self.is_windows or "macos" in machines)
-        self.site = self.site.unless("this job is allowed to fail", job["continue-on-error"].true)
+        self.on_any_system = scope.site.unless("this job is allowed to fail", job["continue-on-error"].true)
+        self.site = self.on_any_system.unless("this job does not run on Linux", self.is_windows or "macos" in machines)
         self.hosted = HostedJob(job.key.text if job.key else "", job.heading, shares_shell=False, watch=self._watch)
         self.machine = runner.start(
             self.site, self.hosted, Tree(Put(paths.CHECKOUT, FOLDER), Removed(paths.CHECKOUT), outside())
         )
         self.step, self.in_step = job, scope
         self._missing_folders: set[str] = set()
+        self.worked_in = set()
         self.machine.system = toolchains.of_runner(
             self.site.project, "" if job["container"] else machines, job["runs-on"].location
         )
@@ -95,8 +115,11 @@ class JobRun(JobState):
             self.machine.add(Possible(paths.CHECKOUT, "the runner's own machine may have it"))
         if scope.run.is_rehearsal:
             env = env.doubted("a script of the project's may set it")
-        self.outputs: dict[str, dict[str, Value] | None] = {}
+        self.outputs = {}
         retired.check(scope.wiring, "runner", machines, job["runs-on"].location)
+        spelling.check_runner(scope.wiring, machines, job["runs-on"])
+        if system := next((name for word, name in _SYSTEMS.items() if word in machines), ""):
+            scope = scope.having(runner=table({"os": system}, lambda path, _: unknown("runner." + ".".join(path))))
         granted = next((owner["permissions"] for owner in (job, workflow) if "permissions" in owner), scope.permissions)
         scope = replace(scope, permissions=granted, is_hosted=bool(self.machine.system.reference))
         environment = scope.text(job["environment"]["name"] or job["environment"])
@@ -110,6 +133,8 @@ class JobRun(JobState):
     def _watch(self, call: Call) -> None:
         token.check_command(self, self.in_step, call)
         toolchains.check_command(self, call)
+        workspace.check_command(self, call)
+        scripts.check_command(call)
 
     def _unset(self, name: str) -> Value:
         if name in rules.load("actions/events")["variables"]:
@@ -135,8 +160,7 @@ class JobRun(JobState):
         return self._run_steps(self.job["steps"], self.scope, self.outputs, 0)
 
     def _run_steps(self, steps: Node, scope: Scope, outputs: dict[str, dict[str, Value] | None], depth: int) -> Scope:
-        declared = [step["id"].text for step in steps if step["id"]]
-        scope = scope.having(steps=_step_outputs(declared, outputs))
+        scope = scope.having(steps=_step_outputs(steps, outputs))
         for step in steps:
             self.step, before = step, self.machine.tree
             inner = replace(scope, env=scope.env if depth else self.scope.env, may_export=self.scope.may_export)
@@ -203,6 +227,9 @@ class JobRun(JobState):
         call = self.call(scope, step["run"].location, folder)
         language = (step["shell"] or defaults["shell"]).text or ("pwsh" if self.is_windows else "bash")
         text, inlined = scope.script(step["run"])
+        self.worked_in.add(call.cwd)
+        if language in ("pwsh", "powershell") and (holds or not re.search(r"\b(env|runner|matrix)\.", step["if"].text)):
+            scripts.check_powershell(self, scope, step)
         if not language.startswith(("bash", "sh")):
             call.site.step(step.location, language.split()[0], "it is not a POSIX shell script")
             call.may_write("the step", text)
@@ -225,6 +252,7 @@ class JobRun(JobState):
         for name, value in exported.items() if not holds else ():
             # The step may be skipped, and the variable then keeps what it had.
             exported[name] = value if (earlier := self.scope.env.get(name)).lost else either(earlier, value)
+        scripts.check_step(self, scope, shell, text, exported)
         if self.machine.job:
             self.machine.job.handovers.update(value.trail[-1] for name, value in exported.items() if name)
         self.scope.env = self.scope.env.offer(ghosts).set({name: value for name, value in exported.items() if name})

@@ -8,6 +8,7 @@ import re
 from itertools import product
 
 from pathway.formats.document import Node
+from pathway.formats.evaluation import Data
 from pathway.model import limits
 from pathway.model.errors import InputError
 from pathway.model.location import Location
@@ -50,7 +51,7 @@ def _fits(row: dict[str, Node], entry: Node, axes: dict[str, list[Node]]) -> boo
 
 
 def _context(row: dict[str, Node], keys: set[str]) -> Context:
-    def context(path: tuple[str, ...], at: Location) -> Value | bool:
+    def context(path: tuple[str, ...], at: Location) -> Data:
         if path[0].lower() not in keys:
             return no_such("matrix", path[0], keys, at, f"the matrix has no key {path[0]}, so it is empty here")
         node = Node({key.lower(): value for key, value in row.items()}, at)
@@ -60,8 +61,10 @@ def _context(row: dict[str, Node], keys: set[str]) -> Context:
             node = node[key if index else key.lower()]
         if not node:
             return Value("")
-        if isinstance(node.plain(), bool):
+        if isinstance(plain := node.plain(), bool):
             return node.true
+        if isinstance(plain, dict | list) and "${{" not in str(plain):
+            return plain
         text = node.text if isinstance(node.value, str) and "${{" not in node.text else hole("matrix." + ".".join(path))
         return Value(text, (Hop(Stage.ORIGIN, node.location, "set in the matrix"),))
 

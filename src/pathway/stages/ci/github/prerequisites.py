@@ -68,13 +68,38 @@ def of_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Mappin
     if name == "docker/login-action":
         is_ours = texts.get("registry") == "ghcr.io" and token.is_own(inputs.get("password", Value("")))
         lacking = token.lacking(job, scope, "packages", "a push to ghcr.io") if is_ours else None
+        _check_own_token(scope, step, inputs)
         registries.log_in(
             call.machine.job, hole("registry") if "registry-auth" in texts else texts.get("registry", ""), lacking
         )
+    elif name in facts["releases_a_tag"] and not (name in facts["drafts_need_no_tag"] and "draft" in texts):
+        _need_tag(call, scope, step, facts["releases_a_tag"][name])
     elif name in facts["caches_by_lock"]:
         _need_cached_lock(call, step, paths.name(name), texts)
     elif name in facts["versions_read_as_numbers"]:
         _need_quoted_version(scope, step, *facts["versions_read_as_numbers"][name])
+
+
+def _check_own_token(scope: Scope, step: Node, inputs: Mapping[str, Value]) -> None:
+    registry = inputs.get("registry", Value("docker.io")).text.strip()
+    if token.is_own(inputs.get("password", Value(""))) and registry in ("docker.io", "quay.io"):
+        edits = () if "registry" in inputs else (AddEntry(step.location, ("with",), "registry", "ghcr.io"),)
+        defect, remedy = f"this logs in to {registry} with GitHub's token", "name ghcr.io, or use that registry's token"
+        loss = Loss("not-granted", step["with"]["password"].location, defect, remedy, edits, safe=False)
+        scope.site.broken("registry", Kind.RESOURCE, loss, fatal=True)
+
+
+def _need_tag(call: Call, scope: Scope, step: Node, key: str) -> None:
+    """With no tag of its own, an action releases the ref that started the run."""
+    if not re.fullmatch(r"(\$\{\{ *github\.ref *\}\})?", step["with"][key].text):
+        return
+    lacking = scope.per_trigger(lambda trigger: trigger.ref.startswith(("refs/heads/", "refs/pull/")))
+    is_by_hand = all(trigger.event == "workflow_dispatch" for trigger in scope.run.triggers)
+    if all(lacking.values()) or (is_by_hand and not step["if"]):
+        defect, guess = "the run has no tag, and the release is given none", "it may be started on a tag"
+        remedy = f"give it `{key}`, or run it only for tags"
+        loss = Loss("release-without-tag", step.location, defect, remedy, guess=guess if is_by_hand else "")
+        call.site.broken(key, Kind.RESOURCE, loss, fatal=True)
 
 
 def _need_quoted_version(scope: Scope, step: Node, tool: str, key: str, misread: str) -> None:

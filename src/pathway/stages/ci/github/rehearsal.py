@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathway.formats import evaluation, expression, shell
 from pathway.formats.document import Node
 from pathway.formats.evaluation import Choice, Data, is_true
-from pathway.formats.expression import Expression, Literal, Reference
+from pathway.formats.expression import Expression, Literal, Operation, Reference
 from pathway.model.edit import Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
@@ -40,6 +40,10 @@ def guarded(scope: Scope, condition: Node) -> Iterator[tuple[Scope, bool | None]
         yield scope, None if pieces else True
         return
     parsed = expression.parse(pieces[0]) if isinstance(pieces[0], str) else pieces[0]
+    if text := _bare_alternative(parsed):
+        defect = f"'{text}' is compared with nothing, so that side of || is always true"
+        loss = Loss("condition-always-true", at, defect, "repeat the comparison for it", guess="that may do no harm")
+        scope.wiring.broken("if", Kind.RESOURCE, loss)
     known = scope.resolved(parsed, at, Use.TESTED)
     verdicts = scope.per_trigger(lambda trigger: is_true(scope.outcome(parsed, known, trigger, at)))
     passing = tuple(trigger for trigger, verdict in verdicts.items() if verdict is not False)
@@ -60,6 +64,15 @@ def guarded(scope: Scope, condition: Node) -> Iterator[tuple[Scope, bool | None]
             scope.run.switched_off.append((subject, loss, pipeline.shipments - before))
         else:
             scope.wiring.broken(subject, Kind.RESOURCE, loss)
+
+
+def _bare_alternative(node: Expression) -> str:
+    """The `b` of `x == 'a' || 'b'`."""
+    for part in expression.parts(node):
+        match part:
+            case Operation("||", (Operation("==" | "!="), Literal(str(text)))):
+                return text
+    return ""
 
 
 def _mistake(scope: Scope, node: Expression, known: Known, at: Location) -> tuple[str, Loss, bool] | None:
@@ -116,19 +129,19 @@ def _wrong(node: Expression, path: tuple[str, ...], data: Data, at: Location) ->
     return loss
 
 
-def _statements(node: object) -> Iterator[object]:
+def statements(node: object) -> Iterator[object]:
     yield node
     for child in node if isinstance(node, tuple) else ():
-        yield from _statements(child)
+        yield from statements(child)
 
 
 def check_shell_tests(scope: Scope, script: Node, text: str, reached: set[Location]) -> None:
     """A script's test of the trigger that kept every one of them from a command that ships."""
     if scope.is_called or not _TESTS_TRIGGER.search(script.text):
         return
-    for branch in (each for each in _statements(shell.parse(text)) if isinstance(each, shell.If)):
-        lines = [each.line for each in _statements(branch.condition) if isinstance(each, shell.Command)]
-        commands = [each for each in _statements(branch.then) if isinstance(each, shell.Command) and each.words]
+    for branch in (each for each in statements(shell.parse(text)) if isinstance(each, shell.If)):
+        lines = [each.line for each in statements(branch.condition) if isinstance(each, shell.Command)]
+        commands = [each for each in statements(branch.then) if isinstance(each, shell.Command) and each.words]
         at = script.text_start.down(min(lines, default=0))
         written = scope.site.project.line(at)
         if not _TESTS_TRIGGER.search(written) or any(script.text_start.down(c.line) in reached for c in commands):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from pathway.engine.call import Call
 from pathway.engine.expansion import assignment
-from pathway.model.trail import Hop, Stage
-from pathway.model.value import Value, either, hole, is_known, join
+from pathway.model.need import Kind
+from pathway.model.trail import Hop, Loss, Stage
+from pathway.model.value import HOLE, Value, either, hole, is_known, join
 
 PATHS = {name: f"/runner/{name}" for name in ("GITHUB_ENV", "GITHUB_OUTPUT")}
 _OLD_COMMAND = re.compile(r"(?:::|##\[)set-output name=([^:;\]]+)(?:::|;?\])")
@@ -27,6 +28,21 @@ def _entries(text: Value) -> Iterator[tuple[str, Value]]:
             yield name, value
         elif line.text.strip():
             yield "", line
+
+
+def _check_lines(call: Call, variable: str, script: str, entries: list[tuple[str, Value]]) -> None:
+    """The runner fails a step that leaves a line with no name."""
+    # The dry run's echo turns \\n into a line end, and bash's does not.
+    if "<<" in script or re.search(r"echo (?!-e)[^(\n]*\\n", script):
+        return
+    for before, (name, line) in pairwise(entries):
+        if before[0] and not name and "=" not in line.text and HOLE.sub("", line.text).strip() and not line.lost:
+            defect = f"{before[0]} is written to {variable} in several lines, which the runner refuses"
+            remedy = f"join them, or write {before[0]}<<EOF, the lines, and EOF"
+            guess = "a real run may give only one line"
+            loss = Loss("command-refused", call.location, defect, remedy, guess=guess)
+            call.site.broken(before[0], Kind.VARIABLE, loss, fatal=True)
+            return
 
 
 def _printed(call: Call, script: str) -> Iterator[tuple[str, Value]]:
@@ -47,6 +63,7 @@ def written(call: Call, variable: str, script: str, choices: dict[str, frozenset
     """
     file = call.tree.find(PATHS[variable])
     entries = list(_entries(file.written)) if file and file.written else []
+    _check_lines(call, variable, script, entries)
     entries += [("", Value(""))] if file and (file.doubt or file.edited or file.origin is not None) else []
     entries += _printed(call, script) if variable == "GITHUB_OUTPUT" else ()
     has_branches = re.search(r"\b(if|case|while|exit)\b|&&|\|\||\.sh\b", script)

@@ -244,6 +244,7 @@ class Scope:
         known = self.resolved(node, at, use)
         if mistyped := self.mistyped(node, at):
             self.wiring.broken(mistyped[0], Kind.RESOURCE, mistyped[1]._replace(guess="nothing may rely on it"))
+        self._check_form(node, known, at, use)
         if not any(path[0] in ("github", "inputs") for path in known):
             return as_value(self.outcome(node, known, ANY, at))
 
@@ -254,6 +255,19 @@ class Scope:
         if isinstance(node, Reference) and len(set(values)) > 1:
             return as_value(self.outcome(node, known, ANY, at))
         return as_value(evaluation.one_of(values))
+
+    def _check_form(self, node: Expression, known: Known, at: Location, use: Use) -> None:
+        """Expressions that GitHub takes, and that cannot give what their author meant."""
+        if isinstance(node, Reference) and use is Use.RELIED_ON and isinstance(known[node.path], dict | list):
+            name, text = ".".join(node.path), as_value(known[node.path]).text
+            defect, remedy = f"{name} is no text, so it becomes the word {text}", "name one of its parts"
+            self.wiring.broken(name, Kind.RESOURCE, Loss("expression-misread", at, defect, remedy))
+        match node:
+            case Operation("||", (Operation("&&", (_, Literal(first))), other)) if not first:
+                if not isinstance(other, Literal) or other.value:
+                    defect = "the value after && counts as false, so this always gives the one after ||"
+                    remedy, guess = "turn the test round, and swap the two", "that one may do in both cases"
+                    self.wiring.broken("&&", Kind.RESOURCE, Loss("expression-misread", at, defect, remedy, guess=guess))
 
     def mistyped(self, node: Expression, at: Location) -> tuple[str, Loss] | None:
         """A boolean input that is compared with a text, which it never equals."""

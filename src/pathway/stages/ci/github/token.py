@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from pathway import rules
-from pathway.engine.call import Call
+from pathway.engine.call import Call, Options
 from pathway.engine.system import runner
 from pathway.formats.document import Node
 from pathway.model import paths
@@ -92,6 +92,8 @@ def check_action(job: JobState, scope: Scope, name: str, inputs: Mapping[str, Va
         rights += [right for method, right in table["methods"].items() if method in job.step["with"]["script"].text]
     keys = [value for key, value in inputs.items() if re.search("(?i)token|key", key)]
     is_ours = all(map(is_own, [*keys, scope.env.variables.get("GITHUB_TOKEN", OWN)]))
+    if wanted.get("pushes"):
+        is_ours &= all(clone.token is not None and is_own(clone.token) for clone in job.clones.values())
     for right in rights:
         if (is_ours or right == "id-token") and (loss := lacking(job, scope, right, name)):
             scope.wiring.broken(right, Kind.RESOURCE, loss)
@@ -128,6 +130,7 @@ def _check_listeners(job: JobState, scope: Scope, made: str, at: Location) -> No
 
 def check_command(job: JobState, scope: Scope, call: Call) -> None:
     table = rules.load("actions/token")
+    _note_other_repository(job, call)
     if call.may_fail or not is_known(call.cwd):
         return
     if wanted := table["commands"].get(" ".join(call.words[:2])) or table["commands"].get(call.program):
@@ -139,6 +142,18 @@ def check_command(job: JobState, scope: Scope, call: Call) -> None:
     scope = replace(scope, site=call.site)
     for subject, loss in (_of_gh if call.program == "gh" else _of_git)(job, scope, call, clone, text):
         call.site.broken(subject, Kind.RESOURCE, loss, fatal=True)
+
+
+def _note_other_repository(job: JobState, call: Call) -> None:
+    """One that a script clones or starts has credentials and a history of its own."""
+    match Options(call.argv, "-b --branch --depth -c --config -o --origin").words:
+        case ["git", "clone", source, *named] | ["gh", "repo", "clone", source, *named]:
+            folder = named[-1] if named else paths.name(source).removesuffix(".git")
+        case ["git", "init", *named]:
+            folder = named[-1] if named else "."
+        case _:
+            return
+    job.clones[call.path(folder)] = Clone(job.step, Value(hole("credentials")), is_shallow=False, is_checkout=False)
 
 
 def _check_tool(job: JobState, scope: Scope, call: Call, wanted: Mapping[str, Any]) -> None:
@@ -230,6 +245,8 @@ def _of_git(job: JobState, scope: Scope, call: Call, clone: Clone | None, text: 
                 yield "contents", loss._replace(guess=loss.guess or guess)
             if "git tag" in text and re.search(r"(?i)tag|\bv[\d\ue000]|version", " ".join(words[2:])):
                 _check_listeners(job, scope, "tag", at)
+    if verb == "push" and call.program == "git" and _is_detached(scope, clone, text):
+        yield from _pushed_branch(call, clone)
     is_on_tag = all(trigger.ref.startswith("refs/tags/") for trigger in scope.triggers)
     looks_back = verb in ("diff", "log", "rev-parse") and any(re.match(r"HEAD[~^]", word) for word in words)
     needs_tags = verb == "describe" and "--always" not in words and not is_on_tag
@@ -238,3 +255,17 @@ def _of_git(job: JobState, scope: Scope, call: Call, clone: Clone | None, text: 
         edits = (AddEntry(clone.step.location, ("with",), "fetch-depth", "0"),)
         guess = "the step may do without its output"
         yield "git", Loss("not-fetched", clone.step.location, defect, "add `fetch-depth: 0`", edits, guess=guess)
+
+
+def _is_detached(scope: Scope, clone: Clone, text: str) -> bool:
+    is_plain = clone.is_checkout and not clone.step["with"].mapping.keys() & {"ref", "repository"}
+    is_off_branch = all(each.ref.startswith(("refs/tags/", "refs/pull/")) for each in scope.triggers)
+    return is_plain and is_off_branch and not re.search(rules.load("actions/token")["may_switch_branch"], text)
+
+
+def _pushed_branch(call: Call, clone: Clone) -> Iterator[tuple[str, Loss]]:
+    options = Options(call.argv[2:])
+    if options.words[1:] in ([], ["main"], ["master"]) and not options.has("--tags", "--all", "--mirror"):
+        defect = "git push finds no branch to push: for a tag or a pull request, the checkout is on none"
+        remedy = f"name the branch as `ref` at {clone.step.location}, or push HEAD:BRANCH"
+        yield "git", Loss("command-refused", call.location, defect, remedy)

@@ -26,6 +26,11 @@ _HOSTED = re.compile(r"ubuntu-(?:latest|\d\d\.\d\d)(-arm)?")
 _PINNED = re.compile(r"v?(\d{1,4}(?:\.\d{1,4})*)(?:\.[x*])*")
 
 
+def _is_older(project: Project, label: str) -> bool:
+    dropped = rules.load("actions/prerequisites")["dropped"]
+    return bool(label < dropped["from"] or ("latest" in label and project.day < dropped["latest_since"]))
+
+
 def of_runner(project: Project, label: str, at: Location) -> system.System:
     hosted = _HOSTED.fullmatch(label)
     if hosted is None:
@@ -33,7 +38,7 @@ def of_runner(project: Project, label: str, at: Location) -> system.System:
     architecture = "arm64" if hosted[1] else "amd64"
     table = rules.load("actions/prerequisites")
     lacks, dropped = frozenset(table["runner_lacks"]), table["dropped"]
-    if label < dropped["from"] or ("latest" in label and project.day < dropped["latest_since"]):
+    if _is_older(project, label):
         lacks -= set(dropped["programs"])
     return system.System(
         None,
@@ -93,7 +98,14 @@ def check_command(job: JobState, call: Call) -> None:
     """What a tool refuses, once it has read the project's own files."""
     if call.may_fail or not is_known(call.cwd) or call.through_package_script:
         return
-    if call.program == "terraform" and "init" in call.words:
+    if call.program in ("apt", "apt-get") and "install" in call.words and job.scope.is_hosted:
+        label, gone = call.machine.system.reference, rules.load("actions/prerequisites")["dropped"]["packages"]
+        has_other_source = re.search(r"add-apt-repository|sources\.list", job.text)
+        for name in (
+            sorted(gone.keys() & call.words) if not (_is_older(call.site.project, label) or has_other_source) else ()
+        ):
+            call.refuse(name, Kind.PROGRAM, "command-refused", f"apt has no package {name} on {label}", gone[name])
+    elif call.program == "terraform" and "init" in call.words:
         folder = call.path(next((word[7:] for word in call.words if word.startswith("-chdir=")), "."))
         for path in call.tree.glob(paths.child(folder, "*.tf")) if is_known(folder) else ():
             text = redirects.content(call, path).text

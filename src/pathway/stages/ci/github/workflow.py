@@ -28,7 +28,7 @@ from pathway.stages.ci.github.scope import Context, Run, Scope, Use, stored, tab
 from pathway.stages.ci.github.state import Artifacts
 from pathway.stages.ci.github.triggers import ANY, Trigger
 
-_UNDER_A_TRIGGER = ("image-not-pushed", "not-granted")  # the rules that a rehearsal with no files can judge
+_UNDER_A_TRIGGER = ("image-not-pushed", "not-granted", "release-without-tag")  # what needs no files to be judged
 _FOLDER = ".github/workflows"
 _COMMENTED_TRIGGER = re.compile(r"(?m)^ *# *(push|pull_request|release|schedule|workflow_run):")
 
@@ -67,8 +67,7 @@ def walk(walk: Walk, path: str) -> None:
             run.shipment.ship()
             if "workflow_dispatch" in events and not set(site.pipeline.cycle) <= set(Making):
                 site.deploys_to(target="github", name=paths.name(path))
-            for subject, loss in filters.unmatched(walk.project, root["on"]):
-                site.broken(subject, Kind.RESOURCE, loss)
+            filters.check(site, root["on"])
             _rehearse(site, root, run, {loss[:2] for need in walk.needs[first:] for loss in losses(need.trail)})
         # A workflow for pull requests is often a copy of the one that ships, with the shipping switched off.
         if not any(event.startswith("pull_request") for event in events):

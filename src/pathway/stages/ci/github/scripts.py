@@ -1,0 +1,116 @@
+"""A script that its shell or its runner takes differently from how it reads."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from pathway.engine.call import Call
+from pathway.engine.shell.interpreter import Shell
+from pathway.engine.walk import Site
+from pathway.formats import expression
+from pathway.formats import shell as ast
+from pathway.formats.document import Node
+from pathway.model.edit import AddEntry, Edit, Substitute
+from pathway.model.location import Location
+from pathway.model.need import Kind
+from pathway.model.trail import Loss
+from pathway.model.words import Text
+from pathway.stages.ci.github import rehearsal
+from pathway.stages.ci.github.image_action import SEVERAL_LINES
+from pathway.stages.ci.github.scope import Scope
+from pathway.stages.ci.github.state import JobState
+
+# Only at the start of a line, where it is sure to be reached, or to be parsed.
+_NOT_FOR_DASH = re.compile(r"(?m)^(?:set -[a-z -]*o (pipefail)$|(source) |(function) \w+|\w+(=\()|if (\[\[) )")
+_NOT_FOR_POWERSHELL = re.compile(r"(?m)^(if \[|export \w+=|set -e)|( \\)$(?=\n +-)")
+_TAGS_AS_ONE_WORD = re.compile(
+    r"(?m)(?:(?: -t| --tag| --image|docker (?:push|pull|tag))[ =]+\"?|echo \"?\w+=(?=.*GITHUB_(?:ENV|OUTPUT)))"
+    r"\$\{\{ *steps\.([\w-]+)\.outputs\.tags *\}\}"
+)
+
+
+def _line(text: str, start: Location, found: re.Match[str]) -> Location:
+    return start.down(text.count("\n", 0, found.start()))
+
+
+def check_powershell(job: JobState, scope: Scope, step: Node) -> None:
+    text = re.sub(r"(?m)^\s*#.*|'[^'\n]*'|`\$", "", expression.blanked(step["run"].text))
+    unset = (
+        name
+        for name in re.findall(
+            r"(?m)\$\{?([A-Z][A-Z0-9_]+)\b(?!:)", re.sub(r"(?m)^\s*(echo|Write-Host) [^>|\n]*$", "", text)
+        )
+        if name in scope.env.variables or name.startswith("GITHUB_")
+        if not re.search(rf"(?i)\$\{{?{name}\}}? *(=|in\b)", text)
+    )
+    if name := next(unset, ""):
+        defect = f"this step runs in PowerShell, where ${name} is empty"
+    elif found := _NOT_FOR_POWERSHELL.search(text):
+        name, defect = "shell", f"this step runs in PowerShell, which does not take `{found[0].strip()}`"
+    else:
+        return
+    edits = () if step["shell"] else (AddEntry(step.location, (), "shell", "bash"),)
+    remedy, guess = "add `shell: bash`, or write it for PowerShell", "" if name == "shell" else "it may do without"
+    loss = Loss("wrong-shell", step["run"].location, defect, remedy, edits, safe=False, guess=guess)
+    job.site_on_any_system(scope).broken(name, Kind.PROGRAM, loss)
+
+
+def check_command(call: Call) -> None:
+    """`sh FILE` ignores the file's own first line."""
+    is_run = call.program == "sh" and call.words[1:] and call.machine.system.reference and not call.may_fail
+    file = call.find(call.words[1]) if is_run else None
+    if file and file.origin and not file.folder and not file.edited:
+        text, edits = call.site.project.text(file.origin), call.edit(f"sh {call.words[1]}", f"bash {call.words[1]}")
+        if edits or text.startswith("#!"):  # with no such line, bash runs it itself
+            _check_dash(call.site, text, file.origin, call.location, edits)
+
+
+def _check_dash(site: Site, text: str, name: str, at: Location, edits: tuple[Edit, ...]) -> None:
+    if "BASH_VERSION" not in text and (found := _NOT_FOR_DASH.search(text.partition("<<")[0])):
+        word = found[found.lastindex or 0]
+        defect = f"{name} is run by sh, which is dash on Ubuntu and has no `{word}`"
+        guess = "the script may go on without it" if word in ("[[", "source") else ""
+        loss = Loss("wrong-shell", at, defect, "run it with bash", edits, safe=False, guess=guess)
+        site.broken(name, Kind.PROGRAM, loss, fatal=True)
+
+
+def check_step(job: JobState, scope: Scope, shell: Shell, text: str, exported: Iterable[str]) -> None:
+    node, named = job.step["run"], job.step["shell"] or job.defaults["shell"]
+    if named.text == "sh" and scope.is_hosted:
+        _check_dash(scope.site, text, "this step", named.location, (Substitute(named.location, ": sh", ": bash"),))
+    for found in _TAGS_AS_ONE_WORD.finditer(node.text):
+        if SEVERAL_LINES in (job.outputs.get(found[1].lower()) or ()):
+            defect, remedy = f"{found[1]} gives several tags, a line each, where one belongs", "loop over them"
+            at, guess = _line(node.text, node.text_start, found), "a real run may give only one"
+            scope.wiring.broken("tags", Kind.RESOURCE, Loss("command-refused", at, defect, remedy, guess=guess))
+    for name in sorted(shell.variables.expanded.intersection(exported) - shell.variables.assigned.keys()):
+        _check_read_too_early(scope, node, text, name)
+    if re.search(r'[{,] ?"\w+" ?:', text):
+        _check_json(scope, node, text)
+
+
+def _check_read_too_early(scope: Scope, node: Node, text: str, name: str) -> None:
+    use = re.search(rf"(?m)^(?! *(#|(echo|printf)[^>\n]*$|.*(SUMMARY|\[ ))).*\$\{{?{name}\b(?!:?[-+=])", text)
+    if use and scope.env.get(name).lost and f"{name}=" in text[: use.start()]:
+        defect = f"{name} is written to GITHUB_ENV, which only later steps read, so it is empty here"
+        remedy, guess = f"also set {name} in this script", "the command may do without it"
+        loss = Loss("not-exported", _line(text, node.text_start, use), defect, remedy, guess=guess)
+        scope.wiring.broken(name, Kind.VARIABLE, loss)
+
+
+def _check_json(scope: Scope, node: Node, text: str) -> None:
+    """In "{"a":1}" the inner quotes end the outer ones, and the shell removes both."""
+    for command in rehearsal.statements(ast.parse(text)):
+        if isinstance(command, ast.Command) and command.words[:1] in [
+            ((Text(name),),) for name in ("echo", "curl", "aws")
+        ]:
+            for word in command.words:
+                marked = "".join(
+                    part.text if part.quoted else f"<{part.text}>" for part in word if isinstance(part, Text)
+                )
+                if found := re.search(r"[{,]\s*<(\w+)>\s*:", marked):
+                    defect = f"the shell takes the quotes off {found[1]}, so this is not JSON"
+                    remedy, guess = 'write \\" for each inner quote', "its reader may do without them"
+                    loss = Loss("command-refused", node.text_start.down(command.line), defect, remedy, guess=guess)
+                    scope.wiring.broken(found[1], Kind.RESOURCE, loss)

@@ -1,0 +1,107 @@
+"""What an action or a publishing command expects to find in the workspace."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from pathway import rules
+from pathway.engine.call import Call
+from pathway.engine.system import runner
+from pathway.model import paths
+from pathway.model.edit import Substitute
+from pathway.model.need import Kind
+from pathway.model.trail import Loss
+from pathway.model.value import Value, is_known
+from pathway.rules.actions import action as known_action
+from pathway.stages.ci.github.scope import Scope
+from pathway.stages.ci.github.state import JobState
+
+_CHECKOUT = "uses: actions/checkout@v4"
+
+
+def check_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Mapping[str, Value]) -> None:
+    table = rules.load("actions/prerequisites")
+    if scope.is_foreign or scope.run.is_rehearsal:
+        return
+    if name in table["takes_output"]:
+        _check_folder(job, call, scope, table["takes_output"][name])
+    elif not job.clones and scope.is_hosted and not re.search(table["read_through_api"], name):
+        usual, key = table["reads_by_default"].get(name, ("", ""))
+        named = [value.text for each, value in inputs.items() if re.search("(?i)file|path|config|dir", each)]
+        # The paths that a known action is given are judged with its other inputs.
+        wanted = [*([usual] if key not in inputs else []), *(named if known_action(name) is None else [])]
+        _need_checkout(job, call, scope, name, wanted)
+
+
+def _need_checkout(job: JobState, call: Call, scope: Scope, name: str, wanted: list[str]) -> None:
+    project = call.site.project
+    for path in (paths.resolve("/", text.strip())[1:] for text in wanted):
+        if path and (path in project.modes or path in project.folders) and not call.tree.expect(call.path(path)):
+            defect, edits = f"{name} reads {path}, and nothing is checked out", runner.step_before(call, _CHECKOUT)
+            remedy, guess = "add actions/checkout before this step", "the action may fetch it by itself"
+            loss = Loss("not-fetched", job.step.location, defect, remedy, edits, False, guess=guess)
+            scope.site.broken(path, Kind.FILE, loss, fatal=True)
+            return
+
+
+def _check_folder(job: JobState, call: Call, scope: Scope, key: str) -> None:
+    """A working directory holds for scripts. An action's paths still start at the workspace."""
+    node, folder = job.step["with"][key], paths.below(paths.CHECKOUT, min(job.worked_in, default=""))
+    if len(job.worked_in) != 1 or not folder or not is_known(folder) or "../" in job.text:
+        return
+    written = node.text.strip().partition("\n")[0]
+    top = written.removeprefix("./").partition("/")[0]
+    if not re.fullmatch(r"\.?\w[\w.-]*", top) or top == folder.partition("/")[0] or call.find(top):
+        return
+    is_open = job.hosted.unfollowed_actions and not call.tree.has(call.path(f"{folder}/{top}"))
+    if not is_open and not re.search("(?i)workspace|cd \\.\\.", job.text):
+        meant = f"{folder}/{written.removeprefix('./')}"
+        defect = f"the job's scripts work in {folder}, but an action looks for {written} at the root"
+        edits, guess = (Substitute(node.text_start, written, meant),), "a script may write it there"
+        loss = Loss("file-missing", node.location, defect, f"write {meant}", edits, False, guess=guess)
+        job.site_on_any_system(scope).broken(written, Kind.FILE, loss, fatal=True)
+
+
+def check_command(job: JobState, call: Call) -> None:
+    command = " ".join(call.words[:2])
+    allows = rules.load("actions/prerequisites")["needs_clean_checkout"].get(command)
+    if call.may_fail or paths.CHECKOUT not in job.clones or not all(map(is_known, call.words)):
+        return
+    if (
+        allows
+        and not re.search(allows, " ".join(call.words))
+        and not re.search("git.* (commit|stash|clean)|exclude|git-checks", job.text)
+    ):
+        _need_clean_checkout(call, command)
+    if command == "npm publish":
+        _need_npm_login(job, call)
+
+
+def _need_clean_checkout(call: Call, command: str) -> None:
+    for path in call.tree.written():
+        name = paths.below(paths.CHECKOUT, path)
+        if name and paths.below(call.cwd, path) and call.tree.has(path) and not call.site.project.ignored_by(name):
+            defect = f"{command} refuses a checkout with changes, and an earlier step writes {name}"
+            remedy, guess = "write it outside the checkout, or have git ignore it", "the step may leave it as it was"
+            loss = Loss("command-refused", call.location, defect, remedy, guess=guess)
+            call.site.broken(name, Kind.FILE, loss, fatal=True)
+            return
+
+
+def _need_npm_login(job: JobState, call: Call) -> None:
+    """npm reads no token from a variable, unless an .npmrc names it. setup-node writes one for its `registry-url`."""
+    given = [name for name in ("NODE_AUTH_TOKEN", "NPM_TOKEN") if name in call.env.variables]
+    text = call.site.project.text(job.job.location.path) + job.text
+    if not given or ".npmrc" in call.site.project.by_name or re.search(r"npmrc|_auth|id-token|\./\.github/", text):
+        return
+    setup = next((step for step in job.job["steps"] if step["uses"].text.startswith("actions/setup-node@")), None)
+    if setup and not setup["with"]["registry-url"]:
+        defect, remedy = f"npm is not told to log in with {given[0]}", "give setup-node its `registry-url`"
+        loss = Loss("not-granted", setup.location, defect, remedy)
+    elif setup and given == ["NPM_TOKEN"]:
+        defect = "the .npmrc that setup-node writes reads NODE_AUTH_TOKEN, and the step has only NPM_TOKEN"
+        loss = Loss("not-granted", call.location, defect, "give it that name")
+    else:
+        return
+    call.site.broken(given[0], Kind.RESOURCE, loss._replace(guess="it may be logged in in another way"), fatal=True)
