@@ -166,6 +166,7 @@ def walk_dockerfiles(walk: Walk, candidates: Iterable[str]) -> None:
 
 def _build_by_hand(walk: Walk, context: str | None, path: str, built: list[Image], tries_start: bool) -> None:
     site = walk.begin(f"{path} (built by hand)", Location(path))
+    site.pipeline.is_a_bare_dockerfile = not built
     call = by_hand_call(site, path, context)
     for other in built:  # a pipeline that builds it knows better how
         call = call._replace(tree=other.call.tree, context=other.call.context, named_contexts=other.call.named_contexts)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress as suppress_errors
+from functools import partial
 from pathlib import Path
 
 from pathway.audit import config as configuration
-from pathway.audit import expectations, suppress
+from pathway.audit import expectations, history, suppress
 from pathway.audit.complaints import Complaint, names_mentioned
 from pathway.audit.discover import walk_project
 from pathway.audit.entries import collect_entries
@@ -20,12 +20,8 @@ from pathway.model.errors import PathwayError
 from pathway.model.findings import Excuse, Route, Verdict
 from pathway.model.masking import MASK
 from pathway.model.trail import Hop, Loss, losses
-from pathway.project import git
 from pathway.project.files import Project
-from pathway.project.revision import Revision
 from pathway.project.worktree import WorkingTree
-
-_RELEASES = 3
 
 
 def audit(
@@ -71,36 +67,11 @@ def audit(
     _suppress(result)
     result.regroup()
     if weighs_history and result.defects:
-        _weigh_history(result)
+        history.weigh(result, partial(audit, weighs_history=False))
     collect_entries(result)
     if complaints:
         result.complaints = [without_values(result, complaint) for complaint in complaints]
     return result
-
-
-def _weigh_history(result: Audit) -> None:
-    """What would stop a build, and was released like that several times, is dead code or the audit's mistake."""
-    project, stopping = result.project, [route for route in result.routes if route.verdict is Verdict.BROKEN]
-    stopping = [route for route in stopping if route.need.fatal and route.subject not in result.named]
-    tags = git.releases(project.root, project.commit, _RELEASES) if stopping else []
-    if len(tags) < _RELEASES:
-        return
-
-    def keys(route: Route) -> set[object]:
-        return {(loss.rule, loss.location.path, route.subject, route.need.pipeline) for loss in losses(route.trail)}
-
-    for tag in (tags[0], tags[-1]):
-        lost_then: set[object] = set()
-        with suppress_errors(PathwayError), Revision(project.root, tag) as released:
-            released.name = project.name
-            lost_then.update(*(keys(route) for route in audit(released, weighs_history=False).routes if route.is_lost))
-        if not (stopping := [route for route in stopping if keys(route) <= lost_then]):
-            return
-    since = tags[-1].removeprefix("refs/tags/")
-    for route in stopping:
-        route.verdict = Verdict.SUSPECT
-        route.suspicion = f"it has been released like this since {since}, so it is dead code or the audit's mistake"
-    result.regroup()
 
 
 def without_values(result: Audit, complaint: Complaint) -> Complaint:

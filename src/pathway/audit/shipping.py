@@ -34,6 +34,8 @@ def pipelines_aside(walk: Walk) -> dict[str, str]:
             return "this pipeline is for development"
         if pipeline.is_a_script and shipping:
             return "CI does the shipping, and nothing runs this script"
+        if pipeline.is_a_bare_dockerfile and building & shipping:
+            return "CI ships other images, and nothing builds this one"
         return ""
 
     return {pipeline.name: why for pipeline in walk.pipelines if (why := reason(pipeline))}

@@ -23,6 +23,7 @@ class Pipeline:
     name: str
     location: Location
     in_ci: bool = False
+    is_a_bare_dockerfile: bool = False  # nothing in the project builds it
     is_guessed: bool = False  # nothing in the project runs these files, so how they are run is assumed
     is_a_script: bool = False  # a person runs it
     is_switched_off: bool = False  # its triggers are commented out

@@ -51,6 +51,15 @@ def releases(root: Path, commit: str, most: int) -> list[str]:
     return list(tags.values())[:most]
 
 
+def commit_before(root: Path, commit: str, *, days: int, commits: int) -> str:
+    """The latest ancestor on the main line that is both that many days and that many commits older."""
+    made = text(root, "log", "-1", "--no-show-signature", "--format=%ct", commit) if commit else ""
+    if not made.isdigit():
+        return ""
+    until = f"--min-age={int(made) - days * 86400}"
+    return text(root, "rev-list", "-1", "--first-parent", until, f"{commit}~{commits}", "--")
+
+
 def files_naming(root: Path, word: str) -> list[str]:
     return rows(root, "grep", "-z", "-l", "-I", "-w", "-F", "--untracked", "--no-textconv", "-e", word) or []
 

@@ -21,8 +21,7 @@ _OTHER_SOURCES = re.compile(
     r"sources\.list|\.sources|add-apt-repository|apk/repositories|--repository|apk add.* -X|snapshot"
 )
 _MAY_ADD_SOURCES = re.compile(
-    _OTHER_SOURCES.pattern
-    + r"|\| *(sudo )?(ba)?sh|\.deb\b|extrepo|apt-key|keyring|add-architecture|RUN.*\.sh\b|(ba)?sh .*\.sh\b|backports"
+    _OTHER_SOURCES.pattern + r"|\| *(sudo )?(ba)?sh|\.deb\b|extrepo|apt-key|keyring|add-architecture|\.sh\b|backports"
 )
 
 

@@ -138,7 +138,7 @@ def _load(call: Call, entry: str, first: File, suffixes: tuple[str, ...]) -> lis
                 imported += [found.origin] if found.origin else []
                 if found.lost and tuple(losses(found.trail)) not in reported:
                     reported |= {tuple(losses(found.trail))} if eager and item.eager else set()
-                    is_late = not item.eager or (not eager and found.origin is None and not found.folder)
+                    is_late = not (eager and item.eager)
                     site = call.site.unless("this import may never run", is_late)
                     site.need_file(found.origin or item.specifier, found, at, "imported")
                 (pending.appendleft if eager and item.eager else pending.append)((target, found, eager and item.eager))

@@ -129,7 +129,7 @@ def compile_project(call: Call) -> Status:
         call.running([]).may_write("tsc")
     if (root is None or not is_plain) and output != folder and is_known(output):
         call.machine.add(Possible(output, f"tsc at {call.location} may make it"))
-    roots = [root] if root and is_plain else [paths.child(folder, "src"), folder]
+    roots = [root] if root and (is_plain or output == folder) else [paths.child(folder, "src"), folder]
     call.machine.add(Compiled(call.tree, roots, output, Hop(Stage.BUNDLER, call.location, "compiled by tsc")))
     return None
 

@@ -19,7 +19,9 @@ class Settings:
         self.call, self.profile, self.package, self.developing = call, profile, package, developing
         self.options = Options(call.argv[own_words:], [flag for flags in profile.flags.values() for flag in flags])
         takes_root = "entry" not in profile.flags and profile.package in ("vite", "next")
-        start = call.path(next(iter(self.options.words), ".") if takes_root else ".")
+        # A development server's --host may or may not take the next word.
+        roots = (word for word in self.options.words if takes_root and not (developing and call.find(word) is None))
+        start = call.path(next(roots, "."))
         self.lost_config: File | None = None
         self.config_path = ""
         self.config = self._config(start)
