@@ -142,3 +142,13 @@ def test_variables_get_no_tick_where_the_start_is_not_followed(tmp_path):
         "services"
     ]
     assert (service["variables"]["proof"], service["variables"]["unverified"]) == ("partly", [])
+
+
+def test_env_takes_the_manual_s_word_on_what_is_required(tmp_path):
+    readme = (
+        "## Configuration\n| Name | Required | Use |\n|---|---|---|\n"
+        "| `HUB_URL` | yes | a\\|b |\n| `THEME` | no | required |\n"
+        "\n### Required variables\n- `HUB_KEY`: its key\n### Mail\n- `SMTP_HOST` (required)\n"
+    )
+    rows = pathway(commit(tmp_path, SHOP | {"README.md": readme}), "env", "--format", "json").json["settings"]
+    assert {row["name"] for row in rows if "README.md" in row["why"]} == {"HUB_URL", "HUB_KEY"}

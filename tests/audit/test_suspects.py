@@ -7,7 +7,7 @@ import pytest
 from pathway.rules.catalogue import catalogue
 from scripts import rule_precision
 from tests.projects import NODE_IMAGE, PUSH, SERVER, SHIPPED, WORKFLOW, dockerfile, workflow
-from tests.support import audited, breaks, commit, git, pathway, suspects, write
+from tests.support import audited, breaks, commit, files_of, git, pathway, suspects, write
 
 OPTIONAL = SHIPPED | {"src/main.ts": 'fetch(import.meta.env.VITE_API_URL ?? "/a");\n', "Dockerfile": dockerfile()}
 LACKS_A_FILE = SERVER | {"Dockerfile": NODE_IMAGE + "COPY site.conf /\n", WORKFLOW: workflow(PUSH.format(""))}
@@ -23,6 +23,7 @@ SUSPECTED = {
     "a gap on the way": in_ci("frobnicate", "mv version.json out.json"),
     "an archive": SERVER | {"archive/compose.yaml": WRONG_PORT.format("..")},
     "a file for development": SERVER | {"compose.dev.yaml": WRONG_PORT.format(".")},
+    "a Dockerfile beside those that CI ships": in_ci() | {"tool/Dockerfile": LACKS_A_FILE["Dockerfile"]},
     "a stale script": in_ci() | {"build.sh": "#!/bin/sh\ndocker build --target gone .\n"},
     "a workflow that is switched off": LACKS_A_FILE
     | {WORKFLOW: workflow(PUSH.format("")).replace("on: push", "on:\n  # push:\n  workflow_dispatch:")},
@@ -35,6 +36,23 @@ SUSPECTED = {
 SOUND = {
     "pnpm deploy": SERVER
     | {"Dockerfile": "FROM node:22\nCOPY . .\nRUN corepack pnpm deploy --prod /o\nFROM node\nCOPY --from=0 /o .\n"},
+    "a space before a heredoc's name": {"Dockerfile": "FROM nginx\nRUN cat > /a << 'EOF'\nserver {\n}\nEOF\n"},
+    "an address after Vite's --host": {
+        "Dockerfile": 'FROM node:22\nWORKDIR /a\nCOPY . .\nRUN npm i\nCMD ["npx", "vite", "--host", "0.0.0.0"]\n',
+        "package.json": '{"devDependencies": {"vite": "7"}}',
+        "vite.config.js": "export default { server: { port: 3000 } }\n",
+        "compose.yaml": "services: {web: {build: ., ports: ['80:3000']}}\n",
+    },
+    "tsc with no folder for its output": in_ci("npx tsc -b", "npm run lint")
+    | {
+        "package.json": '{"scripts": {"lint": "true"}, "devDependencies": {"typescript": "5"}}',
+        "src/package.json": "{}",
+        "tsconfig.json": '{"references": [{"path": "src"}]}',
+    },
+    "a script that adds a source of packages": {
+        "Dockerfile": "FROM debian:trixie\nRUN apt update && apt install -y postgresql-common && \\\n"
+        " /usr/share/postgresql-common/pgdg/add.sh -y && apt install -y postgresql-client-15\n"
+    },
     "npm init": {"Dockerfile": "FROM node:22\nWORKDIR /a\nRUN npm init -y && npm run test\n"},
     "a program on standard input": in_ci('echo \'open("made.json", "w")\' | python3 -', "mv made.json out.json"),
     "a second repository": in_ci("git clone https://example.com/other.git && cd other && npm run bundle"),
@@ -99,6 +117,22 @@ def test_a_break_that_was_released_three_times_is_a_suspect(tmp_path):
         git(commit(project), "tag", f"v1.{number}")
         statuses.append(pathway(project, "audit").status)
     assert (statuses, "since v1.0" in pathway(project, "audit").out) == ([1, 1, 0], True)
+
+
+@pytest.mark.parametrize(("days", "commits", "status"), [(40, 12, 0), (5, 12, 1), (40, 3, 1)])
+def test_a_break_that_stood_through_weeks_of_work_is_a_suspect(tmp_path, monkeypatch, days, commits, status):
+    for number in range(commits + 1):
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"{1_780_000_000 + number * days * 86400 // commits} +0000")
+        project = commit(tmp_path, LACKS_A_FILE)
+    assert (pathway(project, "audit").status, bool(suspects(project))) == (status, status == 0)
+    assert breaks(project, "--symptom", "site.conf is missing")
+
+
+def test_a_value_that_a_page_has_long_lacked_is_still_broken(tmp_path, monkeypatch):
+    for number in range(15):
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"{1_780_000_000 + number * 864_000} +0000")
+        project = commit(tmp_path, files_of("founding"))
+    assert pathway(project, "audit").status == 1
 
 
 def test_one_cause_is_one_finding(tmp_path):

@@ -9,7 +9,7 @@ from enum import StrEnum
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from pathway.audit import inputs, supply
+from pathway.audit import documented, inputs, supply
 from pathway.audit.environments import CHECKS, LOCAL, NOT_DEPLOYED, PRODUCTION, in_order, named_in
 from pathway.audit.result import Audit
 from pathway.audit.texts import SETTING, Reading, Texts, is_example, is_tool, pattern
@@ -138,6 +138,7 @@ class _Sources:
             self._kept,
             self._inputs,
             self._examples,
+            self._manual,
             self._code,
             self._quoted,
             self._declared,
@@ -283,6 +284,10 @@ class _Sources:
                 elif not line.strip() and not comment:  # a heading holds until the first gap after its names
                     heading = ""
                 comment = f"{comment} {line}" if line.lstrip().startswith("#") and not listed else ""
+
+    def _manual(self) -> Iterator[Use]:
+        for name, at in documented.called_required(self.texts):
+            yield Use(name, self.running, Wanted.REQUIRED, at, "called required", phase="start")
 
     def _stops_without(self, name: str) -> bool:
         reading = self.readings.get(name)

@@ -26,6 +26,7 @@ _FLAGS = {
 _NOT_FOR_DOCKER = re.compile(r"(?m)\{[{%]|<%|%%\w+%%|^\s*#\s*(include|syntax\s*=(?!.*docker/dockerfile))|^(INCLUDE|@)")
 _ESCAPE_DIRECTIVE = re.compile(r"(?:#\s*\w+\s*=.*\n)*?#\s*escape\s*=\s*([\\`])", re.IGNORECASE)
 _HEREDOC = re.compile(r"""\d*<<(-?)(["']?)([^\s<"']+)\2""")
+_SPACED_HEREDOC = re.compile(r"""(\s<<-?) +(?=["']?[A-Z_]+["']?(?:\s|$))""")  # newer builders take `<< EOF`
 _FLAG = re.compile(r"""\s*--([\w-]+)(?:=((?:"[^"]*"|\S)*))?""")
 
 
@@ -212,7 +213,7 @@ def _without_heredocs(
         pieces.append(line.removesuffix(escape))
         if line.endswith(escape):
             continue
-        words, last, bodies = split_words(" ".join(pieces)), index - 1, []
+        words, last, bodies = split_words(_SPACED_HEREDOC.sub(r"\1", " ".join(pieces))), index - 1, []
         pieces = []
         takes_heredocs = words[0].upper() in ("RUN", "COPY", "ADD", "ONBUILD")
         for marker in filter(None, map(_HEREDOC.fullmatch, words if takes_heredocs else ())):

@@ -66,7 +66,8 @@ def manager(call: Call) -> Status:
     if call.program == "bun" and started and started[0].text.endswith(SUFFIXES) and verb not in _INSTALLS:
         return _run_tool(call, [*started, *passed_on])
     package = nearest_package(call.site.project, call.tree, call.cwd) if is_known(call.cwd) else None
-    if (package is None or package.file.lost) and verb in _INSTALLS and rest and is_known(call.cwd):
+    is_unread = package is None and call.tree.has(call.path("package.json"))  # a step wrote it
+    if (package is None or package.file.lost) and verb in _INSTALLS and (rest or is_unread) and is_known(call.cwd):
         call.machine.add(Unknown(call.path("node_modules"), f"{call.program} at {call.location} installs there"))
     # pnpm takes a workspace whose root has no manifest.
     is_workspace = call.program == "pnpm" and call.tree.has(call.path("pnpm-workspace.yaml"))
