@@ -213,6 +213,30 @@ BROKEN = {
     ),
 }
 SUSPECT = {
+    "an upload from the root of what was built in a folder": (
+        "file-missing",
+        {f"web/{name}": text for name, text in VITE.items()}
+        | {
+            "web/src/main.ts": "",
+            WORKFLOW: workflow("- run: lint && cd web && npm i && npm run build", "- run: aws s3 sync ./dist s3://a"),
+        },
+    ),
+    "a file that only a tag's run makes": (
+        "file-missing",
+        runs(
+            "- run: echo 1 > stamp«\n  if: github.ref_type == 'tag'¦»",
+            SHIP,
+            Dockerfile=SERVER["Dockerfile"] + "COPY stamp .\n",
+        ),
+    ),
+    "a program that comes through an artifact": (
+        "not-executable",
+        runs(
+            "- uses: actions/download-artifact@v4",
+            SHIP,
+            Dockerfile='FROM scratch\nCOPY «¦--chmod=755 »out/web /web\nENTRYPOINT ["/web"]\n',
+        ),
+    ),
     "a misspelt action": ("name-unknown", runs("- uses: docker/setup-qemu-actions@v3", SHIP)),
     "a misspelt runner": ("name-unknown", on_runner("ubuntu-lastest", runs(SHIP))),
     "a variable of bash on Windows": (
@@ -283,7 +307,7 @@ SUSPECT = {
     "another Compose file than the one that is sent": (
         "file-missing",
         runs(
-            "- run: scp compose.prod.yml host:",
+            "- run: scp compose.prod.yml host:/srv",
             "- run: ssh host docker compose -f compose.live.yml up -d",
             **{"compose.prod.yml": "services: {db: {image: redis}}\n"},
         ),
@@ -448,6 +472,7 @@ def test_a_branch_that_is_gone_is_a_suspect_only_where_nothing_else_starts_the_w
     project = commit(tmp_path, runs(SHIP, on="{push: {branches: [old]}}"))
     git(project, "remote", "add", "origin", "git@github.com:shop/web.git")
     git(project, "update-ref", "refs/remotes/origin/main", "HEAD")
+    git(project, "symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/main")
     assert suspects(project) == {("never-started", WORKFLOW, "old")}
     assert not suspects(commit(project, runs(SHIP, on="{push: {branches: [old]}, workflow_dispatch: {}}")))
 

@@ -130,7 +130,7 @@ def _checkout(job: JobState, step: Node, scope: Scope) -> None:
     is_shallow = inputs["fetch-depth"].text in ("", "1") and not (inputs["fetch-tags"] or inputs["ref"])
     keeps_none = inputs["persist-credentials"].text.lower() == "false"
     job.clones[folder if is_known(folder) else "/"] = Clone(step, None if keeps_none else pushes_with, is_shallow)
-    if other_source or other_branch or scope.is_foreign or scope.run.is_rehearsal or not is_known(folder):
+    if other_source or other_branch or scope.is_foreign or not scope.run.has_files or not is_known(folder):
         job.machine.add(Unknown(folder if is_known(folder) else "/", "it comes from another repository or branch"))
         return
 

@@ -57,7 +57,7 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
     tree, named = call.tree, scope.text(given("file")).partition("\n")[0]
     context = call.path(written.removeprefix(_DEFAULT_CONTEXT).lstrip(":") or ".") if "://" not in written else written
     dockerfile = call.path(named) if named else paths.child(context, "Dockerfile")
-    if written.startswith(_DEFAULT_CONTEXT) and not scope.run.is_rehearsal:
+    if written.startswith(_DEFAULT_CONTEXT) and scope.run.has_files:
         tree, dockerfile = _git_context(call, step), paths.resolve(context, named or "Dockerfile")
     elif named and spelling and not call.tree.has(dockerfile):
         dockerfile = paths.resolve(context, named)

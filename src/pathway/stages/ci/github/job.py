@@ -168,6 +168,8 @@ class JobRun(JobState):
             inner, written = inner.with_env(step["env"]), None
             with rehearsal.guarded(inner, step["if"]) as (inner, holds), inner.site.surviving_bad_input():
                 self.in_step, self.hosted.step = inner, step.location
+                scope.run.skips_a_script |= bool(step["run"]) and inner.triggers != scope.triggers
+                images = len(self.site.walk.images)
                 if holds is not False:
                     prerequisites.before_step(
                         self.machine, step, is_known_action=known_action(step["uses"].text) is not None
@@ -175,6 +177,7 @@ class JobRun(JobState):
                     written = (
                         self._use(step, inner, depth) if step["uses"] else self._run_script(step, inner, depth, holds)
                     )
+                    workspace.check_images(self, inner, self.site.walk.images[images:])
                 elif scope.run.is_rehearsal:
                     written = _SKIPPED
                 elif "login" in step["uses"].text + step["run"].text:

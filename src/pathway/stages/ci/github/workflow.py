@@ -92,10 +92,14 @@ def _rehearse(site: Site, root: Node, run: Run, reported: set[tuple[str, Locatio
     for starts in (starts for starts in alike.values() if ANY not in starts):
         stage = Walk(site.project, site.walk.survey, site.walk.workstation)
         own = stage.aside(site.pipeline.name, site.pipeline.location, in_ci=True)
-        _start(own, root, Run(run.triggers, is_rehearsal=True), tuple(starts))
+        _start(own, root, Run(run.triggers, is_rehearsal=True, has_files=run.skips_a_script), tuple(starts))
         for need in (need for need in stage.needs if not need.proviso):
             for loss in losses(need.trail):
-                if loss.rule in _UNDER_A_TRIGGER and loss[:2] not in reported:
+                if loss.rule == "file-missing" and need.artifact.shipped and own.pipeline.shipments:
+                    loss = loss._replace(guess="nobody may start it that way", edits=())
+                elif loss.rule not in _UNDER_A_TRIGGER:
+                    continue
+                if loss[:2] not in reported:
                     broken.setdefault((need.subject, loss), []).extend(starts)
     for (subject, loss), starts in broken.items():
         when = " or ".join(dict.fromkeys(trigger.name for trigger in starts))

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Mapping
 
 from pathway import rules
-from pathway.engine.call import Call
+from pathway.engine import tabled
+from pathway.engine.call import Call, Options
+from pathway.engine.products import Image
 from pathway.engine.system import runner
 from pathway.model import paths
 from pathway.model.edit import Substitute
+from pathway.model.layers import Output
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.value import Value, is_known
 from pathway.rules.actions import action as known_action
+from pathway.rules.programs import program
 from pathway.stages.ci.github.scope import Scope
 from pathway.stages.ci.github.state import JobState
 
+_MAY_MAKE_PROGRAMS = r"chmod|\btar |unzip|install -|(go|cargo) build|\bmake |\.sh\b"
 _CHECKOUT = "uses: actions/checkout@v4"
 
 
@@ -66,16 +72,33 @@ def _check_folder(job: JobState, call: Call, scope: Scope, key: str) -> None:
 def check_command(job: JobState, call: Call) -> None:
     command = " ".join(call.words[:2])
     allows = rules.load("actions/prerequisites")["needs_clean_checkout"].get(command)
-    if call.may_fail or paths.CHECKOUT not in job.clones or not all(map(is_known, call.words)):
+    if call.may_fail or paths.CHECKOUT not in job.clones or not is_known(call.cwd):
         return
     if (
         allows
+        and all(map(is_known, call.words))
         and not re.search(allows, " ".join(call.words))
         and not re.search("git.* (commit|stash|clean)|exclude|git-checks", job.text)
     ):
         _need_clean_checkout(call, command)
+    if (entry := program(call.program, call.words[1:])) and entry.publishes:
+        for written in tabled.selected(entry.reads, Options(call.argv[1:], entry.valued), entry.name.count(" ")):
+            _check_built_elsewhere(call, written)
     if command == "npm publish":
         _need_npm_login(job, call)
+
+
+def _check_built_elsewhere(call: Call, written: str) -> None:
+    """A build that is seen to fill a folder of this name weighs more than a step that may have made one here."""
+    path = call.path(written)
+    built = {
+        each.root for each in call.tree.layers if isinstance(each, Output) and paths.name(each.root) == paths.name(path)
+    }
+    if len(built) == 1 and call.tree.find(path) is None and (guess := call.tree.witness(path)):
+        meant = posixpath.relpath(built.pop(), call.cwd)
+        defect, edits = f"this uploads {written}, but the build wrote {meant}", call.edit(f" {written} ", f" {meant} ")
+        loss = Loss("file-missing", call.location, defect, f"write {meant}", edits, False, guess=guess)
+        call.site.broken(written, Kind.FILE, loss, fatal=True)
 
 
 def _need_clean_checkout(call: Call, command: str) -> None:
@@ -105,3 +128,19 @@ def _need_npm_login(job: JobState, call: Call) -> None:
     else:
         return
     call.site.broken(given[0], Kind.RESOURCE, loss._replace(guess="it may be logged in in another way"), fatal=True)
+
+
+def check_images(job: JobState, scope: Scope, images: list[Image]) -> None:
+    """An artifact keeps no executable bit, so an image cannot start a program that came straight from one."""
+    if not images or "actions/download-artifact" not in job.text or re.search(_MAY_MAKE_PROGRAMS, job.text):
+        return
+    project = scope.site.project
+    for path in (image.dockerfile for image in images if image.dockerfile in project.modes):
+        text = project.text(path)
+        for name in re.findall(r'(?m)^(?:ENTRYPOINT|CMD) +\[ *"[^"]*?([\w-]+)"', text) if "chmod" not in text else ():
+            if name not in project.by_name and re.search(rf"(?m)^COPY (?!.*--from)(.*[ /])?{name}( |$)", text):
+                defect = f"{path} starts {name}, which has lost its executable bit in an artifact"
+                remedy, guess = "run `chmod +x` on it after the download", "it may come from another step"
+                loss = Loss("not-executable", job.step.location, defect, remedy, guess=guess)
+                scope.wiring.broken(name, Kind.FILE, loss)
+                return
