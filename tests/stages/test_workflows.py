@@ -56,6 +56,13 @@ def after_a_version(needs):
 
 # «broken¦repaired». Where there are no such marks, `fix` has to make the repair.
 BROKEN = {
+    "a tag's switch that is empty on a push": (
+        "image-not-pushed",
+        runs(
+            TAGGED % '"type=sha\\ntype=raw,value=a,enable=${{ inputs.ship«¦ == true» }}"',
+            on="\n  push:" + FLAG,
+        ),
+    ),
     "a script for bash that sh runs": ("wrong-shell", runs("- run: sh build.sh", SHIP, **BASH)),
     "a step for bash that sh runs": ("wrong-shell", runs("- shell: sh\n  run: set -o pipefail", SHIP)),
     "a test for bash on Windows": (
@@ -213,6 +220,26 @@ BROKEN = {
     ),
 }
 SUSPECT = {
+    "a server that the runner does not know": (
+        "command-refused",
+        runs("- run: ssh «¦-o StrictHostKeyChecking=accept-new »${{ secrets.HOST }} uptime"),
+    ),
+    "a private key that all can read": (
+        "command-refused",
+        runs('- run: echo "${{ secrets.KEY }}" > key«¦; chmod 600 key»; ssh -i key -o StrictHostKeyChecking=no a ls'),
+    ),
+    "a secret that is read as a variable": (
+        "name-unknown",
+        runs("- run: ping ${{ secrets.HOST }}", "- run: ping ${{ vars.HOST }}", SHIP),
+    ),
+    "a misspelt secret": (
+        "name-unknown",
+        runs("- run: ping ${{ secrets.HOST }} ${{ secrets.HOST }} ${{ secrets.HSOT }}", SHIP),
+    ),
+    "an input that an action insists on": (
+        "command-refused",
+        runs("- uses: actions/setup-java@v4\n  with: {java-version: 21«¦, distribution: temurin»}", SHIP),
+    ),
     "an upload from the root of what was built in a folder": (
         "file-missing",
         {f"web/{name}": text for name, text in VITE.items()}
@@ -372,6 +399,9 @@ SUSPECT = {
     ),
 }
 HARMLESS = {
+    "one of two lines in an output": runs(
+        '- run: echo "a=$([ -n "$CI" ] && echo y || echo n)" >> $GITHUB_OUTPUT', SHIP
+    ),
     "a push in another repository": runs(
         SHIP, "- run: git clone https://example.com/tap.git && cd tap && git push", top=READS, on=ON_TAGS
     ),
@@ -483,6 +513,14 @@ def test_a_tag_filter_is_held_against_the_projects_tags(tmp_path):
     assert suspects(project) == {("never-started", WORKFLOW, "v*")}
     assert pathway(project, "fix", "--unsafe", "--suspects").status == 0
     assert "tags: ['*']" in (project / WORKFLOW).read_text()
+
+
+@pytest.mark.parametrize(("born", "is_suspect"), [("2024-05-01", True), ("2021-05-01", False)])
+def test_a_new_step_may_lack_a_right_in_a_repository_whose_token_only_reads(tmp_path, monkeypatch, born, is_suspect):
+    with monkeypatch.context() as then:
+        then.setenv("GIT_COMMITTER_DATE", f"{born}T12:00:00")
+        project = commit(tmp_path, SERVER)
+    assert bool(suspects(commit(project, runs(GH % "github.token")))) is is_suspect
 
 
 def test_secrets_that_are_not_inherited_are_one_finding_with_a_fix(tmp_path):

@@ -97,7 +97,7 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
         return None
     outputs = {output: unknown(f"steps.{step['id'].text}.{output}") for output in facts.outputs}
     if name == "docker/metadata-action":
-        outputs |= image_action.metadata(scope, inputs)
+        outputs |= image_action.metadata(scope, step["with"]["tags"].location, inputs)
     return outputs
 
 

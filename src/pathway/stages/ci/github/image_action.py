@@ -17,6 +17,7 @@ from pathway.formats.expression import blanked
 from pathway.model import paths
 from pathway.model.edit import AddEntry, Edit
 from pathway.model.layers import Dropped
+from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss, losses
 from pathway.model.tree import Tree
@@ -143,7 +144,7 @@ def _need_a_tag(call: Call, written: Node, tags: list[Value]) -> None:
         call.site.broken(only[1], Kind.RESOURCE, losses(tags[0].trail)[-1], fatal=True)
 
 
-def metadata(scope: Scope, inputs: Mapping[str, Value]) -> dict[str, Value]:
+def metadata(scope: Scope, at: Location, inputs: Mapping[str, Value]) -> dict[str, Value]:
     """The tags that docker/metadata-action gives. One of them stands for all."""
     images, lines, context = (inputs.get(key, Value("")).text.strip() for key in ("images", "tags", "context"))
     entries = [
@@ -151,6 +152,15 @@ def metadata(scope: Scope, inputs: Mapping[str, Value]) -> dict[str, Value]:
         for line in lines.split("\n")
         if line.strip() and not line.strip().startswith("#")
     ]
+
+    for text in (entry["enable"] for entry in entries if "enable" in entry and inputs["tags"].present):
+        if (
+            is_known(text)
+            and text not in ("true", "false")
+            and not re.search(r"is_(not_)?default_branch|\{\{ *#", text)
+        ):
+            defect, remedy = "a tag's `enable` is neither true nor false", "give it a comparison in ${{ }}"
+            scope.site.broken("enable", Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy), fatal=True)
 
     def surely_made(trigger: Trigger) -> list[dict[str, str]]:
         kind = trigger.ref.split("/")[1]

@@ -40,7 +40,14 @@ def evaluated(scope: Scope, given: Node, action: str) -> dict[str, Value]:
 
 def check(call: Call, scope: Scope, step: Node, action: Action, values: dict[str, Value]) -> None:
     given = {name.lower() for name in values}
-    for name in sorted(action.required - given):
+    insisted = rules.load("actions/prerequisites")["fails_without"].get(action.name, ())
+    if insisted and given.isdisjoint(insisted) and action.major != 1 and not step["env"]:
+        defect, remedy = f"{action.name} fails without the input {insisted[0]}", f"add {insisted[0]} under with"
+        loss = Loss(
+            "command-refused", step["uses"].location, defect, remedy, guess="this version may find it elsewhere"
+        )
+        scope.site.broken(insisted[0], Kind.RESOURCE, loss, fatal=True)
+    for name in sorted(action.required - given - set(insisted)):
         text = f"{action.name} declares the input {name} as required, and it is not given"
         scope.wiring.note("input-unknown", step["uses"].location, name, text, f"add {name} under with")
     for name, value in values.items():

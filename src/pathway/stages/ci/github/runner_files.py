@@ -32,8 +32,8 @@ def _entries(text: Value) -> Iterator[tuple[str, Value]]:
 
 def _check_lines(call: Call, variable: str, script: str, entries: list[tuple[str, Value]]) -> None:
     """The runner fails a step that leaves a line with no name."""
-    # The dry run's echo turns \\n into a line end, and bash's does not.
-    if "<<" in script or re.search(r"echo (?!-e)[^(\n]*\\n", script):
+    # The dry run's echo turns \\n into a line end, and bash's does not. It also prints what each branch would.
+    if re.search(r"<<|echo (?!-e)[^(\n]*\\n|\$\((.*\|\||\s*(if|case) )", script):
         return
     for before, (name, line) in pairwise(entries):
         if before[0] and not name and "=" not in line.text and HOLE.sub("", line.text).strip() and not line.lost:

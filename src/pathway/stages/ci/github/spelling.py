@@ -1,14 +1,16 @@
-"""Names of actions and runners that are one slip away from a well-known one."""
+"""Names of actions, runners and secrets that are one slip away from a known one."""
 
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from pathway import rules
 from pathway.engine.walk import Site
 from pathway.formats.document import Node
 from pathway.model.edit import Substitute
+from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 
@@ -41,3 +43,23 @@ def check_runner(site: Site, label: str, runs_on: Node) -> None:
     meant = _one_slip_from(label, table["runner_labels"])
     if label != meant and (meant or re.fullmatch(table["no_runner_labels"], label)):
         _report(site, runs_on, label, meant, "runner", "the owner may have given one this label")
+
+
+def check_stored(site: Site, path: str) -> None:
+    """A secret or a variable that a workflow reads once, and elsewhere from the other store or spelt differently."""
+    text = re.sub(r"(?m)^ *#.*", "", site.project.text(path))
+    reads = list(re.finditer(r"\{\{ *((secrets|vars)\.(\w+)) *\}\}", text))
+    counts = Counter(read[1] for read in reads)
+    for read in (read for read in reads if counts[read[1]] == 1):
+        other = f"{'vars' if read[2] == 'secrets' else 'secrets'}.{read[3]}"
+        # Siblings often differ in a digit, or in their last letter.
+        usual = (name for name, count in counts.items() if count > 1 and not re.search(r"\d", name + read[1]))
+        alike = _one_slip_from(read[1], (name for name in usual if name[-1] == read[1][-1]))
+        if meant := other if counts[other] > 1 or (counts[other] and read[2] == "vars") else alike:
+            at = Location(path, text.count("\n", 0, read.start()) + 1)
+            defect, edits = (
+                f"this reads {read[1]}, and the rest of the workflow {meant}",
+                (Substitute(at, read[1], meant),),
+            )
+            loss = Loss("name-unknown", at, defect, f"write {meant}", edits, False, guess="the settings may have both")
+            site.broken(read[3], Kind.RESOURCE, loss)

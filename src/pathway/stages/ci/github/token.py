@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import date, timedelta
 from typing import Any
 
 from pathway import rules
@@ -18,11 +19,14 @@ from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.value import SECRET, Value, hole, is_known
+from pathway.project import git
+from pathway.project.files import Project
 from pathway.stages.ci.github import filters, triggers
 from pathway.stages.ci.github.scope import Scope
 from pathway.stages.ci.github.state import Clone, JobState
 
 OWN = Value(hole("github.token"))
+_READS_BY_DEFAULT_SINCE, _TRIED_WITHIN = date(2023, 2, 2), timedelta(days=1)
 _LEVELS = ("none", "read", "write")
 
 
@@ -57,7 +61,25 @@ def lacking(job: JobState, scope: Scope, right: str, purpose: str) -> Loss | Non
         return loss
     asks = any("write" in str(other["permissions"].plain()) for other in job.workflow["jobs"].mapping.values())
     guess = "the repository's settings may give it, though other jobs here ask for their rights"
+    if not asks and _is_untried(scope.site.project, purpose.removeprefix("a push to "), job.step.location):
+        return loss._replace(guess="the settings may give it, though a new repository's token may only read")
     return loss._replace(guess=guess) if asks else None
+
+
+def _is_untried(project: Project, user: str, at: Location) -> bool:
+    """Whether the workflows have only just got this user of the token, in a repository whose default is to read."""
+
+    def newest_before(day: date) -> str:
+        return git.text(project.root, "rev-list", "-1", f"--before={day}T00:00", project.commit)
+
+    def ask_git() -> bool:
+        earlier = newest_before(project.day - _TRIED_WITHIN)
+        if not earlier or git.text(project.root, "grep", "-liF", "-e", user, earlier, "--", ".github"):
+            return False
+        is_whole = git.text(project.root, "rev-parse", "--is-shallow-repository") == "false"
+        return is_whole and not newest_before(_READS_BY_DEFAULT_SINCE)
+
+    return user in project.text(at.path).lower() and project.remember(user, _is_untried, ask_git)
 
 
 def check_call(scope: Scope, granted: Node | None, job: Node, called: Node) -> None:

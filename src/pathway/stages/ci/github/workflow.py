@@ -22,7 +22,7 @@ from pathway.model.trail import Hop, Loss, Stage, losses
 from pathway.model.value import Value, either, secrets_in, unknown
 from pathway.project.survey import Survey
 from pathway.rules import names
-from pathway.stages.ci.github import filters, matrix, refusals, rehearsal, token, triggers
+from pathway.stages.ci.github import filters, matrix, refusals, rehearsal, spelling, token, triggers
 from pathway.stages.ci.github.job import JobRun
 from pathway.stages.ci.github.scope import Context, Run, Scope, Use, stored, table, undeclared_input
 from pathway.stages.ci.github.state import Artifacts
@@ -68,6 +68,7 @@ def walk(walk: Walk, path: str) -> None:
             if "workflow_dispatch" in events and not set(site.pipeline.cycle) <= set(Making):
                 site.deploys_to(target="github", name=paths.name(path))
             filters.check(site, root["on"])
+            spelling.check_stored(site, path)
             _rehearse(site, root, run, {loss[:2] for need in walk.needs[first:] for loss in losses(need.trail)})
         # A workflow for pull requests is often a copy of the one that ships, with the shipping switched off.
         if not any(event.startswith("pull_request") for event in events):

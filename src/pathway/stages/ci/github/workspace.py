@@ -1,4 +1,4 @@
-"""What an action or a publishing command expects to find in the workspace."""
+"""What an action or a publishing command expects to find on the runner."""
 
 from __future__ import annotations
 
@@ -23,7 +23,6 @@ from pathway.stages.ci.github.scope import Scope
 from pathway.stages.ci.github.state import JobState
 
 _MAY_MAKE_PROGRAMS = r"chmod|\btar |unzip|install -|(go|cargo) build|\bmake |\.sh\b"
-_CHECKOUT = "uses: actions/checkout@v4"
 
 
 def check_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Mapping[str, Value]) -> None:
@@ -32,23 +31,19 @@ def check_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Map
         return
     if name in table["takes_output"]:
         _check_folder(job, call, scope, table["takes_output"][name])
-    elif not job.clones and scope.is_hosted and not re.search(table["read_through_api"], name):
-        usual, key = table["reads_by_default"].get(name, ("", ""))
-        named = [value.text for each, value in inputs.items() if re.search("(?i)file|path|config|dir", each)]
+    elif name in table["reads_by_default"] and not job.clones and scope.is_hosted:
+        usual, key = table["reads_by_default"][name]
         # The paths that a known action is given are judged with its other inputs.
-        wanted = [*([usual] if key not in inputs else []), *(named if known_action(name) is None else [])]
-        _need_checkout(job, call, scope, name, wanted)
+        if key not in inputs or known_action(name) is None:
+            _need_checkout(call, name, inputs.get(key, Value(usual)).text)
 
 
-def _need_checkout(job: JobState, call: Call, scope: Scope, name: str, wanted: list[str]) -> None:
-    project = call.site.project
-    for path in (paths.resolve("/", text.strip())[1:] for text in wanted):
-        if path and (path in project.modes or path in project.folders) and not call.tree.expect(call.path(path)):
-            defect, edits = f"{name} reads {path}, and nothing is checked out", runner.step_before(call, _CHECKOUT)
-            remedy, guess = "add actions/checkout before this step", "the action may fetch it by itself"
-            loss = Loss("not-fetched", job.step.location, defect, remedy, edits, False, guess=guess)
-            scope.site.broken(path, Kind.FILE, loss, fatal=True)
-            return
+def _need_checkout(call: Call, name: str, path: str) -> None:
+    if is_known(path) and not call.tree.expect(call.path(path)):
+        defect, remedy = f"{name} reads {path}, and nothing is checked out", "add actions/checkout before this step"
+        edits, guess = runner.step_before(call, "uses: actions/checkout@v4"), "another step may fetch it"
+        loss = Loss("not-fetched", call.location, defect, remedy, edits, False, guess=guess)
+        call.site.broken(path, Kind.FILE, loss, fatal=True)
 
 
 def _check_folder(job: JobState, call: Call, scope: Scope, key: str) -> None:
@@ -72,6 +67,8 @@ def _check_folder(job: JobState, call: Call, scope: Scope, key: str) -> None:
 def check_command(job: JobState, call: Call) -> None:
     command = " ".join(call.words[:2])
     allows = rules.load("actions/prerequisites")["needs_clean_checkout"].get(command)
+    if call.program in ("ssh", "scp") and job.scope.is_hosted and not call.may_fail:
+        _need_ssh_files(job, call)
     if call.may_fail or paths.CHECKOUT not in job.clones or not is_known(call.cwd):
         return
     if (
@@ -86,6 +83,28 @@ def check_command(job: JobState, call: Call) -> None:
             _check_built_elsewhere(call, written)
     if command == "npm publish":
         _need_npm_login(job, call)
+
+
+def _need_ssh_files(job: JobState, call: Call) -> None:
+    """A runner knows no server's key, and ssh ignores a private key that others can read."""
+    text, options = job.text + " ".join(call.words), Options(call.argv[1:], "-i -p -P -o")
+    if (
+        "secrets." not in str(job.job.plain())
+        or job.hosted.unfollowed_actions
+        or call.location.path != job.step.location.path
+    ):
+        return
+    key = call.find(options.text("-i")) if options.text("-i") else None
+    if not re.search(r"(?i)known_?hosts|StrictHostKey|ssh[/_]config|\.sh\b| -F ", text) and options.words:
+        defect, remedy = "the runner does not know the server's key", "add it to ~/.ssh/known_hosts first"
+    elif key and key.written and not re.search(r"chmod|umask|install -", text):
+        defect, remedy = "others can read the private key, so it is ignored", "run `chmod 600` on it first"
+    else:
+        return
+    loss = Loss(
+        "command-refused", call.location, f"{call.program} fails: {defect}", remedy, guess="a step may see to that"
+    )
+    call.site.broken(call.program, Kind.PROGRAM, loss, fatal=True)
 
 
 def _check_built_elsewhere(call: Call, written: str) -> None:
