@@ -16,7 +16,7 @@ from pathway.model.tree import Layer, Tree
 from pathway.model.value import Value, is_known, unknown
 from pathway.rules import names
 from pathway.rules.images import BaseImage, Listing, base_image, unlisted_image
-from pathway.stages.docker.state import State, is_stock, repository
+from pathway.stages.docker.state import State, is_stock, repository, with_tag
 
 
 class BaseFiles(Layer):
@@ -100,12 +100,11 @@ def _system(image: BaseImage, reference: Value, at: Location) -> System:
 
 def built_here(site: Site, reference: str, dockerfile: str) -> Image | None:
     """The image that this pipeline has built under that very name."""
-    full = reference if ":" in paths.name(reference) else f"{reference}:latest"
+    full = with_tag(reference)
     spellings = {full, full.removesuffix(":latest")}
     for image in reversed(site.walk.images):
         is_named = not spellings.isdisjoint(image.tags) and image.site.pipeline is site.pipeline
         if is_named and image.dockerfile != dockerfile and "ONBUILD" not in site.project.text(image.dockerfile).upper():
-            site.artifact.parts.append(image.site.artifact)
             return image
     return None
 

@@ -10,7 +10,7 @@ from pathway.engine import retired
 from pathway.engine.description import BUILDER
 from pathway.engine.expansion import expand
 from pathway.engine.outside import Pulled
-from pathway.engine.products import BuildCall, Port, Startup
+from pathway.engine.products import BuildCall, Image, Port, Startup
 from pathway.engine.system import Account, users
 from pathway.engine.walk import Site
 from pathway.formats import dockerfile
@@ -44,6 +44,7 @@ class Builder:
         self.context = context_of(site.project, call, call.context)
         self.built: dict[int, State] = {}
         self.entered: list[int] = []
+        self.images: dict[str, Image | None] = {}  # what it looked for among the pipeline's own
 
     def stage(self, index: int) -> State:
         stage = self.parsed.stages[index]
@@ -68,7 +69,7 @@ class Builder:
             state = base.start_from(self.site.walk, Value(f"context/{reference.text}"), at)
         elif parent is not None:
             state = self.stage(parent).inherited()
-        elif image := base.built_here(self.site, reference.text, self.parsed.path):
+        elif image := self._built_here(reference.text):
             state = base.continue_from(image)
         else:
             if fault := reference_fault(reference.text):
@@ -92,6 +93,10 @@ class Builder:
         state.system = replace(system, targets=platforms.targets_of(self.call.platforms), installs_at=first)
         return state
 
+    def _built_here(self, reference: str) -> Image | None:
+        self.images[reference] = base.built_here(self.site, reference, self.parsed.path)
+        return self.images[reference]
+
     def _index_of(self, name: str, before: int | None = None) -> int | None:
         known = [stage.name for stage in self.parsed.stages[:before]]
         if name.isdecimal() and int(name) < len(known):
@@ -104,7 +109,7 @@ class Builder:
         if folder := self.call.named_contexts.get(name):
             return context_of(self.site.project, self.call, folder) if self.call.tree.has(folder) else None
         index = self._index_of(name)
-        if index is None and (image := base.built_here(self.site, name, self.parsed.path)):
+        if index is None and (image := self._built_here(name)):
             return image.tree
         if index is None and at is not None:
             index = self._meant_stage(name, at)

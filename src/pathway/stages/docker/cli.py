@@ -21,7 +21,7 @@ from pathway.model.trail import Loss
 from pathway.model.value import Value, is_known, unknown
 from pathway.stages.docker import arguments, bake, platforms, registries
 from pathway.stages.docker.build import build_image, push
-from pathway.stages.docker.state import repository
+from pathway.stages.docker.state import repository, with_tag
 from pathway.stages.runtime import container
 
 _BUILD_FLAGS = (
@@ -70,10 +70,8 @@ def _need_name(call: Call, reference: str) -> None:
     """A job that only builds and tags has no image but those."""
     job = call.machine.job
     own = [image for image in call.site.walk.images if job is not None and image.job is job]
-    wanted, *tags = (
-        (tag if ":" in paths.name(tag) else f"{tag}:latest").removeprefix("docker.io/")
-        for tag in (reference, *(tag for image in own for tag in image.tags))
-    )
+    wanted = with_tag(reference).removeprefix("docker.io/")
+    tags = [with_tag(tag).removeprefix("docker.io/") for image in own for tag in image.tags]
     if (
         job is None
         or job.logins is None

@@ -7,6 +7,7 @@ from functools import cache
 
 from pathway.engine.products import Port, Startup
 from pathway.engine.system import System
+from pathway.model import paths
 from pathway.model.trail import Loss, Trail
 from pathway.model.tree import Tree
 from pathway.model.value import Value
@@ -50,6 +51,10 @@ def repository(reference: str) -> str:
     name = reference.partition("@")[0]
     head, colon, tag = name.rpartition(":")
     return (head if colon and "/" not in tag else name).removeprefix("docker.io/")
+
+
+def with_tag(reference: str) -> str:
+    return reference if ":" in paths.name(reference) else f"{reference}:latest"
 
 
 @cache
