@@ -37,7 +37,9 @@ def parameter(variable: Variable, value: Value, inner: Callable[[Word], Value], 
             return inner(variable.operand)
         return either(inner(variable.operand), value._replace(doubt="")) if value.doubt else value
     if operator == "+":
-        return Value("") if empty else inner(variable.operand) if value.known else computed_from((), "optional")
+        if empty:
+            return Value("")
+        return inner(variable.operand) if value.known else computed_from((), "optional")
     if value.lost or (value.known and not value.text):
         return value
     pattern = inner(variable.operand).text

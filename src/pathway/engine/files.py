@@ -73,7 +73,9 @@ def look_for(project: Project, tree: Tree, folder: str, written: str) -> Found |
     edit = Substitute(AT_CONSUMER, written.rstrip("/"), right)
     defect = f"there is no {written} here, and nothing makes it; there is {right}"
     mistyped, guess = paths.name(path) != paths.name(other), file.doubt if file else tree.guess(path)
-    loss = Loss("file-missing", AT_CONSUMER, defect, f"write {right}", (edit,), False, mistyped, guess)
+    loss = Loss(
+        "file-missing", AT_CONSUMER, defect, f"write {right}", (edit,), safe=False, is_slip=mistyped, guess=guess
+    )
     return Found(other, actual.via(loss))
 
 

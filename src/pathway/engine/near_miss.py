@@ -62,5 +62,5 @@ def with_near_miss(project: Project, name: str, missing: Value, unread: Mapping[
     edits = () if names.is_a("read_by_runtimes", other.upper()) else renaming(project, hops, other, name)
     defect = f"{other} is set here, but the code reads {name}"
     return unread[other].dropped(
-        Loss("near-miss", hops[0].location, defect, f"rename {other} to {name}", edits, False), meant=False
+        Loss("near-miss", hops[0].location, defect, f"rename {other} to {name}", edits, safe=False), meant=False
     )

@@ -41,11 +41,11 @@ def run(call: Call) -> Status:
     call.step = call.site.step(call.location, _shown(call))
     call.step.is_probe = bool(call.purpose)
     call.machine.reached_outside |= entry is not None and entry.remote
-    call.site.pipeline.shipments += ships(call.program, call.words[1:9])
+    if ships(call.program, call.words[1:9]):
+        call.site.pipeline.shipments += 1
     with call.site.surviving_bad_input():
         if not call.argv[0].trail:
-            site = call.site_if_it_stops
-            command_line.check(site, call.words, call.location)
+            command_line.check(call.site_if_it_stops, call.words, call.location)
         if entry is not None and entry.package:
             _need_package(call, entry.package)
         if found := _own_program(call, entry):
@@ -130,7 +130,8 @@ def unknown_program(call: Call, named: str = "") -> Status:
     call.leave_gap(Affects.PORTS)
     entry = entry_of(call)
     launch.note_unfollowed(call, entry)
-    call.machine.rewrites += names.is_a("fill_in_variables", call.program)
+    if names.is_a("fill_in_variables", call.program):
+        call.machine.rewrites += 1
     if call.step is not None:
         call.step.gap = "what it does is not modelled"
     before = twin(call, machine=twin(call.machine))

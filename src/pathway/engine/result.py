@@ -78,10 +78,9 @@ class Result:
 
     def moved_to(self, place: Place) -> Result:
         """The result of one image's stages, as if they had been followed for another pipeline."""
-        whose = {"service": place.service, "artifact": place.artifact}
 
         def moved(old: Place) -> Place:
-            return twin(old, pipeline=place.pipeline, **whose)
+            return twin(old, pipeline=place.pipeline, service=place.service, artifact=place.artifact)
 
         return Result(
             needs=[

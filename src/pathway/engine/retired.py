@@ -19,7 +19,7 @@ _OF_GITHUB_COM = ("action", "runner", "runner_program")
 
 
 def report(site: Site, since: date, subject: str, loss: Loss) -> None:
-    """An older commit worked in its day, and `bisect` should not blame it. What is for tests holds up no deploy."""
+    """It is only a note in a commit from before that day, which `bisect` must not blame, and in files for tests."""
     is_aside = any(names.is_a("development", name.lower()) for name in loss.location.path.split("/"))
     if site.project.day >= since and not is_aside:
         site.broken(subject, Kind.RESOURCE, loss)
@@ -38,7 +38,8 @@ def _is_on_own_server(site: Site) -> bool:
 def check(site: Site, kind: str, name: str, at: Location, shown: str = "") -> None:
     """`kind` is a table of rules/retired.toml."""
     for entry in rules.load("retired")[kind]:
-        matches = [any(paths.fits(name, pattern) for pattern in entry.get(key, ())) for key in ("names", "except")]
-        if matches == [True, False] and not (kind in _OF_GITHUB_COM and _is_on_own_server(site)):
+        is_named = any(paths.fits(name, pattern) for pattern in entry.get("names", ()))
+        is_spared = any(paths.fits(name, pattern) for pattern in entry.get("except", ()))
+        if is_named and not is_spared and not (kind in _OF_GITHUB_COM and _is_on_own_server(site)):
             loss = Loss("retired", at, f"{shown or name}: {entry['why']}", entry["remedy"])
             report(site, entry["since"], shown or name, loss)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from pathway import rules
@@ -50,8 +51,8 @@ def apply(call: Call, entry: Program) -> None:
             files.read(call, word)
     for kind, selectors in ((Unknown, entry.writes), (Possible, entry.fills)):
         for path in map(call.path, selected(selectors, options, skipped)):
-            known = known_part(path)
-            call.machine.add((kind if known == path else Possible)(known, f"{step} may put it there"))
+            reason = f"{step} may put it there"
+            call.machine.add(kind(path, reason) if is_known(path) else Possible(known_part(path), reason))
     if entry.fetches:
         call.may_write(entry.name, builds=False)
         if not all(is_known(paths.name(word)) for word in options.words) and not selected(entry.writes, options):
@@ -68,10 +69,10 @@ def configuration(call: Call, entry: Program | None) -> str:
     texts = []
     for name in (*own, *given, *(entry.config if entry else ())):
         file = call.find(name)
-        try:
-            texts += [call.site.project.text(file.origin)] if file and file.origin and not file.folder else []
-        except InputError:
-            continue  # a binary input names nothing
-    for name in rules.load("commands")["manifests"] if call.through_package_script else ():
-        texts += re.findall(r'"([^"\s]*[./][^"\s]*)"', redirects.content(call, name).text)
+        if file and file.origin and not file.folder:
+            with suppress(InputError):  # a binary input names nothing
+                texts.append(call.site.project.text(file.origin))
+    if call.through_package_script:
+        for name in rules.load("commands")["manifests"]:
+            texts += re.findall(r'"([^"\s]*[./][^"\s]*)"', redirects.content(call, name).text)
     return " ".join(texts)

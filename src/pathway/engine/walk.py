@@ -25,6 +25,7 @@ from pathway.project.files import Project
 from pathway.project.survey import Survey
 
 _MOST_REFUSALS = 20
+_BY_HAND = "check it by hand, or declare the pathway in pathway.yaml"
 
 
 @dataclass
@@ -71,7 +72,7 @@ class Walk(Result):
         )
 
     def set_aside(self, first: int, why: str) -> None:
-        """Lacking what was needed from the `first` need on may do no harm, unless it stops a build."""
+        """Mark the needs from the index `first` on as possibly harmless, except those that stop a build."""
         gap = Gap(why, Affects.HARM)
         self.needs[first:] = [need if need.fatal else need.with_gap(gap) for need in self.needs[first:]]
 
@@ -122,7 +123,7 @@ class Site(Place):
     def need(
         self, subject: str, kind: Kind, at: Location, trail: Trail, doubt: str = "", *, fatal: bool = False
     ) -> None:
-        self._add(subject, kind, at, Value("", trail, doubt), Demand.REQUIRED, browser=False, fatal=fatal)
+        self._add(subject, kind, at, Value("", trail, doubt), Demand.REQUIRED, Reader.PROCESS, self._moment(fatal))
 
     def need_file(self, subject: str, file: File, at: Location, use: str) -> None:
         trail = (*file.trail, Hop(Stage.CONSUMER, at, use))
@@ -139,11 +140,18 @@ class Site(Place):
         browser: bool = False,
         fatal: bool = False,
     ) -> None:
-        self._add(name, Kind.VARIABLE, at, value.via(Hop(Stage.CONSUMER, at, use)), demand, browser, fatal)
+        used, reader = value.via(Hop(Stage.CONSUMER, at, use)), Reader.BROWSER if browser else Reader.PROCESS
+        self._add(name, Kind.VARIABLE, at, used, demand, reader, self._moment(fatal))
+
+    def _moment(self, fatal: bool) -> Moment:
+        if self.running:
+            return Moment.AT_START
+        return Moment.BUILD_STOPS if fatal else Moment.IN_THE_OUTPUT
 
     def _add(
-        self, subject: str, kind: Kind, at: Location, value: Value, demand: Demand, browser: bool, fatal: bool
+        self, subject: str, kind: Kind, at: Location, value: Value, demand: Demand, reader: Reader, moment: Moment
     ) -> None:
+        intent = Intent.MEANT if value.meant else Intent.AVAILABLE
         need = Need(
             subject,
             kind,
@@ -153,9 +161,9 @@ class Site(Place):
             self.pipeline.name,
             self.service,
             self.artifact,
-            Moment.AT_START if self.running else Moment.BUILD_STOPS if fatal else Moment.IN_THE_OUTPUT,
-            Reader.BROWSER if browser else Reader.PROCESS,
-            Intent.NO_ORIGIN if not value.supplied else Intent.MEANT if value.meant else Intent.AVAILABLE,
+            moment,
+            reader,
+            intent if value.supplied else Intent.NO_ORIGIN,
             (self.gap,) if self.gap else (),
             value.text,
         )
@@ -186,25 +194,16 @@ class Site(Place):
         self.walk.steps.append(Step(self, at, name, gap))
         return self.walk.steps[-1]
 
-    def not_followed(self, at: Location, subject: str, reason: str) -> None:
+    def not_followed(self, at: Location, subject: str, reason: str, settle: str = _BY_HAND) -> None:
         self.step(at, subject, reason)
-        self.unverified("not-followed", at, subject, reason, "check it by hand, or declare the pathway in pathway.yaml")
+        self.unverified("not-followed", at, subject, reason, settle)
 
     def refused(self, *errors: Refused) -> None:
         for error in errors[:_MOST_REFUSALS]:
-            self._refused(error)
-
-    def _refused(self, error: Refused) -> None:
-        at = error.location if error.location.path else self.pipeline.location
-        loss = Loss(
-            "file-refused",
-            at,
-            f"{paths.name(at.path)} is refused: {error.reason}",
-            error.remedy,
-            error.edits,
-            safe=False,
-        )
-        self.broken(at.path, Kind.FILE, loss, fatal=True)
+            at = error.location if error.location.path else self.pipeline.location
+            defect = f"{paths.name(at.path)} is refused: {error.reason}"
+            loss = Loss("file-refused", at, defect, error.remedy, error.edits, safe=False)
+            self.broken(at.path, Kind.FILE, loss, fatal=True)
 
     @contextmanager
     def surviving_bad_input(self) -> Iterator[None]:

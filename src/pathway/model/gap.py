@@ -1,4 +1,4 @@
-"""The one way in which the dry run says that it does not know something."""
+"""What the dry run does not follow, and what that leaves open."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ class Affects(Enum):
     """What a gap leaves open."""
 
     FILES = auto()
-    VARIABLES = auto()
     TOOLS = auto()  # the programs that a language's packages bring
     PROGRAMS = auto()  # any program, the system's own too
     PORTS = auto()

@@ -121,7 +121,8 @@ class Copied(Layer):
         # `COPY web/src ./src` shows that web/ corresponds to the working folder, so its siblings belong there.
         while paths.name(source) == paths.name(target) != "":
             source, target = paths.parent(source), paths.parent(target)
-        self.source_root, self.root = source, target if omitted else self.target
+        self.source_root = source
+        self.root = target if omitted else self.target
 
     def find(self, path: str) -> File | None:
         rest = paths.below(self.target, path)

@@ -59,6 +59,7 @@ def is_lost(trail: Trail) -> bool:
 def merge(trails: Iterable[Trail]) -> Trail:
     """A loop can lengthen a trail without end. Its start and its losses are what matter."""
     steps = tuple(dict.fromkeys(step for trail in trails for step in trail))
-    return (
-        steps if len(steps) <= _LONGEST else (*steps[: _LONGEST // 2], *losses(steps[_LONGEST // 2 :])[: _LONGEST // 2])
-    )
+    if len(steps) <= _LONGEST:
+        return steps
+    half = _LONGEST // 2
+    return (*steps[:half], *losses(steps[half:])[:half])

@@ -19,7 +19,7 @@ _SHORT = 64
 
 class Layer:
     root = "/"  # it is asked only about this path, what lies below it, and the folders that lead to it
-    only_names: frozenset[str] | None = None  # if given, it is a witness for any path but finds only files so named
+    only_names: frozenset[str] | None = None  # if given, it finds only files of these names, but may explain any path
 
     @property
     def key(self) -> Hashable:
@@ -109,7 +109,10 @@ def _downwards(lists: list[list[int]], height: int) -> Iterable[int]:
 
 
 def _rank(file: File) -> int:
-    return (2 if file.tracked else 3) if file.lost else 1 if file.doubt else 0
+    """The lowest is the best answer."""
+    if file.lost:
+        return 2 if file.tracked else 3
+    return 1 if file.doubt else 0
 
 
 def _amended(path: str, file: File, above: list[Layer]) -> File:
@@ -157,8 +160,8 @@ class Tree:
 
     def key(self, folder: str) -> Hashable:
         """Equal for two trees that give the same answers about what lies in this folder."""
-        near = (layer for layer in self.layers if layer.root in _ancestors(folder) or paths.below(folder, layer.root))
-        return tuple(layer.key for layer in near)
+        above = _ancestors(folder)
+        return tuple(layer.key for layer in self.layers if layer.root in above or paths.below(folder, layer.root))
 
     def _concerned(self, path: str, *, as_witnesses: bool = False) -> Iterator[Layer]:
         """The layers that can know of the path, newest first, down to one that hides the rest."""

@@ -52,13 +52,8 @@ def releases_behind(call: Call) -> Iterator[dict[str, Any]]:
 def need_lists(call: Call) -> None:
     system = call.machine.system
     if system.image and not call.site.running and not call.may_fail and not _OTHER_SOURCES.search(recipe(call)):
-        retired.check(
-            call.site,
-            "package_lists",
-            f"{system.image.distribution} {system.image.release}",
-            system.origin,
-            system.reference,
-        )
+        release = f"{system.image.distribution} {system.image.release}"
+        retired.check(call.site, "package_lists", release, system.origin, system.reference)
 
 
 def need_package(call: Call, name: str) -> None:
@@ -72,7 +67,8 @@ def _need_to_be_listed(call: Call, name: str) -> None:
     if image is None or name not in _words_in(recipe(call)):
         return
     if call.program == "apk":
-        is_lacking = bool(right := rules.load("packages/apk")["in_place_of_debians"].get(name, ""))
+        right = rules.load("packages/apk")["in_place_of_debians"].get(name, "")
+        is_lacking = bool(right)
     else:
         # A server's image has its maker's repository too. A moving tag was another release when an old commit was made.
         is_dated = image.release is not None or call.site.project.day.year >= 2022

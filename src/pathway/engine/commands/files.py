@@ -34,8 +34,7 @@ def copy(call: Call) -> Status:
         return create(call.running(["mkdir", *operands]))
     if len(operands) < 2 or not all(map(is_known, [call.cwd, *operands])) or options.has("--parents"):
         place = call.path(operands[-1] if operands[1:] else ".")
-        known = known_part(place)
-        call.machine.add(Possible(known, f"{call.program} at {call.location} may put it there"))
+        call.machine.add(Possible(known_part(place), f"{call.program} at {call.location} may put it there"))
         return programs.unknown_program(call)
     *sources, destination = operands
     target = call.path(destination)
@@ -49,12 +48,11 @@ def copy(call: Call) -> Status:
         if is_one_file and len(built := [path for path in matches if _is_built(call, path)]) > 1:
             defect = f"{source} matches {' and '.join(map(paths.name, built))}, and {destination} is no folder"
             call.refuse(source, Kind.FILE, "file-refused", defect, "name the one file that is meant")
-        if has_wildcard(source) and not is_one_file:
+        by_pattern = has_wildcard(source) and not is_one_file
+        if by_pattern:
             call.machine.add(Possible(target, f"{call.location} copies files by pattern"))
         for path in matches:
-            name = (
-                paths.name(path) if (into or (has_wildcard(source) and not is_one_file)) and source[-2:] != "/." else ""
-            )
+            name = paths.name(path) if (into or by_pattern) and not source.endswith("/.") else ""
             placed, file = paths.child(target, name), call.tree.find(path)
             if call.program != "ln" and not has_wildcard(source) and (found := files.read(call, source)):
                 path, file = found
@@ -73,9 +71,10 @@ def copy(call: Call) -> Status:
 
 
 def remove(call: Call) -> Status:
-    for operand in Options(call.argv[1:]).words if not call.site.unsure else ():
-        for path in _matches(call, operand) if is_known(operand) and operand.strip("/*") else ():
-            call.machine.add(Removed(path))
+    for operand in Options(call.argv[1:]).words:
+        if not call.site.unsure and is_known(operand) and operand.strip("/*"):
+            for path in _matches(call, operand):
+                call.machine.add(Removed(path))
     return None
 
 
@@ -121,16 +120,21 @@ def chmod(call: Call) -> Status:
     return None
 
 
+def _find_and_run(call: Call, start: list[str]) -> None:
+    _change(call, start, lambda file: file._replace(edited=not file.folder, executable=None))
+    call.machine.rewrites += 1
+    if {"cp", "mv", "install", "ln"} & set(call.words):
+        for place in call.words[1:]:
+            if is_known(call.path(place)) and place[:1] not in "-{;+":
+                call.machine.add(Possible(call.path(place), f"find at {call.location} may put it there"))
+    programs.unknown_program(call)
+
+
 def edit(call: Call) -> Status:
     options = Options(call.argv[1:], "-e -f")
     if call.program == "find":
         if {"-exec", "-execdir"} & set(call.words):
-            _change(call, options.words[:1], lambda file: file._replace(edited=not file.folder, executable=None))
-            call.machine.rewrites += 1
-            for place in call.words[1:] if {"cp", "mv", "install", "ln"} & set(call.words) else ():
-                if is_known(call.path(place)) and place[:1] not in "-{;+":
-                    call.machine.add(Possible(call.path(place), f"find at {call.location} may put it there"))
-            programs.unknown_program(call)
+            _find_and_run(call, options.words[:1])
         return programs.prints_only(call)
     if options.has("-n", "--newfile") and call.program == "dos2unix" and len(options.words) == 2:
         copy(call.running(["cp", *options.operands]))

@@ -98,8 +98,7 @@ def _need_virtual(call: Call, wanted: list[str]) -> None:
 
 
 def package_files(call: Call) -> Status:
-    options = Options(call.argv[1:])
-    if options.operands:
+    if Options(call.argv[1:]).operands:
         system.may_supply(call, anything=True)
     return programs.prints_only(call)
 
@@ -118,7 +117,6 @@ def account(call: Call) -> Status:
     if not all(map(is_known, added)):
         system.may_supply(call, anything=True)
     accounts = dict.fromkeys(added, int(uid) if uid.isdecimal() else None)
-    call.machine.system = replace(
-        call.machine.system, accounts={**accounts, **here.accounts} | (accounts if uid else {})
-    )
+    merged = {**here.accounts, **accounts} if uid else {**accounts, **here.accounts}
+    call.machine.system = replace(call.machine.system, accounts=merged)
     return programs.prints_only(call)

@@ -47,13 +47,13 @@ class Make:
                 conditions.append(self._holds(line))
             elif isinstance(line, makefile.Directive) and line.keyword in ("else", "endif") and conditions:
                 last = conditions.pop()
-                conditions += [None if last is None or line.text else not last] if line.keyword == "else" else []
+                if line.keyword == "else":
+                    conditions.append(None if last is None or line.text else not last)
             elif False in conditions:
                 continue
             elif isinstance(line, Refused):
-                replace(self.call.site, gap=None).unless(
-                    "it is on a branch that may never be read", None in conditions
-                ).refused(line)
+                site = replace(self.call.site, gap=None)
+                site.unless("it is on a branch that may never be read", None in conditions).refused(line)
             elif isinstance(line, makefile.Setting):
                 self._set(line if None not in conditions else line._replace(operator="!="))
             elif isinstance(line, makefile.Target):
@@ -81,7 +81,8 @@ class Make:
 
     def _set(self, setting: makefile.Setting) -> None:
         before = self.settings.get(setting.name)
-        self.exported |= {setting.name} if setting.exported else set()
+        if setting.exported:
+            self.exported.add(setting.name)
         if setting.operator == "?=" and (before or self.call.env.get(setting.name).present):
             return
         if before and setting.operator == "+=":
@@ -94,7 +95,9 @@ class Make:
             return Value("make" if name == "MAKE" else self.call.cwd)
         if setting is None or name in self.overrides:
             value = self.call.env.get(name) if name.isidentifier() else unknown("make")
-            return unknown(name) if value.lost and self.incomplete else Value("") if value.lost else value
+            if not value.lost:
+                return value
+            return unknown(name) if self.incomplete else Value("")
         value = unknown(name) if setting.operator == "!=" else self.expand(setting.text, depth + 1)
         return value.via(Hop(Stage.ORIGIN, setting.location, f"set as {name}"))
 
@@ -110,7 +113,7 @@ class Make:
                 at = _closing(text, at)
                 parts.append(self._variable(self.expand(text[start + 2 : at - 1], depth + 1).text, depth))
             else:
-                parts.append(Value("$") if sign == "$" else Value(target) if sign == "@" else unknown("make"))
+                parts.append({"$": Value("$"), "@": Value(target)}.get(sign, unknown("make")))
         return join([*parts, Value(text[at:])])
 
     def run(self, goal: str, depth: int = 0) -> None:

@@ -7,6 +7,7 @@ import re
 from pathway.engine import files, programs
 from pathway.engine.call import Call, Options, Status
 from pathway.engine.shell import redirects
+from pathway.engine.shell.words import spaced
 from pathway.model import paths
 from pathway.model.value import Value, is_known, join
 
@@ -26,8 +27,9 @@ def echo(call: Call) -> Status:
     while words and words[0].text in ("-n", "-e", "-ne", "-en"):
         flags += words.pop(0).text
     # Debian's sh reads \n without -e, and people rely on it.
-    call.stdout += [item for word in words for item in (Value(" "), _unescaped(word))][1:]
-    call.stdout += [] if "n" in flags else [_NEWLINE]
+    call.stdout += spaced(map(_unescaped, words))
+    if "n" not in flags:
+        call.stdout.append(_NEWLINE)
     return True
 
 
@@ -36,7 +38,8 @@ def printf(call: Call) -> Status:
     pieces = re.split(r"%[-\d.]*[sbdq]", template.text)
     while True:
         for index, piece in enumerate(pieces):
-            call.stdout += [pending.pop(0)] if index and pending else []
+            if index and pending:
+                call.stdout.append(pending.pop(0))
             call.stdout.append(_unescaped(template.saying(piece)))
         if not pending or len(pieces) == 1:
             return True
@@ -83,6 +86,7 @@ def filter_lines(call: Call) -> Status:
                 files.read(call, operand)
         programs.prints_only(call)
     else:
-        call.machine.rewrites += bool({"sed", "perl", "sh"} & set(words))
+        if {"sed", "perl", "sh"} & set(words):
+            call.machine.rewrites += 1
         programs.unknown_program(call)
     return None

@@ -21,6 +21,7 @@ from pathway.model.value import HOLE, Value, is_known, join, unknown
 from pathway.model.words import Text
 
 _TESTS = ("[", "[[", "test")
+_SHORT_OPTIONS = {"errexit": "e", "allexport": "a"}
 
 
 class Leave(Exception):
@@ -36,9 +37,9 @@ def is_test(statement: ast.Statement) -> bool:
         return is_test(statement.body)
     if isinstance(statement, ast.Pipe | ast.Block):
         return any(map(is_test, statement.statements[-1:]))
-    first = (
-        statement.words[0][0] if isinstance(statement, ast.Command) and statement.words and statement.words[0] else None
-    )
+    if not isinstance(statement, ast.Command) or not statement.words or not statement.words[0]:
+        return False
+    first = statement.words[0][0]
     return isinstance(first, Text) and first.text in (*_TESTS, "grep", "command", "which", "type")
 
 
@@ -56,7 +57,7 @@ def assign(shell: ShellState, item: ast.Assignment, *, export: bool = False, bar
         before = variables.arrays.get(item.name, []) if item.appends else []
         variables.arrays[item.name] = [*before, *words.fields(item.items)][:1000]
         return
-    earlier = [value for value in [variables.get(item.name)] if not value.lost] if item.appends else []
+    earlier = [variables.get(item.name)] if item.appends and not variables.get(item.name).lost else []
     variables.assign(item.name, join([*earlier, words.one(item.value)]), shell.call.location, export=export)
 
 
@@ -150,10 +151,13 @@ def _set(shell: ShellState, argv: list[Value]) -> Status:
             given = argv[index + 1 :] if word.text == "--" else argv[index:]
             shell.arguments = [*(shell.arguments[:1] or argv[:1]), *given]
             break
-        if word.text == "errexit" or (word.text[:1] in ("-", "+") and "e" in word.text):
-            shell.exits_on_error = (argv[index - 1] if word.text == "errexit" else word).text[0] == "-"
-        if word.text == "allexport" or (word.text[:1] in ("-", "+") and "a" in word.text):
-            shell.variables.export_all = (argv[index - 1] if word.text == "allexport" else word).text[0] == "-"
+        flags = word.text
+        if flags[:1] not in ("-", "+"):  # the name after -o or +o
+            flags = argv[index - 1].text[0] + _SHORT_OPTIONS.get(flags, "")
+        if "e" in flags:
+            shell.exits_on_error = flags[0] == "-"
+        if "a" in flags:
+            shell.variables.export_all = flags[0] == "-"
     return True
 
 

@@ -21,7 +21,9 @@ def _decide(shell: ShellState, operands: list[Value], *, patterns: bool) -> Stat
     for operators, decisive in ((("-o", "||"), True), (("-a", "&&"), False)):
         if split := next((index for index, word in enumerate(words) if word in operators), 0):
             sides = [_decide(shell, side, patterns=patterns) for side in (operands[:split], operands[split + 1 :])]
-            return decisive if decisive in sides else None if None in sides else not decisive
+            if decisive in sides:
+                return decisive
+            return None if None in sides else not decisive
     match words:
         case ["!", _, *_]:
             status = _decide(shell, operands[1:], patterns=patterns)
@@ -50,4 +52,6 @@ def _is_filled(shell: ShellState, value: Value) -> Status:
     if value.lost:
         shell.found_empty |= {name: value for name, used in shell.last_used.items() if used == value}
         return False
-    return None if value.doubt else True if HOLE.sub("", value.text) else None if value.text else False
+    if value.doubt or (value.text and not HOLE.sub("", value.text)):
+        return None
+    return bool(value.text)

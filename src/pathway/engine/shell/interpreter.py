@@ -61,15 +61,13 @@ class Shell(ShellState):
                 self.functions[statement.name] = (statement.body, self.start)
             case ast.Unparsed():
                 self._advance(statement.line)
-                reason = f"the shell code at {self.call.location} is not understood"
+                site, at = self.call.site, self.call.location
                 if statement.too_deep:
-                    self.call.site.not_followed(
-                        self.call.location, "shell code", f"it nests deeper than the limit of {limits.NESTING} levels"
-                    )
+                    site.not_followed(at, "shell code", f"it nests deeper than the limit of {limits.NESTING} levels")
                 else:
-                    self.call.site.step(self.call.location, "shell code", "it is not understood")
+                    site.step(at, "shell code", "it is not understood")
                 self.call.running([]).may_write("the shell code", statement.text)
-                self.variables.doubt(reason)
+                self.variables.doubt(f"the shell code at {at} is not understood")
         return None
 
     def _advance(self, line: int) -> None:
@@ -125,7 +123,8 @@ class Shell(ShellState):
                 following = self.execute(statement)
                 status = None if status is None and builtins.is_test(previous) else following
             previous = statement
-        self.found_empty = self.found_empty if builtins.is_test(previous) else {}
+        if not builtins.is_test(previous):
+            self.found_empty = {}
         return status
 
     def _pipe(self, pipe: ast.Pipe) -> Status:
@@ -137,7 +136,8 @@ class Shell(ShellState):
             with suppress(builtins.Leave):
                 child.execute(statement)
             stdin = join(child.call.stdout)
-        self.call.stdout.extend([stdin] if stdin else [])
+        if stdin:
+            self.call.stdout.append(stdin)
         return None
 
     def _if(self, statement: ast.If) -> None:
@@ -158,13 +158,16 @@ class Shell(ShellState):
 
     def _any_of(self, branches: list[ast.Statement]) -> None:
         start = self.call.cwd
-        ends = []
+        ends = set()
         for branch in branches:
             self.call.cwd = start
             with self.unsure():
                 self.execute(branch)
-                ends.append(self.call.cwd)
-        self.call.cwd = start if not ends else ends[0] if len(set(ends)) == 1 else "/" + unknown("folder").text
+                ends.add(self.call.cwd)
+        if len(ends) > 1:
+            self.call.cwd = "/" + unknown("folder").text
+        else:
+            self.call.cwd = ends.pop() if ends else start
 
     def _loop(self, loop: ast.Loop) -> None:
         items = [match for item in Words(self).fields(loop.items or ()) for match in self._matches(item)]

@@ -29,7 +29,8 @@ def run(shell: ShellState, statement: Redirected) -> Status:
         elif operator == "2>":
             is_silenced = True
         else:
-            call.stdout, output = [], (target.text, operator == ">>") if operator in (">", ">>", ">|") else None
+            call.stdout = []
+            output = (target.text, operator == ">>") if operator in (">", ">>", ">|") else None
     written = call.stdout
     try:
         with shell.may_fail(is_silenced):
@@ -37,8 +38,8 @@ def run(shell: ShellState, statement: Redirected) -> Status:
     finally:
         call.stdin, call.stdout = saved
         if output:
-            call.location = at
-            write(call, output[0], join(written), append=output[1])
+            call.location, (path, appends) = at, output
+            write(call, path, join(written), append=appends)
 
 
 def content(call: Call, path: str) -> Value:
@@ -62,7 +63,8 @@ def write(call: Call, target: str, text: Value, *, append: bool) -> None:
     path = call.path(target)
     if path.startswith("/dev/") or not target:
         return
-    call.machine.rewrites += not path.endswith((".log", ".pid"))
+    if not path.endswith((".log", ".pid")):
+        call.machine.rewrites += 1
     if not is_known(path):
         folder = known_part(path)
         if is_known(target[:1]):

@@ -26,6 +26,7 @@ class Variables:
     def copy(self) -> Variables:
         twin = copy(self)
         twin.private, twin.arrays, twin.assigned = dict(self.private), dict(self.arrays), dict(self.assigned)
+        twin.sourced_at = dict(self.sourced_at)
         return twin
 
     def get(self, name: str) -> Value:
@@ -38,15 +39,16 @@ class Variables:
 
     def assign(self, name: str, value: Value, at: Location, *, export: bool = False, surely: bool = False) -> None:
         value, before = self.stamped(name, value, at), self.private.get(name, self.exported.get(name))
-        if self.unsure and not surely:
-            value = either(before, value) if not before.lost else value if value.lost else either(Value(""), value)
+        if self.unsure and not surely and not (before.lost and value.lost):
+            value = either(Value("") if before.lost else before, value)
         self.assigned[name] = at
         if export or self.export_all or (name not in self.private and (before.present or before.blank)):
             self.private.pop(name, None)
             self.exported = self.exported.set({name: value})
         else:
             self.private[name] = value
-            self.sourced_at |= {name: self.sourcing} if self.sourcing else {}
+            if self.sourcing:
+                self.sourced_at[name] = self.sourcing
 
     def export(self, name: str) -> None:
         if name in self.private:

@@ -13,6 +13,7 @@ from pathway.model.value import Value, is_known, join, unknown
 from pathway.model.words import Substitution, Text, Variable, Word
 
 _INLINE = "\ue002"
+_SPACE = Value(" ")
 
 
 def inline(index: int) -> str:
@@ -29,6 +30,11 @@ def pasted(text: str, values: list[Value]) -> list[Value]:
     ]
 
 
+def spaced(values: Iterable[Value]) -> list[Value]:
+    """With a space between each two."""
+    return [item for value in values for item in (_SPACE, value)][1:]
+
+
 class Words:
     def __init__(self, shell: ShellState, *, keeps_status: bool = False) -> None:
         self.shell = shell
@@ -36,13 +42,10 @@ class Words:
         self.used: dict[str, Value] = {}  # the variables that were expanded with no default
 
     def one(self, word: Word) -> Value:
-        return join(value for part in word for value in self._spaced(self._part(part)))
+        return join(value for part in word for value in spaced(self._part(part)))
 
     def fields(self, words: Iterable[Word]) -> list[Value]:
         return [field for word in words for field in self._split(word)]
-
-    def _spaced(self, values: list[Value]) -> list[Value]:
-        return [item for index, value in enumerate(values) for item in ([Value(" "), value] if index else [value])]
 
     def _split(self, word: Word) -> list[Value]:
         if len(word) == 1 and isinstance(word[0], Text) and _INLINE not in word[0].text:
@@ -56,7 +59,8 @@ class Words:
                     fields.append([])
                 if part.quoted or (isinstance(part, Text) and _INLINE not in part.text):
                     fields[-1].append(value)
-                    solid |= set() if is_list and isinstance(part, Text) else {len(fields) - 1}
+                    if not (is_list and isinstance(part, Text)):
+                        solid.add(len(fields) - 1)
                     continue
                 pieces = f"<{value.text}>".split()
                 pieces[0] = pieces[0][1:]
@@ -89,10 +93,10 @@ class Words:
         if name == "BASH_SOURCE":
             name = "0"
         if name.isdecimal():
-            open_ended = bool(arguments[1:]) and not is_known(arguments[-1].text)
-            return (
-                arguments[int(name)] if int(name) < len(arguments) else unknown("argument") if open_ended else Value("")
-            )
+            if int(name) < len(arguments):
+                return arguments[int(name)]
+            open_ended = len(arguments) > 1 and not is_known(arguments[-1].text)
+            return unknown("argument") if open_ended else Value("")
         if name == "#" and all(value.known for value in arguments):
             return Value(str(max(len(arguments) - 1, 0)))
         if name == "PWD":

@@ -72,9 +72,8 @@ def need_ownership(call: Call, path: str, file: File) -> None:
     if user is None or not isinstance(last, Hop) or last.stage is not Stage.DOCKERFILE or file.origin is None:
         return
     project, at = call.site.project, last.location
-    since = project.text(at.path).split("\n")[
-        at.line - 1 : call.location.line if call.location.path == at.path else None
-    ]
+    end = call.location.line if call.location.path == at.path else None
+    since = project.text(at.path).split("\n")[at.line - 1 : end]
     if project.line(at).upper().startswith("COPY ") and not re.search("chown|--from", "\n".join(since)):
         defect = f"{call.program} runs as {user.name}, and {paths.name(path)} belongs to root ({at})"
         remedy = f"copy it with --chown={user.name}, or with --chmod"

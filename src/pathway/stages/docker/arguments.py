@@ -51,6 +51,11 @@ def not_passed(name: str, own: Value, at: Location, repair: Repair) -> Value:
     return own.dropped(loss, meant=names.is_a("browser", name)) if has_it else absent(loss)
 
 
+def fields(text: str) -> dict[str, str]:
+    """Of a flag such as --mount=type=secret,id=token."""
+    return {key: value for key, _, value in (field.partition("=") for field in text.split(","))}
+
+
 def platforms(lists: Iterable[str]) -> tuple[str, ...]:
     """Those that are spelt out, in lists with commas or line ends between them."""
     return tuple(name for text in lists for name in text.replace(",", " ").split() if is_known(name))

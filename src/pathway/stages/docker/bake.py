@@ -54,8 +54,9 @@ def _leaves(root: Node, name: str, depth: int) -> list[str]:
 
 def _inherited(root: Node, name: str, depth: int = 0) -> Node:
     merged = Node(None, root.location)
-    for parent in root["target"][name]["inherits"].texts[:4] if depth < limits.INCLUDE_DEPTH // 2 else ():
-        merged = overlay(merged, _inherited(root, parent, depth + 1))
+    if depth < limits.INCLUDE_DEPTH // 2:
+        for parent in root["target"][name]["inherits"].texts[:4]:
+            merged = overlay(merged, _inherited(root, parent, depth + 1))
     return overlay(merged, root["target"][name])
 
 
@@ -66,7 +67,9 @@ def _build(call: Call, root: Node, name: str, overrides: list[Value], pushed: bo
         if variable not in root["variable"]:
             return unknown(variable)
         given, default = call.env.get(variable), root["variable"][variable]["default"].text
-        return given if given.present else unknown(variable) if "$" in default else Value(default) if default else given
+        if given.present or not default:
+            return given
+        return unknown(variable) if "$" in default else Value(default)
 
     def text(node: Node) -> Value:
         return expand(compose_word(node.text), lookup)
@@ -79,18 +82,12 @@ def _build(call: Call, root: Node, name: str, overrides: list[Value], pushed: bo
 
     items = [join([Value(f"{key}="), text(node)]) for key, node in target["args"].mapping.items() if not is_null(node)]
     items += [item.saying(item.text.partition(".args.")[2]) for item in overrides if ".args." in item.text]
-    items += (
-        [unknown("arguments")] if target["args"].text or not all(is_known(item.text[:1]) for item in overrides) else []
-    )
+    if target["args"].text or not all(is_known(item.text[:1]) for item in overrides):
+        items.append(unknown("arguments"))
     at = root["target"][name].location
     passed, unpassed = arguments.collect(items, call.env, at, lambda arg, _: (f"add {arg} to this target's args", ()))
     context = call.path(text(target["context"]).text or ".")
-    secrets = [
-        field[3:]
-        for node in target["secret"]
-        for field in (node.text or f"id={node['id'].text}").split(",")
-        if field[:3] == "id="
-    ]
+    secrets = (arguments.fields(node.text).get("id") or node["id"].text for node in target["secret"])
     build = BuildCall(
         at,
         call.tree,
@@ -99,7 +96,7 @@ def _build(call: Call, root: Node, name: str, overrides: list[Value], pushed: bo
         unpassed,
         passed,
         text(target["target"]).text,
-        {secret: unknown(secret) for secret in secrets},
+        {secret: unknown(secret) for secret in secrets if secret},
         {key: call.path(text(node).text) for key, node in target["contexts"].mapping.items()},
         tuple(text(tag).text for tag in target["tags"]),
         pushed=pushed or not call.site.pipeline.in_ci,

@@ -60,7 +60,7 @@ def build_image(
 
 
 def _is_gone(site: Site, call: BuildCall) -> bool:
-    """A descriptor's context is here without the Dockerfile, or a folder of its name elsewhere has that."""
+    """Whether the Dockerfile is surely missing: its context is here without it, or has moved elsewhere with it."""
     if call.name and call.tree.has(call.context) and call.tree.names(call.context):
         return True
     inside = paths.below(paths.CHECKOUT, call.context)
@@ -74,9 +74,8 @@ def _where_it_moved(site: Site, call: BuildCall) -> tuple[Edit, ...]:
     """The edit, if one Dockerfile alone can be meant. A context that is gone has moved with it."""
     is_gone, others = not call.tree.has(call.context), site.project.by_name.get(paths.name(call.dockerfile), [])
     if len(others) > 1:
-        others = [
-            path for path in others if paths.name(paths.parent(path)) == paths.name(paths.parent(call.dockerfile))
-        ]
+        folder = paths.name(paths.parent(call.dockerfile))
+        others = [path for path in others if paths.name(paths.parent(path)) == folder]
     if len(others) != 1:
         return ()
     file = paths.in_checkout(others[0])
@@ -95,10 +94,9 @@ def _site_for(site: Site, call: BuildCall, parsed: Dockerfile, artifact: Artifac
     if call.names_image and call.location.path.count("/") <= parsed.path.count("/"):
         site.walk.change(partial(service.suggest, call.name, 2))
     written = site.project.loaded.get(call.location.path, b"")
-    for name in (
-        paths.name(repository(tag)) for tag in call.tags if call.pushed or not site.pipeline.in_ci or "/" in tag
-    ):
-        if name and is_known(name) and name.encode() in written:
+    for tag in call.tags:
+        name, is_lasting = paths.name(repository(tag)), call.pushed or not site.pipeline.in_ci or "/" in tag
+        if is_lasting and name and is_known(name) and name.encode() in written:
             site.walk.change(partial(service.suggest, name, 1))
     return Site(site.pipeline, service, artifact, in_image=True, walk=site.walk)
 
@@ -106,38 +104,22 @@ def _site_for(site: Site, call: BuildCall, parsed: Dockerfile, artifact: Artifac
 def _finish(site: Site, call: BuildCall, parsed: Dockerfile, job: Job | None) -> Image | None:
     stages = [stage.name for stage in parsed.stages]
     if call.target and call.target.lower() not in stages:
-        defect = (
-            f"{parsed.path} has no stage named {call.target} (it has: "
-            f"{', '.join(filter(None, stages)) or 'no named stage'})"
-        )
-        site.broken(
-            call.target,
-            Kind.RESOURCE,
-            Loss("stage-missing", call.location, defect, "name a stage that exists"),
-            fatal=True,
-        )
+        named = ", ".join(filter(None, stages)) or "no named stage"
+        defect = f"{parsed.path} has no stage named {call.target} (it has: {named})"
+        loss = Loss("stage-missing", call.location, defect, "name a stage that exists")
+        site.broken(call.target, Kind.RESOURCE, loss, fatal=True)
         return None
     last = stages.index(call.target.lower()) if call.target else len(stages) - 1
     state, scopes = follow(site, call, parsed, last, job.architecture if job else "")
     leaks.report(site, state)
     for name, at in scopes.emptied.items():
-        site.note(
-            "empty-value", at, name, f"an empty {name} replaces the ARG's default", "leave it out, if that is not meant"
-        )
+        text = f"an empty {name} replaces the ARG's default"
+        site.note("empty-value", at, name, text, "leave it out, if that is not meant")
     for name, value in call.arguments.items():
-        if (
-            name not in scopes.declared["ARG"]
-            and name not in scopes.globals
-            and not name.startswith("BUILDKIT")
-            and value.trail
-        ):
-            site.note(
-                "build-arg-unused",
-                call.location,
-                name,
-                f"no ARG in {parsed.path} takes {name}",
-                "declare it, or stop passing it",
-            )
+        is_taken = name in scopes.declared["ARG"] or name in scopes.globals or name.startswith("BUILDKIT")
+        if value.trail and not is_taken:
+            text = f"no ARG in {parsed.path} takes {name}"
+            site.note("build-arg-unused", call.location, name, text, "declare it, or stop passing it")
     image = Image(
         call,
         site,

@@ -29,7 +29,7 @@ from pathway.model.tree import Tree
 from pathway.model.value import Value, is_known
 from pathway.rules import names
 from pathway.rules.images import base_image
-from pathway.stages.docker import base, leaks, platforms, run
+from pathway.stages.docker import arguments, base, leaks, platforms, run
 from pathway.stages.docker.context import context_of
 from pathway.stages.docker.copy import Copy
 from pathway.stages.docker.state import State, repository
@@ -37,9 +37,9 @@ from pathway.stages.docker.variables import Scopes
 
 
 class Builder:
-    def __init__(self, site: Site, call: BuildCall, parsed: Dockerfile, builder: str) -> None:
-        """`builder` is the architecture of the machine that builds, where that is known."""
-        self.site, self.call, self.parsed, self.builder = site, call, parsed, builder
+    def __init__(self, site: Site, call: BuildCall, parsed: Dockerfile, architecture: str) -> None:
+        """`architecture` is the building machine's, where that is known."""
+        self.site, self.call, self.parsed, self.architecture = site, call, parsed, architecture
         self.scopes = Scopes(parsed, call)
         self.context = context_of(site.project, call, call.context)
         self.built: dict[int, State] = {}
@@ -77,19 +77,18 @@ class Builder:
                 self.site.refused(Refused(at, fault, remedy if "$" in stage.base else "correct it"))
             state = base.start_from(self.site.walk, reference, at)
             if "@" not in reference.text:
-                retired.check(
-                    self.site, "image", reference.text.removeprefix("docker.io/").removeprefix("library/"), at
-                )
+                name = reference.text.removeprefix("docker.io/").removeprefix("library/")
+                retired.check(self.site, "image", name, at)
         system, written = state.system, stage.start.flag("platform")
         if written and parent is None:
-            architecture = platforms.of_stage(written, self.scopes.expand(written, outside).text, self.builder)
+            architecture = platforms.of_stage(written, self.scopes.expand(written, outside).text, self.architecture)
             system = replace(system, architecture=architecture)
         if state.system.origin == at and reference.text not in ("scratch", *self.call.named_contexts):
             wanted = (system.architecture,) if system.architecture else platforms.targets_of(self.call.platforms)
             known = tuple(each for each in wanted if each != BUILDER)
             self.site.walk.pulled.append(Pulled(reference.text, at, self.site, known, is_base=True))
         is_root = system.user is not None and system.user.is_root
-        first = next((instruction.location for instruction in stage.instructions if is_root), None)
+        first = stage.instructions[0].location if is_root and stage.instructions else None
         state.system = replace(system, targets=platforms.targets_of(self.call.platforms), installs_at=first)
         return state
 
@@ -126,9 +125,8 @@ class Builder:
         near = closest(name.lower(), stages)
         defect = f"there is no stage named {name} (there is: {', '.join(stages) or 'no named stage'})"
         edits = (Substitute(at, f"={name}", f"={near}"),) if near else ()
-        loss = Loss(
-            "stage-missing", at, defect, f"write {near}" if near else "declare that stage", edits, False, bool(near)
-        )
+        remedy = f"write {near}" if near else "declare that stage"
+        loss = Loss("stage-missing", at, defect, remedy, edits, safe=False, is_slip=bool(near))
         site = self.site.unless("whoever builds it may give a context of that name", self.call.by_hand and not stages)
         site.broken(name, Kind.RESOURCE, loss, fatal=True)
         return self._index_of(near) if near else None
@@ -154,19 +152,10 @@ class Builder:
                 state.has_files = True
                 leaks.note_files(state, instruction, height)
             case "RUN":
-                texts = [self._text(state, instruction, text) for flag, text in instruction.flags if flag == "mount"]
-                mounts = [
-                    {key: value for key, _, value in (p.partition("=") for p in text.split(","))} for text in texts
-                ]
-                run.run(
-                    self.site,
-                    self.call,
-                    state,
-                    instruction,
-                    self.scopes.environment(state, instruction),
-                    mounts,
-                    partial(self._source, at=at),
-                )
+                written = (text for flag, text in instruction.flags if flag == "mount")
+                mounts = [arguments.fields(self._text(state, instruction, text)) for text in written]
+                env = self.scopes.environment(state, instruction)
+                run.run(self.site, self.call, state, instruction, env, mounts, partial(self._source, at=at))
                 leaks.note_files(state, instruction, height)
             case "CMD":
                 state.command = _startup(instruction)
@@ -176,10 +165,8 @@ class Builder:
                 is_own = command and command.location.path == start.path and command.location.line > start.line
                 state.command = command if is_own else None
             case "EXPOSE":
-                numbers = (
-                    word.removesuffix("/tcp") for word in self._text(state, instruction, instruction.text).split()
-                )
-                state.exposed += tuple(Port(number, at, "EXPOSE") for number in numbers)
+                ports = self._text(state, instruction, instruction.text).split()
+                state.exposed += tuple(Port(port.removesuffix("/tcp"), at, "EXPOSE") for port in ports)
             case "VOLUME":
                 for word in instruction.exec_form or instruction.text.split():
                     folder = paths.resolve(state.workdir, self._text(state, instruction, word))
@@ -224,9 +211,6 @@ class Builder:
 
 
 def _startup(instruction: Instruction) -> Startup:
-    words = instruction.exec_form
-    return (
-        Startup(tuple(words), instruction.location)
-        if words is not None
-        else Startup((instruction.text,), instruction.location, True)
-    )
+    if instruction.exec_form is None:
+        return Startup((instruction.text,), instruction.location, in_shell=True)
+    return Startup(tuple(instruction.exec_form), instruction.location)

@@ -67,34 +67,27 @@ def docker(call: Call) -> Status:
 
 
 def _need_name(call: Call, reference: str) -> None:
-    """A job that only builds and tags has no image but those."""
+    """Report a push of a name that the job never gave, unless it may have pulled or loaded other images."""
     job = call.machine.job
     own = [image for image in call.site.walk.images if job is not None and image.job is job]
     wanted = with_tag(reference).removeprefix("docker.io/")
     tags = [with_tag(tag).removeprefix("docker.io/") for image in own for tag in image.tags]
-    if (
-        job is None
-        or job.logins is None
-        or not own
-        or re.search(rules.load("commands")["brings_images"], call.site.project.text(call.location.path))
-    ):
+    if job is None or job.logins is None or not own:
+        return
+    if re.search(rules.load("commands")["brings_images"], call.site.project.text(call.location.path)):
         return
     if wanted not in tags and all(is_known(tag) and "$" not in tag for tag in (wanted, *tags)):
-        loss = Loss(
-            "image-not-pushed",
-            call.location,
-            "no step of this job gives an image this name",
-            "push the name that is built, or tag it first",
-        )
+        defect = "no step of this job gives an image this name"
+        loss = Loss("image-not-pushed", call.location, defect, "push the name that is built, or tag it first")
         call.site.broken(repository(reference), Kind.RESOURCE, loss)
 
 
 def images_named(call: Call, reference: str) -> list[Image]:
     built = [image for image in call.site.walk.images if image.site.pipeline is call.site.pipeline]
     named = [image for image in built if repository(reference) in map(repository, image.tags)]
-    return named or (
-        [image for image in built if image.job is call.machine.job][-1:] if not is_known(reference) else []
-    )
+    if named or is_known(reference):
+        return named
+    return [image for image in built if image.job is call.machine.job][-1:]
 
 
 def kaniko(call: Call) -> Status:
@@ -104,7 +97,8 @@ def kaniko(call: Call) -> Status:
     dockerfile = call.path(named) if call.tree.has(call.path(named)) else paths.resolve(call.path(context), named)
     options.operands = [Value(context)]
     options.flags += [("--file", Value(dockerfile)), *(("--tag", tag) for tag in options.values("--destination", "-d"))]
-    options.flags += [] if options.has("--no-push") else [("--push", Value(""))]
+    if not options.has("--no-push"):
+        options.flags.append(("--push", Value("")))
     return _build(call, options)
 
 
@@ -173,7 +167,7 @@ def _build(call: Call, options: Options) -> Status:
 
 
 def _is_outdone(call: Call, build: BuildCall) -> bool:
-    """A script of the workstation builds from another folder what CI ships."""
+    """Whether this is a local script, and CI ships the same Dockerfile built from another folder."""
     shipped = (
         image.call for image in call.site.walk.images if image.site.pipeline.in_ci and image.site.artifact.shipped
     )
@@ -182,7 +176,7 @@ def _is_outdone(call: Call, build: BuildCall) -> bool:
 
 
 def secret(call: Call, text: str) -> tuple[str, Value]:
-    fields = {key: value for key, _, value in (field.partition("=") for field in text.split(","))}
+    fields = arguments.fields(text)
     name, source = fields.get("id", ""), fields.get("src") or fields.get("source")
     if source and fields.get("type") != "env":
         return name, redirects.content(call, source)
@@ -209,11 +203,8 @@ def _run(call: Call, options: Options) -> None:
         file.values = {name: _with_quotes(name, value) for name, value in file.values.items()}
     variables, unset = container.variables_from(call.location, files, given, "add -e {name}")
     # A container that is neither detached nor published is a one-off command, not a deployment.
-    if (
-        not images
-        or not options.has("-d", "--detach", "-p", "--publish", "--env-file")
-        or options.has("-v", "--volume", "--mount")
-    ):
+    is_deployment = options.has("-d", "--detach", "-p", "--publish", "--env-file")
+    if not images or not is_deployment or options.has("-v", "--volume", "--mount"):
         call.site.walk.handed.append(Handed(None, call.location, variables))
         return
     if len(files) < len(options.texts("--env-file")) or not all(map(is_known, given)):

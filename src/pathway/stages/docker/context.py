@@ -56,19 +56,14 @@ class Context(Layer):
         matching = [other for other in (self.ignore.patterns if self.ignore else ()) if other.regex.match(path)]
         covered = next((at for at in paths.ancestors(path)[-2::-1] if pattern.regex.match(at)), path)
         edit: Edit = InsertLine(pattern.location._replace(line=0), f"!{path}")
-        remedy = f"add the line !{path}"
+        remedy, safe = f"add the line !{path}", True
         if matching == [pattern] and posixpath.normpath(pattern.text).lstrip("/") == path:
             edit, remedy = DeleteLine(pattern.location), "delete this line"
         elif covered != path:
-            edit, remedy, path = (
-                InsertLine(edit.at, f"!{covered}"),
-                f"let in what the build needs from {covered}/",
-                covered,
-            )
+            path, safe = covered, False
+            edit, remedy = InsertLine(edit.at, f"!{path}"), f"let in what the build needs from {path}/"
         defect = f"the pattern {pattern.text} keeps {path} out of the build context"
-        return Loss(
-            "context-excludes-file", pattern.location, defect, remedy, (edit,), safe=not remedy.startswith("let in")
-        )
+        return Loss("context-excludes-file", pattern.location, defect, remedy, (edit,), safe=safe)
 
     def names(self, folder: str) -> Iterable[str]:
         return self.tree.names(paths.child(self.folder, folder[1:]))

@@ -49,41 +49,35 @@ class Copy:
         into = destination.endswith(("/", "/.")) or destination == "." or len(sources) > 1
         into = into or bool(existing and existing.folder and existing.present) or target.endswith("bin")
         for source in sources:
-            name = paths.name(source.rstrip("/"))
             if source not in inline and (loss := self._excluded_unseen(source)):
                 self.site.broken(paths.parent(source), Kind.FILE, loss, fatal=True)
                 self._add_unknown(source, target, into)
             elif source in inline:
-                self._add(
-                    Put(paths.child(target, source.lstrip("<-'\"")) if into else target, File(written=inline[source]))
-                )
+                place = paths.child(target, source.lstrip("<-'\"")) if into else target
+                self._add(Put(place, File(written=inline[source])))
             elif self.tree is None or not is_known(source) or "://" in source or self._is_unpacked(source):
                 self._add_unknown(source, target, into and not self._is_unpacked(source))
-            elif has_wildcard(source) and not into and self._may_match_more(self.tree, source):
-                self._add_unknown(name, target, into)
             elif has_wildcard(source):
-                matches = self.tree.glob(paths.resolve("/", source))
-                # BuildKit copies each match in turn, so where the target is a file, the last one stays.
-                is_file = bool(paths.suffix(target)) and paths.suffix(target) == paths.suffix(source)
-                for path in matches:
-                    self._place(self.tree, path, target, into or (len(matches) > 1 and not is_file))
-                probe = self.tree.expect(paths.resolve("/", source))
-                if probe and probe.doubt and not matches:
-                    self._add_unknown(name, target, into)
-                elif (self.call.by_hand and not matches) or (
-                    not self.from_context and self.tree.witness(paths.resolve("/", source))
-                ):
-                    self._add(PossibleMatches(target, f"{self.at} copies files by a pattern", name))
+                self._copy_matches(self.tree, source, target, into)
             else:
                 self._copy_named(self.tree, source, target, into)
 
-    def _may_match_more(self, tree: Tree, source: str) -> bool:
-        """Onto one file the last match stays, and that may be a product which the stage is not known to have."""
-        pattern = paths.resolve("/", source)
-        known = [tree.find(path) for path in tree.glob(pattern)]
-        return (
-            not self.from_context and not paths.suffix(source) and all(file and file.origin for file in known or [None])
-        )
+    def _copy_matches(self, tree: Tree, source: str, target: str, into: bool) -> None:
+        """BuildKit copies each match in turn, so where the target is a file, the last one stays."""
+        pattern, name = paths.resolve("/", source), paths.name(source.rstrip("/"))
+        matches = tree.glob(pattern)
+        may_be_program = not into and not self.from_context and not paths.suffix(source)
+        if may_be_program and matches and all((file := tree.find(path)) and file.origin for path in matches):
+            self._add_unknown(name, target, into)  # only sources match, and the stage may have built one more
+            return
+        is_file = bool(paths.suffix(target)) and paths.suffix(target) == paths.suffix(source)
+        for path in matches:
+            self._place(tree, path, target, into or (len(matches) > 1 and not is_file))
+        probe = tree.expect(pattern)
+        if probe and probe.doubt and not matches:
+            self._add_unknown(name, target, into)
+        elif (self.call.by_hand and not matches) or (not self.from_context and tree.witness(pattern)):
+            self._add(PossibleMatches(target, f"{self.at} copies files by a pattern", name))
 
     def _excluded_unseen(self, source: str) -> Loss | None:
         path = paths.resolve("/", source)
@@ -154,20 +148,20 @@ class Copy:
         if not self.from_context:
             defect = f"the stage {self.instruction.flag('from')} does not have {path}"
             remedy = f"copy {namesake.path}" if namesake else "copy from the path where that stage puts it"
-            return File(trail=(Loss("file-missing", self.at, defect, remedy, moved, False, guess=gap),))
+            return File(trail=(Loss("file-missing", self.at, defect, remedy, moved, safe=False, guess=gap),))
         shown = paths.shown(call.context)
         own = paths.child(call.context, paths.name(call.dockerfile))
         if own != call.dockerfile and not call.by_hand and call.tree.has(own) and self._is_beside_dockerfile(source):
             defect = f"it builds {paths.shown(call.dockerfile)}, which takes its files from another folder than {shown}"
             remedy = f"name {paths.shown(own)}: the Dockerfile's path does not count from the context"
             edits = call.pointing_at(call.context, own)
-            return File(trail=(Loss("source-outside-context", call.location, defect, remedy, edits, False),))
+            return File(trail=(Loss("source-outside-context", call.location, defect, remedy, edits, safe=False),))
         above = (paths.child(up, path[1:]) for up in paths.ancestors(call.context)[1:-1])
         if elsewhere := next((at for at in (paths.resolve(call.context, source), *above) if call.tree.has(at)), None):
             defect = f"{source} is not in the build context ({shown}); the project has it at ./{paths.shown(elsewhere)}"
             remedy = "build from a folder that holds it, and name the sources from there"
             edits = self._way_in(source, path, elsewhere)
-            return File(trail=(Loss("source-outside-context", self.at, defect, remedy, edits, False, guess=gap),))
+            return File(trail=(Loss("source-outside-context", self.at, defect, remedy, edits, safe=False, guess=gap),))
         in_project = paths.shown(paths.child(call.context, path[1:]))
         is_built = any(names.is_a("build_outputs", name) for name in path.split("/")) and not path.endswith(".sh")
         if not site.pipeline.in_ci and (is_built or (call.by_hand and self._may_be_prepared(path))):
@@ -176,7 +170,7 @@ class Copy:
         if ignored := site.project.ignored_by(in_project):
             defect += f", and git ignores it ({ignored})"
         remedy = f"write {namesake.path[1:]}" if namesake else "commit the file, or correct the path"
-        return File(trail=(Loss("file-missing", self.at, defect, remedy, moved, False, guess=gap),))
+        return File(trail=(Loss("file-missing", self.at, defect, remedy, moved, safe=False, guess=gap),))
 
     def _way_in(self, source: str, path: str, actual: str) -> tuple[Edit, ...]:
         """Name it from the context, if that holds it. Otherwise build from the folder that it is named from."""
@@ -201,36 +195,29 @@ class Copy:
         file = tree.find(path)
         if self.instruction.flag("parents") is not None:
             target = paths.child(target, path[1:])
-        elif (
-            into and file is not None and not file.folder and (not file.doubt or paths.suffix(path) or "/.env" in path)
-        ):
+        elif into and file and not file.folder and (not file.doubt or paths.suffix(path) or "/.env" in path):
             target = paths.child(target, paths.name(path))
         self._add(Copied(tree, path, target, self.hop, self._omitted(self.state.workdir)))
 
     def _omitted(self, workdir: str) -> Callable[[str, str, File], Loss]:
         def loss(source: str, target: str, file: File) -> Loss:
             # Name the whole folder when none of it was copied.
-            while paths.name(paths.parent(source)) == paths.name(paths.parent(target)) != "" and not self._has(
-                paths.parent(target)
-            ):
+            while paths.name(paths.parent(source)) == paths.name(paths.parent(target)) != "":
+                if self.state.tree.names(paths.parent(target)):
+                    break
                 source, target = paths.parent(source), paths.parent(target)
             relative = paths.below(workdir, target)
             operands = [source[1:] if self.from_context else source, f"./{relative}" if relative else target]
             # Only the JSON form of COPY takes a path with a space in it.
-            written = (
-                " ".join(operands) if len(" ".join(operands).split()) == 2 else json.dumps(operands, ensure_ascii=False)
-            )
+            written = " ".join(operands)
+            if len(written.split()) != 2:
+                written = json.dumps(operands, ensure_ascii=False)
             line = f"COPY {written}" if self.from_context else f"COPY --from={self.instruction.flag('from')} {written}"
             edits = (InsertLine(self.at._replace(line=self.instruction.end + 1), line),)
-            defect = (
-                f"no COPY has brought {source[1:] if self.from_context else source} into this stage when it is needed"
-            )
+            defect = f"no COPY has brought {operands[0]} into this stage when it is needed"
             return Loss("file-not-copied", self.at, defect, f"add `{line}` below this line", edits)
 
         return loss
-
-    def _has(self, folder: str) -> bool:
-        return bool(self.state.tree.names(folder))
 
 
 class PossibleMatches(Possible):

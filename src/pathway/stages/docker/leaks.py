@@ -20,24 +20,16 @@ def _is_secret(name: str, value: Value) -> bool:
     labels = secrets_in(value.text)
     is_public = names.is_a("browser", name) and not names.is_a("never_in_browser", name)
     # The job's own token expires with the job.
-    return (
-        value.present
-        and bool(set(labels) - {"GITHUB_TOKEN"})
-        and not is_public
-        and any(map(names.is_secret, (name, *labels)))
-    )
+    is_lasting = any(label != "GITHUB_TOKEN" for label in labels)
+    return value.present and is_lasting and not is_public and any(map(names.is_secret, (name, *labels)))
 
 
 def note_variables(state: State, instruction: Instruction, changed: list[str]) -> None:
     for name in changed:
         value = state.visible[name]
         if _is_secret(name, value):
-            place = (
-                "configuration, where `docker inspect`"
-                if instruction.keyword == "ENV"
-                else "history, where `docker history`"
-            )
-            defect = f"the CI secret in {name} stays in the image's {place} shows it"
+            place, verb = ("configuration", "inspect") if instruction.keyword == "ENV" else ("history", "history")
+            defect = f"the CI secret in {name} stays in the image's {place}, where `docker {verb}` shows it"
             remedy = "pass it as a build secret (RUN --mount=type=secret), or give it to the container at run time"
             label = secrets_in(value.text)[0]
             known = label if label in state.leaks else name
@@ -55,18 +47,15 @@ def note_files(state: State, instruction: Instruction, since: int) -> None:
             if _is_secret(name if value else "", line):
                 defect = f"{path} holds the CI secret {secrets_in(line.text)[0]}, and stays in a layer of the image"
                 remedy = "keep the file out of the final stage, or mount it as a build secret"
-                state.leaks[path] = (
-                    (*line.trail, *file.trail),
-                    Loss("secret-in-image", instruction.location, defect, remedy),
-                )
+                loss = Loss("secret-in-image", instruction.location, defect, remedy)
+                state.leaks[path] = (line.trail + file.trail, loss)
 
 
 def report(site: Site, state: State) -> None:
     for subject, (trail, loss) in state.leaks.items():
         site.broken(subject, Kind.FILE if "/" in subject else Kind.VARIABLE, loss, trail)
-    for file in envfile.load(
-        site.project, state.tree, [paths.child(state.workdir, ".env")], Dialect.DOTENV, lambda _: absent()
-    ):
+    path = paths.child(state.workdir, ".env")
+    for file in envfile.load(site.project, state.tree, [path], Dialect.DOTENV, lambda _: absent()):
         exposed = [name for name, value in file.values.items() if names.is_secret(name) and value.text]
         if exposed and file.file.present and not file.file.tracked and file.file.trail:
             text = f"{file.file.origin} holds {exposed[0]}, and is copied into the final image"

@@ -1,4 +1,4 @@
-"""The names that an image is given, and the logins that pushing it takes."""
+"""The logins that pushing an image takes."""
 
 from __future__ import annotations
 
@@ -34,8 +34,5 @@ def need_login(site: Site, job: Job | None, reference: str, at: Location) -> Non
     elif registry in _ONLY_BY_LOGIN and registry not in job.logins:
         others = f"; it logs in only to {', '.join(job.logins)}" if job.logins else ""
         defect = f"{repository(reference)} is pushed to {registry}, where this job has not logged in{others}"
-        site.broken(
-            registry,
-            Kind.RESOURCE,
-            Loss("image-not-pushed", at, defect, f"log in to {registry} first, or name the registry that is meant"),
-        )
+        remedy = f"log in to {registry} first, or name the registry that is meant"
+        site.broken(registry, Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy))

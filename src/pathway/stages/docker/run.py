@@ -53,13 +53,8 @@ def run(
             layers.append(Possible(paths.resolve(state.workdir, _target(mount)), f"the cache at {at} may hold it"))
         elif mount.get("type", "bind") == "bind":
             layers.append(_bind(site, instruction, mount, source_of(mount.get("from")), state.workdir))
-    if (
-        not state.has_files
-        and all(isinstance(layer, Possible) for layer in layers)
-        and state.stock
-        and state.workdir != "/"
-        and (context := source_of(None))
-    ):
+    is_bare = state.stock and not state.has_files and all(isinstance(layer, Possible) for layer in layers)
+    if is_bare and state.workdir != "/" and (context := source_of(None)):
         layers.append(NotCopiedYet(context, state.tree, state.workdir, at))
     caches = [layer.root for layer in layers if type(layer) is Possible]
     left = [each for each in state.tree.layers if isinstance(each, LeftInCache)] if caches else []
@@ -80,14 +75,8 @@ def run(
         for name, (value, where) in shell.variables.left_behind().items():
             alone = instruction.text.startswith(f"export {name}=") and not set(instruction.text) & set("&;|(`")
             edits = (Substitute(at, "RUN export", "ENV"),) if alone else ()
-            loss = Loss(
-                "scope-ends",
-                where,
-                f"{name} is set in this RUN's shell, which ends with the RUN",
-                "set it with ENV",
-                edits,
-            )
-            state.left_behind[name] = value.dropped(loss)
+            defect = f"{name} is set in this RUN's shell, which ends with the RUN"
+            state.left_behind[name] = value.dropped(Loss("scope-ends", where, defect, "set it with ENV", edits))
     else:
         site.step(at, "RUN", "its shell is not a POSIX shell")
         call.may_write("the RUN", instruction.text)
@@ -129,13 +118,10 @@ def _secret(
     value = build.secrets.get(name, unknown(name) if build.by_hand else None)
     hop = Hop(Stage.DOCKERFILE, instruction.location, f"mounted as the secret {name}")
     if value is None:
-        loss = Loss(
-            "secret-not-passed", build.location, f"the build is not given the secret {name}", f"pass the secret {name}"
-        )
-        value, file = (
-            unknown(name).dropped(loss, meant=False),
-            File(written=unknown(name)._replace(meant=False), trail=(loss,)),
-        )
+        defect = f"the build is not given the secret {name}"
+        loss = Loss("secret-not-passed", build.location, defect, f"pass the secret {name}")
+        value = unknown(name).dropped(loss, meant=False)
+        file = File(written=unknown(name)._replace(meant=False), trail=(loss,))
         if mount.get("required", "false") != "false":
             site.need_file(name, file, instruction.location, "required by RUN")
     else:
@@ -145,10 +131,8 @@ def _secret(
 
 
 def _bind(site: Site, instruction: Instruction, mount: dict[str, str], tree: Tree | None, workdir: str) -> Layer:
-    source, target = (
-        paths.resolve("/", mount.get("source") or mount.get("src") or "."),
-        paths.resolve(workdir, _target(mount)),
-    )
+    source = paths.resolve("/", mount.get("source") or mount.get("src") or ".")
+    target = paths.resolve(workdir, _target(mount))
     found = files.look_for(site.project, tree, "/", source[1:]) if tree and is_known(source) else None
     if tree and is_known(source) and found is None:
         site.missing_file(source[1:], instruction.location, tree.guess(source))

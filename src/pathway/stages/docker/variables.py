@@ -29,6 +29,14 @@ def pairs(instruction: Instruction, escape: str) -> list[tuple[str, str | None]]
     return [(name, text if equals else None) for name, equals, text in (word.partition("=") for word in words)]
 
 
+def _is_unset(value: Value) -> bool:
+    return value.lost and not value.blank
+
+
+def _has_text(default: str | None) -> bool:
+    return bool(default and default.strip("'\""))
+
+
 class Scopes:
     def __init__(self, dockerfile: Dockerfile, call: BuildCall) -> None:
         self.call, self.escape = call, dockerfile.escape
@@ -40,8 +48,11 @@ class Scopes:
             for name, text in pairs(instruction, self.escape):
                 self.globals[name] = self._argument(name, text, instruction.location, self.outside_stages)
         for instruction in (item for stage in dockerfile.stages for item in stage.instructions):
-            for name, text in pairs(instruction, self.escape) if instruction.keyword in self.declared else ():
-                self.with_default |= {name} if instruction.keyword == "ARG" and (text or "").strip("'\"") else set()
+            if instruction.keyword not in self.declared:
+                continue
+            for name, text in pairs(instruction, self.escape):
+                if instruction.keyword == "ARG" and _has_text(text):
+                    self.with_default.add(name)
                 if instruction.keyword == "ARG" or "$" not in (text or ""):
                     self.declared[instruction.keyword].setdefault(name, instruction.location)
 
@@ -52,12 +63,8 @@ class Scopes:
             is_own = name in state.visible or name in self.globals or f"{name}=" in text or names.is_a("ambient", name)
             if name in self.with_default and not is_own and state.stock and name not in self.call.arguments:
                 defect = f"ARG {name} stands at line {self.declared['ARG'][name].line}, so it is empty here"
-                yield (
-                    name,
-                    Loss(
-                        "arg-not-declared", at, defect, "give it its default above the first FROM, and declare it here"
-                    ),
-                )
+                remedy = "give it its default above the first FROM, and declare it here"
+                yield name, Loss("arg-not-declared", at, defect, remedy)
 
     def outside_stages(self, name: str) -> Value:
         return self.globals.get(name, unknown(name) if names.is_a("predefined_build_args", name) else Value(""))
@@ -67,7 +74,7 @@ class Scopes:
 
     def _argument(self, name: str, default: str | None, at: Location, lookup: Lookup) -> Value:
         passed = self.call.arguments.get(name)
-        is_left_out = passed is None or (passed.lost and not passed.blank)  # as a bare flag with nothing behind it is
+        is_left_out = passed is None or _is_unset(passed)  # as a bare flag with nothing behind it is
         if is_left_out and default is None and name in self.globals:
             return self.globals[name]
         if is_left_out and names.is_a("predefined_build_args", name) and default is None:
@@ -77,18 +84,10 @@ class Scopes:
             value = self.expand(default, lookup).via(Hop(Stage.ORIGIN, at, "the ARG's default"))
             # A default that is empty, or works only on a workstation, is no stand-in for what was meant to come.
             is_placeholder = not value.text or is_loopback_url(value.text)
-            return (
-                route._replace(blank=True)
-                if is_placeholder and route.lost and route.supplied and route.meant
-                else value
-            )
-        if (
-            default
-            and default.strip("'\"")
-            and passed is not None
-            and passed.present
-            and passed.text in ("", EMPTY_UNLESS_SET)
-        ):
+            if is_placeholder and route.lost and route.supplied and route.meant:
+                return route._replace(blank=True)
+            return value
+        if _has_text(default) and passed is not None and passed.present and passed.text in ("", EMPTY_UNLESS_SET):
             self.emptied[name] = passed.trail[0].location if passed.trail else at
             return passed.saying("")
         return route
@@ -99,13 +98,10 @@ class Scopes:
             door = Hop(Stage.DOCKERFILE, at, f"declared by ARG {name}", is_door=True)
             value = self._argument(name, default, at, lookup).via(door)
             earlier = state.visible.get(name)
-            unset = value.lost and not value.blank
-            is_given = (
-                name in self.call.arguments or default is not None or (name in self.globals and not self.call.by_hand)
-            )
-            state.visible[name] = (
-                earlier if earlier and (earlier.blank or not earlier.lost) and (unset or not is_given) else value
-            )
+            is_inherited = name in self.globals and not self.call.by_hand
+            is_given = name in self.call.arguments or default is not None or is_inherited
+            if earlier is None or _is_unset(earlier) or (is_given and not _is_unset(value)):
+                state.visible[name] = value
         return [name for name, _ in pairs(instruction, self.escape)]
 
     def set_env(self, state: State, instruction: Instruction) -> list[str]:
@@ -123,18 +119,8 @@ class Scopes:
             if names.is_a("ambient", name):
                 return unknown(name)
             if name in _PLATFORM_ARGUMENTS and state.stock:
-                at, defect = (
-                    instruction.location,
-                    f"Docker gives {name} only to a stage that declares it, so it is empty",
-                )
-                loss = Loss(
-                    "arg-not-declared",
-                    at,
-                    defect,
-                    f"add `ARG {name}` above this line",
-                    (InsertLine(at, f"ARG {name}"),),
-                )
-                return unknown(name).dropped(loss)
+                defect = f"Docker gives {name} only to a stage that declares it, so it is empty"
+                return unknown(name).dropped(_not_declared(name, instruction.location, defect))
             route = self._undeclared(name, instruction.location)
             if not route.supplied and not state.stock and not names.is_a("browser", name):
                 return unknown(name, "the base image may set it")
@@ -149,28 +135,21 @@ class Scopes:
         if route is None and set_at and is_public and not elsewhere:
             defect = f"{name} is set at line {set_at.line}, after this instruction or in another stage"
             loss = Loss("arg-not-declared", at, defect, "move that ENV above this line")
-            return (
-                unknown(name)
-                ._replace(trail=(Hop(Stage.ORIGIN, set_at, f"set by ENV {name}"),))
-                .dropped(loss, meant=False)
-            )
+            return unknown(name).via(Hop(Stage.ORIGIN, set_at, f"set by ENV {name}")).dropped(loss, meant=False)
         if route is None:
             route = call.unpassed(name)
-            route = (
-                route._replace(supplied=False, meant=False, trail=(), doubt="")
-                if not route.lost and not elsewhere
-                else route
-            )
+            if not route.lost and not elsewhere:
+                route = route._replace(supplied=False, meant=False, trail=(), doubt="")
         if name in self.globals:
             defect = f"an ARG before FROM is outside every stage, and this stage does not declare {name} again"
         elif elsewhere:
             defect = f"ARG {name} stands at line {elsewhere.line}, after this instruction or in another stage"
         else:
             defect = f"no ARG lets {name} into this stage"
-        edits = () if names.is_secret(name) else (InsertLine(at, f"ARG {name}"),)
-        remedy = (
-            f"add `ARG {name}` above this line"
-            if edits
-            else f"hand it over with --mount=type=secret,id={name},env={name}"
-        )
-        return route.dropped(Loss("arg-not-declared", at, defect, remedy, edits), meant=is_public or not elsewhere)
+        return route.dropped(_not_declared(name, at, defect), meant=is_public or not elsewhere)
+
+
+def _not_declared(name: str, at: Location, defect: str) -> Loss:
+    if names.is_secret(name):
+        return Loss("arg-not-declared", at, defect, f"hand it over with --mount=type=secret,id={name},env={name}")
+    return Loss("arg-not-declared", at, defect, f"add `ARG {name}` above this line", (InsertLine(at, f"ARG {name}"),))

@@ -109,12 +109,10 @@ def _build(call: Call, options: Options, settings: Node, context: str, beside: s
 
 
 def _words(node: Node) -> Startup | None:
+    if not node:
+        return None
     try:
-        return (
-            Startup(tuple(node.texts if isinstance(node.value, list) else shlex.split(node.text)), node.location)
-            if node
-            else None
-        )
+        return Startup(tuple(node.texts if isinstance(node.value, list) else shlex.split(node.text)), node.location)
     except ValueError as error:
         raise Refused(node.location, "this command has a quote that is never closed") from error
 

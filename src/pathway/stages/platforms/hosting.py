@@ -83,9 +83,8 @@ def _as_image(call: Call, service: Hosted, dockerfile: Node) -> None:
         command = Startup((service.start.text,), service.start.location, in_shell=True) if service.start else None
         variables = {"PORT": container.given("PORT", hole("PORT"), service.location), **service.variables}
         ports = image.exposed if service.is_web else ()
-        described = Container(
-            service.location, service.platform, variables, container.open_to(_dashboard(service)), command, ports=ports
-        )
+        unset = container.open_to(_dashboard(service))
+        described = Container(service.location, service.platform, variables, unset, entrypoint=command, ports=ports)
         container.start(call.site, image, described)
 
 
@@ -119,10 +118,8 @@ def _start(call: Call, service: Hosted, command: Node) -> list[Listener]:
     run_script(Call(site, machine, call.env.set({"PORT": port}), service.folder, command.location), command.text)
     listeners = machine.listeners if service.is_web and not machine.gap(Affects.PORTS) else []
     if listeners and all(item.host.known and is_loopback(item.host.text) for item in listeners):
-        first, defect = (
-            listeners[0],
-            f"the process listens on loopback only, so {service.platform}'s router cannot reach it",
-        )
+        first = listeners[0]
+        defect = f"the process listens on loopback only, so {service.platform}'s router cannot reach it"
         loss = first.opening or Loss("listens-on-loopback", first.location, "", "listen on 0.0.0.0")
         site.broken("PORT", Kind.PORT, loss._replace(defect=defect))
     return listeners

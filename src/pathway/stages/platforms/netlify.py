@@ -32,9 +32,7 @@ def walk(walk: Walk, path: str) -> None:
 def _run(build: Node, walk: Walk, folder: str) -> None:
     publish = build["publish"].holding(build["publish"].text.lstrip("/") or None)
     variables = hosting.declared(build["environment"])
-    hosting.run(
-        walk,
-        hosting.Hosted(
-            "Netlify", build.location, in_checkout(folder), "", variables, build=build["command"], output=publish
-        ),
+    service = hosting.Hosted(
+        "Netlify", build.location, in_checkout(folder), variables=variables, build=build["command"], output=publish
     )
+    hosting.run(walk, service)

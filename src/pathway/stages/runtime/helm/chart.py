@@ -68,9 +68,12 @@ class Chart:
             self.files[name] = content
 
     def _unpack(self, archive: bytes, to: str, depth: int) -> None:
+        if depth >= limits.INCLUDE_DEPTH:
+            self.is_whole = False
+            return
         try:
             with tarfile.open(fileobj=io.BytesIO(archive)) as packed:
-                for member in packed if depth < limits.INCLUDE_DEPTH else ():
+                for member in packed:
                     self._count(member.size)
                     is_plain = member.isfile() and not {"", ".."} & set(re.split(r"[/\\:]", member.name))
                     if is_plain and (stream := packed.extractfile(member)):

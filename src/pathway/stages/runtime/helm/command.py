@@ -61,7 +61,7 @@ def _in_likely_folder(call: Call) -> Call:
 
 def _release(call: Call, options: Options, verb: str, operands: list[str]) -> None:
     call = _in_likely_folder(call).copy()
-    call.site = call.site.unless("the script goes on without it", call.may_fail)
+    call.site = call.site_if_it_stops
     # A word that only CI knows, beside the name and the chart, may hold any flags.
     written = next((word for word in reversed(operands) if call.find(f"{word}/Chart.yaml")), operands[:2][-1])
     is_open = len(operands) > 2 or options.has(*_CHANGE_VALUES)
@@ -69,8 +69,8 @@ def _release(call: Call, options: Options, verb: str, operands: list[str]) -> No
     given = [_values_file(call, name) for text in options.texts("-f", "--values") for name in text.split(",")]
     given += [each for flag in _SETTERS for text in options.texts(flag) for each in _settings(call, flag, text)]
     is_check = verb == "template" or options.has("--dry-run")
-    call.site.pipeline.cycle += [] if is_check else ["Kubernetes rollout"]
     if not is_check:
+        call.site.pipeline.cycle.append("Kubernetes rollout")
         need_cluster(call)
     if written.startswith(("./", "../")) and not written.endswith(".tgz"):
         files.require(call, written, "installed by helm")

@@ -37,12 +37,12 @@ def nil_pointer(chart: Chart, release: Release, at: Location, key: values.Key) -
     if near := closest(wanted, (name for name in siblings if (*key[:depth], name) not in read)):
         heading = siblings[near].heading
         defect = f"{at} reads .Values.{subject}, but the values have {near} in place of {wanted}"
-        return Failure(
-            subject, Loss(_RULE, heading, defect, f"write {wanted}", (Substitute(heading, near, wanted),), False), True
-        )
+        loss = Loss(_RULE, heading, defect, f"write {wanted}", (Substitute(heading, near, wanted),), safe=False)
+        return Failure(subject, loss, whatever_is_given=True)
     loss = Loss(_RULE, at, f"it reads .Values.{subject}, and no values have {parent}", f"add {parent} to the values")
     is_borrowed = key[0] in chart.dependency_keys or any(entry["import-values"] for entry in chart.dependencies)
-    return Failure(subject, loss, False, "a dependency may bring it" if is_borrowed else "", key, True)
+    doubt = "a dependency may bring it" if is_borrowed else ""
+    return Failure(subject, loss, doubt=doubt, lacking=key, lacks_parent=True)
 
 
 def explained(chart: Chart, release: Release, error: str) -> Failure:
@@ -54,15 +54,15 @@ def explained(chart: Chart, release: Release, error: str) -> Failure:
         return nil_pointer(chart, release, at, tuple(chain[-1].split(".")))
     if error.startswith("parse error") and places:
         doubt = "another version of helm may have that function" if "function" in error else ""
-        return Failure(at.path, Loss(_RULE, at, "helm cannot parse this template", "mend it at this line"), True, doubt)
+        loss = Loss(_RULE, at, "helm cannot parse this template", "mend it at this line")
+        return Failure(at.path, loss, whatever_is_given=True, doubt=doubt)
     given, doubt = values.merged(chart, release.values), _doubt(chart, release, error, chart.text(name))
     if error.startswith("execution error"):
         lacking = _required(chart, given, error, line)
         subject = ".".join(lacking) or at.path
         defect = f"the chart requires {subject}, and nothing gives it" if lacking else "the chart rejects its values"
-        return Failure(
-            subject, Loss(_RULE, at, defect, "give it with --set, or in a values file"), False, doubt, lacking
-        )
+        loss = Loss(_RULE, at, defect, "give it with --set, or in a values file")
+        return Failure(subject, loss, doubt=doubt, lacking=lacking)
     if "YAML parse error" in error:
         defect = "what this template renders is not valid YAML"
     elif "specifications of the schema" in error:
@@ -70,12 +70,12 @@ def explained(chart: Chart, release: Release, error: str) -> Failure:
     elif undefined := re.search(r'(?:no template|template) "([\w.-]+)" (?:associated|not defined)', error):
         is_own = f'"{undefined[1]}"' in line and not chart.borrows_templates
         loss = Loss(_RULE, at, "it includes a template that is not defined", "define it, or correct the name")
-        return Failure(undefined[1] if is_own else at.path, loss, is_own, "" if is_own else doubt)
+        return Failure(undefined[1], loss, whatever_is_given=True) if is_own else Failure(at.path, loss, doubt=doubt)
     else:
         defect = "helm fails on it"
         if not doubt and not places:
             doubt = "the cause may lie in this machine's helm"
-    return Failure(at.path, Loss(_RULE, at, defect, "run `helm template --debug` to see why"), False, doubt)
+    return Failure(at.path, Loss(_RULE, at, defect, "run `helm template --debug` to see why"), doubt=doubt)
 
 
 def _required(chart: Chart, given: Node, error: str, line: str) -> values.Key:

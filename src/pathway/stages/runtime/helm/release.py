@@ -80,9 +80,8 @@ def _check_reads(site: Site, chart: Chart, release: Release) -> dict[str, Value]
             near = closest(key[-1], siblings - values.at_key(given.node, key[:-1]).mapping.keys())
             edits = (Substitute(node.heading, key[-1], near, node.key.column if node.key else None),) if near else ()
             remedy = f"write {near}" if near else "use the key that the templates read, or remove it"
-            loss = Loss(
-                "value-not-read", node.heading, f"{subject} is set, but no template reads it", remedy, edits, False
-            )
+            defect = f"{subject} is set, but no template reads it"
+            loss = Loss("value-not-read", node.heading, defect, remedy, edits, safe=False)
             if release.purpose is Purpose.DEPLOY and (near or given.flag != "--values"):
                 site.broken(_whole_key(key, node), Kind.RESOURCE, loss)
             elif release.purpose is Purpose.DEPLOY:
@@ -97,14 +96,13 @@ def _check_reads(site: Site, chart: Chart, release: Release) -> dict[str, Value]
 
 def _check_braces(site: Site, chart: Chart) -> None:
     for name, text in chart.templates.items():
-        for found in (
-            re.finditer(r"(?m)^[ \t-]*[\w.-]+: +(\$?\.Values\.[\w.]+)[ \t]*$", text) if name in chart.origins else ()
-        ):
+        if name not in chart.origins:
+            continue
+        for found in re.finditer(r"(?m)^[ \t-]*[\w.-]+: +(\$?\.Values\.[\w.]+)[ \t]*$", text):
             at, written = Location(chart.origins[name], text.count("\n", 0, found.start()) + 1), f"{{{{ {found[1]} }}}}"
             defect, edit = f"with no braces, {found[1]} stays as it is written", Substitute(at, found[1], written)
-            site.broken(
-                found[1], Kind.RESOURCE, Loss("expression-not-evaluated", at, defect, f"write {written}", (edit,))
-            )
+            loss = Loss("expression-not-evaluated", at, defect, f"write {written}", (edit,))
+            site.broken(found[1], Kind.RESOURCE, loss)
 
 
 def _whole_key(key: values.Key, node: Node) -> str:
@@ -128,13 +126,13 @@ def _rendered(site: Site, chart: Chart, release: Release) -> list[Node] | None:
     """What is lacking is given a stand-in, so that one run finds every break."""
     at, subject, helm = chart.location, release.chart or "chart", render.program(site.walk)
     if helm is None:
-        _not_rendered(site, at, subject, "there is no helm on PATH, so only literal parts are read", "install helm")
+        site.not_followed(at, subject, "there is no helm on PATH, so only literal parts are read", "install helm")
         for place, key in literal.nil_pointers(chart, values.merged(chart, release.values)):
             _report(site, release, failures.nil_pointer(chart, release, place, key))
         return None
     for entry in chart.missing:
         reason = "this dependency is not in the project, so the chart is rendered without it"
-        _not_rendered(site, entry.location, entry["name"].text, reason, "commit what `helm dependency build` fetches")
+        site.not_followed(entry.location, entry["name"].text, reason, "commit what `helm dependency build` fetches")
     reason = "it needs values that only its deployer gives"
     for _ in range(_MOST_STAND_INS):
         done = render.render(site.walk, helm, chart, release.name, release.namespace, release.values)
@@ -152,13 +150,8 @@ def _rendered(site: Site, chart: Chart, release: Release) -> list[Node] | None:
         release = release._replace(values=(*release.values, stand_in))
         if failure.lacks_parent:
             release = release._replace(doubt=reason)  # one stand-in does not make up for a whole mapping
-    _not_rendered(site, at, subject, reason, "check it with `helm template`")
+    site.not_followed(at, subject, reason, "check it with `helm template`")
     return None
-
-
-def _not_rendered(site: Site, at: Location, subject: str, reason: str, settle: str) -> None:
-    site.step(at, subject, reason)
-    site.unverified("not-followed", at, subject, reason, settle)
 
 
 def _check_refusals(site: Site, release: Release, resources: list[Node]) -> None:

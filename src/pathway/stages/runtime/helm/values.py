@@ -66,7 +66,9 @@ def mentioned(chart: Chart, release: Release) -> set[Key]:
 
 def unread(node: Node, read: set[Key], above: Key = ()) -> Iterator[tuple[Key, Node]]:
     """The shortest keys below which no template reads anything."""
-    for name, child in node.mapping.items() if above not in read else ():
+    if above in read:
+        return
+    for name, child in node.mapping.items():
         key = (*above, name)
         if any(other[: len(key)] == key for other in read):
             yield from unread(child, read, key)
