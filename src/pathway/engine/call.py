@@ -134,7 +134,15 @@ class Call:
         file = self.tree.find(path)
         return file is None or not file.present or (file.folder and not self.tree.names(path))
 
-    def may_write(self, step: str, named: str = "", hints: Callable[[], str] = str, *, builds: bool = True) -> None:
+    def may_write(
+        self,
+        step: str,
+        named: str = "",
+        hints: Callable[[], str] = str,
+        *,
+        builds: bool = True,
+        spares: Iterable[str] = (),
+    ) -> None:
         """Become a witness for what the command line, the environment, `named` and `hints` point to."""
         if builds:
             affects = Affects.TOOLS if _INSTALLERS.isdisjoint(file_names_in(named)) else Affects.PROGRAMS
@@ -161,6 +169,7 @@ class Call:
             places=places,
             hints=hints,
             built_in=known_part(self.cwd) if builds else "",
+            spares=spares,
         )
         if all(layer.key != last.key for last in self.tree.added_since(self.tree.height - 1)):
             self.machine.add(layer)

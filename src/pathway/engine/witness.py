@@ -49,15 +49,17 @@ class Ran(Layer):
         places: Iterable[str] = (),
         hints: Callable[[], str] = str,
         built_in: str = "",
+        spares: Iterable[str] = (),
     ) -> None:
         """It may write the files `named`, and fill the `places`. `hints` are its scripts and configuration."""
         self.project, self.before, self.step = project, before, step
         self.named, self.places, self.hints, self.built_in = file_names_in(named), tuple(places), hints, built_in
         self.only_names = self.named
+        self.spares = frozenset(spares)  # the names of folders that it is known not to make
 
     @property
     def key(self) -> Hashable:
-        return (Ran, self.step, self.named, self.places, self.built_in)
+        return (Ran, self.step, self.named, self.places, self.built_in, self.spares)
 
     def find(self, path: str) -> File | None:
         if paths.name(path) in self.named and not self.before.has(path):
@@ -89,7 +91,8 @@ class Ran(Layer):
 
     def gaps(self, path: str) -> Iterator[Gap]:
         yield from super().gaps(path)
-        if self.built_in and not names.is_a("hand_written", paths.name(path)):
+        is_spared = self.spares and self._is_new(path, self.spares.__contains__)
+        if self.built_in and not is_spared and not names.is_a("hand_written", paths.name(path)):
             yield Gap(f"{self.step} is not followed, and might make it", Affects.FILES, is_witness=False)
 
     def _is_new(self, path: str, fits: Callable[[str], bool]) -> bool:
