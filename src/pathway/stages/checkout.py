@@ -32,7 +32,9 @@ class Checkout(Layer):
     ) -> None:
         """`clone` is the step that fetches the project in CI. The losses say what that step leaves out."""
         self.project, self.root, self.clone = project, at, clone
-        self.submodules, self.large_files = submodules, large_files
+        # The loss names its step, which would set every workflow's checkout apart, and so every build from it.
+        self.submodules = submodules if Mode.SUBMODULE in project.links.values() else None
+        self.large_files = large_files
         # Before the pipeline itself is committed, the other new files are taken to come with it.
         self.skips_untracked = clone is not None and clone.path not in project.untracked
         self._found: dict[str, File | None] = project.remember("", self.key, dict)

@@ -141,7 +141,8 @@ def _run_configuration(settings: Settings, supply: Supply, bundle: Bundle) -> No
 def _build(settings: Settings) -> Status:
     call, profile, bundle = settings.call, settings.profile, _judge(settings)
     config = settings.config
-    call.may_write(profile.name, hints=lambda: config.script.code.decode(errors="replace") if config else "")
+    code = config.script.code if config else b""
+    call.may_write(profile.name, hints=lambda: code.decode(errors="replace"), spares=_USUAL_OUTPUTS)
     if bundle is None:
         return None
     call.site.walk.bundles.append(bundle)
