@@ -27,6 +27,7 @@ def breaks_at(clones, repository, commit, *flags):
         sys.exit(f"Clone {repository} into {home} first.")
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["git", "clone", "-q", "--shared", "--no-checkout", source, folder], check=True)
+        subprocess.run(["git", "update-ref", "--no-deref", "HEAD", commit], cwd=folder, check=True)
         subprocess.run(["git", "read-tree", commit], cwd=folder, check=True)
         subprocess.run(["git", "checkout-index", "-a", "-u"], cwd=folder, capture_output=True, check=False)
         command = [sys.executable, "-P", "-m", "pathway", "audit", "--no-record", "--format", "json", *flags]

@@ -151,4 +151,4 @@ def test_env_takes_the_manual_s_word_on_what_is_required(tmp_path):
         "\n### Required variables\n- `HUB_KEY`: its key\n### Mail\n- `SMTP_HOST` (required)\n"
     )
     rows = pathway(commit(tmp_path, SHOP | {"README.md": readme}), "env", "--format", "json").json["settings"]
-    assert {row["name"] for row in rows if "README.md" in row["why"]} == {"HUB_URL", "HUB_KEY"}
+    assert {row["name"] for row in rows if row["why"].startswith("called required")} == {"HUB_URL", "HUB_KEY"}

@@ -1,41 +1,48 @@
-"""The settings that a project's own manual calls required."""
+"""The settings that a project's own manual lists, and whether it calls them required."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from pathway.audit.texts import SETTING, Texts, pattern
 from pathway.model.location import Location
 
-_STARTS_WITH_NAME = re.compile(rf"\s*(?:[|*+-]|\d+\.)\s*[`*\[]*({SETTING.pattern})[`*\]]*(.*)")
+_LISTED = re.compile(rf"\s*(?:[|*+-]|\d+\.|#+)\s*[`*\[]*({SETTING.pattern})[`*\]]*(.*)")
+_ASSIGNED = re.compile(rf"\s*(?:export |-e |--env |- )?\s*({SETTING.pattern})=(.*)")
+_HEADING = re.compile(r"(?:#+|<summary>)(.*?)(?:\{#.*|</summary>)?\s*|\*\*([^*]+)\*\*:?\s*")
 
 
-def called_required(texts: Texts) -> Iterator[tuple[str, Location]]:
+class Mention(NamedTuple):
+    name: str
+    location: Location
+    is_required: bool
+
+
+def mentions(texts: Texts) -> Iterator[Mention]:
     for path in filter(pattern("manual").fullmatch, sorted(texts.project.modes)):
-        for name, number in _in_page(texts.raw(path)):
-            yield name, Location(path, number)
+        yield from _in_page(path, texts.raw(path))
 
 
-def _in_page(text: str) -> Iterator[tuple[str, int]]:
+def _in_page(path: str, text: str) -> Iterator[Mention]:
     """Only sections about the settings as a whole count: what a feature requires, a deploy may do without."""
     heading, column, is_code = "", None, False
     for number, line in enumerate(text.split("\n"), 1):
         cells = [cell.strip(" *`") for cell in re.split(r"(?<!\\)\|", line)]
         if line.lstrip().startswith("```"):
             is_code = not is_code
-        elif is_code:
-            continue
-        elif line.startswith("#") or re.fullmatch(r"\*\*[^*]+\*\*:?\s*", line):
-            heading, column = line.strip("#*: "), None
-        elif listed := _STARTS_WITH_NAME.match(line):
+        elif listed := (_ASSIGNED if is_code else _LISTED).match(line):
             if column is not None and column < len(cells):
                 is_required = bool(pattern("says_yes").fullmatch(cells[column]))
             else:
-                is_said = pattern("called_required").search(f"{heading}: {listed[2]}")
-                is_required = bool(is_said) and not pattern("called_optional").search(f"{heading} {listed[2]}")
-            if is_required and pattern("general_heading").fullmatch(heading):
-                yield listed[1], number
+                said = f"{heading}: {listed[2].replace('|', ':')}"
+                is_required = bool(pattern("called_required").search(said))
+                is_required = is_required and not pattern("called_optional").search(said)
+            if pattern("general_heading").fullmatch(heading):
+                yield Mention(listed[1], Location(path, number), is_required)
+        elif not is_code and (found := _HEADING.fullmatch(line)):
+            heading, column = (found[1] or found[2] or "").strip(), None
         elif len(cells) == 1:
             column = None
         elif column is None:

@@ -286,8 +286,12 @@ class _Sources:
                 comment = f"{comment} {line}" if line.lstrip().startswith("#") and not listed else ""
 
     def _manual(self) -> Iterator[Use]:
-        for name, at in documented.called_required(self.texts):
-            yield Use(name, self.running, Wanted.REQUIRED, at, "called required", phase="start")
+        read = {*self.readings, *(route.subject for route in self.routes)}
+        for name, at, is_required in documented.mentions(self.texts):
+            if is_required:
+                yield Use(name, self.running, Wanted.REQUIRED, at, "called required", phase="start")
+            elif name not in read and "_" in name and not supply.is_provided(name):
+                yield Use(name, self.running, Wanted.UNKNOWN, at, "documented", phase="start")
 
     def _stops_without(self, name: str) -> bool:
         reading = self.readings.get(name)

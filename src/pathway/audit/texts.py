@@ -124,7 +124,7 @@ class Texts:
                     not other
                     or other.demand is not Demand.REQUIRED
                     or reading.demand is Demand.REQUIRED
-                    or other.location == reading.location
+                    or (other.location == reading.location and not path.endswith(".go"))  # a tag says it outright
                 ):
                     found[name] = reading._replace(is_in_schema=bool(other and other.is_in_schema))
             self._readings[path] = {name: each for name, each in found.items() if not is_provided(name)}

@@ -111,7 +111,7 @@ def with_dependencies(chosen: list[Package], members: list[Package]) -> list[Pac
     def visit(package: Package) -> None:
         if package.folder not in entered:
             entered.add(package.folder)
-            for name in package.dependencies.keys() & by_name.keys():
+            for name in sorted(package.dependencies.keys() & by_name.keys()):
                 visit(by_name[name])
             ordered[package.folder] = package
 
