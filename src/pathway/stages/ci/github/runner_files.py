@@ -13,6 +13,8 @@ from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.value import HOLE, Value, either, hole, is_known, join
 
 PATHS = {name: f"/runner/{name}" for name in ("GITHUB_ENV", "GITHUB_OUTPUT")}
+# The dry run's echo turns \n into a line end, which bash's does not, and it prints what each branch of a script would.
+_MAY_GIVE_FEWER_LINES = re.compile(r"<<|echo (?!-e)[^(\n]*\\n|\$\((.*\|\||\s*(if|case) |\S*/)|\bsh\b|bash|\(\) *\{")
 _OLD_COMMAND = re.compile(r"(?:::|##\[)set-output name=([^:;\]]+)(?:::|;?\])")
 
 
@@ -32,8 +34,7 @@ def _entries(text: Value) -> Iterator[tuple[str, Value]]:
 
 def _check_lines(call: Call, variable: str, script: str, entries: list[tuple[str, Value]]) -> None:
     """The runner fails a step that leaves a line with no name."""
-    # The dry run's echo turns \\n into a line end, and bash's does not. It also prints what each branch would.
-    if re.search(r"<<|echo (?!-e)[^(\n]*\\n|\$\((.*\|\||\s*(if|case) )", script):
+    if _MAY_GIVE_FEWER_LINES.search(script):
         return
     for before, (name, line) in pairwise(entries):
         if before[0] and not name and "=" not in line.text and HOLE.sub("", line.text).strip() and not line.lost:

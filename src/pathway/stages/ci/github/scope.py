@@ -251,7 +251,7 @@ class Scope:
             return as_value(self.outcome(node, known, ANY, at))
 
         def gist(value: Value) -> object:
-            return value.text if is_compared else (truth(value) is False, "/" in value.text)
+            return value.text if is_compared else (truth(value) is False, not value.text, "/" in value.text)
 
         values = list(self.per_trigger(lambda each: as_value(self.outcome(node, known, each, at)), gist).values())
         if isinstance(node, Reference) and len(set(values)) > 1:
