@@ -34,6 +34,19 @@ CASES = {
         {"public/index.html": "<p>", "Dockerfile": COPIES, "compose.yaml": COMPOSE % " ."},
         ("Dockerfile", "COPY public/index.html /usr"),
     ),
+    "an action's context is too deep": (
+        SITE
+        | {
+            "docker/Dockerfile": COPIES,
+            WORKFLOW: workflow("- uses: docker/build-push-action@v6\n  with:\n    context: docker\n    push: true"),
+        },
+        (WORKFLOW, "file: docker/Dockerfile"),
+    ),
+    "npm ci has no lock file": (
+        {"package.json": "{}", "Dockerfile": "FROM node:22\nWORKDIR /a\nCOPY . .\nRUN npm ci --omit=dev\n"},
+        ("Dockerfile", "RUN npm install --omit=dev"),
+    ),
+    "an ENV has no value": ({"Dockerfile": "FROM nginx\nARG MODE\nENV MODE\n"}, ("Dockerfile", "ENV MODE=$MODE\n")),
     "an install needs root": (
         {"Dockerfile": 'FROM node:22-alpine\nUSER node:node\nRUN apk add \\\n  curl\nCMD ["node"]\n'},
         ("Dockerfile", "USER root\nRUN apk add \\\n  curl\nUSER node:node\nCMD"),

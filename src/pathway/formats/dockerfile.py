@@ -85,7 +85,11 @@ def parse(text: str, path: str) -> Dockerfile:
     for instruction in _mended(_instructions(_unjoined(text, dockerfile), path, dockerfile.escape), text, dockerfile):
         if "\xa0" in instruction.text and "\xa0" in re.sub(r""""[^"]*"|'[^']*'""", "", instruction.text):
             raise InputError(instruction.location, "it holds a no-break space, which is not a space to Docker")
-        if reason := _fault_in(instruction, dockerfile.escape):
+        if instruction.keyword == "ENV" and (name := instruction.text.strip()).isidentifier():
+            edit = Substitute(instruction.location, f" {name}", f" {name}=${name}")
+            refusal = Refused(instruction.location, f"ENV {name} has no value", f"write {name}=${name}", (edit,))
+            dockerfile.refusals.append(refusal)
+        elif reason := _fault_in(instruction, dockerfile.escape):
             dockerfile.refusals.append(Refused(instruction.location, reason))
         if instruction.keyword == "FROM":
             base, *rest = instruction.text.split() or [""]

@@ -34,10 +34,14 @@ def need_in_step(call: Call, packages: list[Package], options: Options, verb: st
     if name is None or not is_frozen or root.lock_file("npm-shrinkwrap.json"):
         return
     at_root = replace(call, cwd=root.folder)
+    own = paths.child(paths.parent(root.origin), name)
+    if verb == "ci" and own not in root.project.modes and call.tree.expect(at_root.path(name)) is None:
+        call.site.missing_file(name, call.location, call.tree.guess(at_root.path(name)), call.edit(" ci", " install"))
+        return
     # Yarn 1 goes on without a lock file.
     found = files.require(at_root, name, f"required by {call.program} {verb}") if call.program != "yarn" else None
     lock = found.file if found else at_root.find(name)
-    if lock is None or lock.lost or lock.edited or lock.origin != paths.child(paths.parent(root.origin), name):
+    if lock is None or lock.lost or lock.edited or lock.origin != own:
         return
     for package in (package for package in packages if not package.file.edited and not package.file.written):
         compare = partial(_not_locked, call.program, lock.origin or "", root, package)
