@@ -1,6 +1,9 @@
 """Environments, `pathway env`, and the needs that lie between stages."""
 
+import json
 import subprocess
+
+import pytest
 
 from tests.audit.shop import CACHE, SERVICE, SETTINGS, SHOP, STAGING
 from tests.support import audited, breaks, commit, pathway, suspects, write
@@ -152,3 +155,44 @@ def test_env_takes_the_manual_s_word_on_what_is_required(tmp_path):
     )
     rows = pathway(commit(tmp_path, SHOP | {"README.md": readme}), "env", "--format", "json").json["settings"]
     assert {row["name"] for row in rows if row["why"].startswith("called required")} == {"HUB_URL", "HUB_KEY"}
+
+
+@pytest.mark.parametrize("shape", ["text", "json", "markdown", "example", "commands"])
+def test_env_never_takes_a_value_for_a_name(tmp_path, shape):
+    files = {
+        ".env.example": 'KEY="first\nHIDDEN1=\nlast"\n# OLD=-----BEGIN KEY-----\n# HIDDEN2=\n# -----END KEY-----\n'
+        'WRAPPED=abc\nHIDDEN3==\nHIDDENx4=\nOPEN="unclosed\nAFTER_IT="a"\n',
+        "README.md": "## Configuration\n```\nCERT='a\nHIDDEN_5=\n'\n```\n- HIDDEN_6x9Q\n- HIDDEN_7Q2Z8K\n",
+        ".env": "API_TOKEN=HIDDEN_7Q2Z8K\n",
+        "shop/config.py": 'import os\nA = os.getenv("SIGN_WITH", "HIDDEN_8")\nADMIN_PASSWORD: str = "HIDDEN_9"\n'
+        'B = os.getenv("SALT") or "HIDDEN_10"\nNAMES = ["FIRST_NAME", "SECOND_NAME"]\n',
+    }
+    shown = pathway(commit(tmp_path, SHOP | files), "env", "--format", shape).out
+    assert "HIDDEN" not in shown
+    assert shape == "commands" or all(name in shown for name in ("AFTER_IT", "WRAPPED", "SIGN_WITH", "SECOND_NAME"))
+
+
+def test_env_reads_past_long_lines_and_into_either_fence(tmp_path):
+    readme = "# a" + " " * 100_000 + "b\n## Required variables\n~~~sh\n# the hub\nHUB_URL=a\n~~~\n"
+    project = commit(tmp_path, SHOP | {"README.md": readme, ".env.example": "#" + "_" * 100_000 + "x\n"})
+    assert listed(project)["HUB_URL"]["need"] == "required"
+
+
+def test_commands_can_be_piped_to_a_shell_and_keep_names_as_text(tmp_path):
+    job = 'on: push\njobs:\n  deploy:\n    runs-on: ubuntu-latest\n    environment: "eu\'; touch hit #"\n    steps:\n'
+    job += "      - run: docker push a/b && ./ship ${{ secrets.ONE }} ${{ secrets.TWO }}\n"
+    project = commit(tmp_path, {".github/workflows/deploy.yml": job})
+    script = 'ONE=1 TWO=2\ngh() { echo "$3|$5|$7"; }\n' + pathway(project, "env", "--format", "commands").out
+    done = subprocess.run(["sh"], input=script, text=True, capture_output=True, cwd=project, check=True)
+    assert done.stdout.splitlines() == ["ONE|eu'; touch hit #|1", "TWO|eu'; touch hit #|2"]
+
+
+def test_commands_leave_a_secret_s_other_keys_alone(tmp_path):
+    secrets = [
+        {"name": "PASSWORD", "valueFrom": "arn:aws:secretsmanager:eu-west-1:123456789012:secret:db-AbCdEf:password::"},
+        {"name": "HUB_URL", "valueFrom": "arn:aws:ssm:eu-west-1:123456789012:parameter/shop/hub"},
+    ]
+    task = {"family": "shop", "containerDefinitions": [{"name": "api", "image": "shop/api", "secrets": secrets}]}
+    shown = pathway(commit(tmp_path, {"task-definition.json": json.dumps(task)}), "env", "--format", "commands").out
+    assert "put-secret-value" not in shown
+    assert '--name /shop/hub --value "${HUB_URL:?}" --region eu-west-1' in shown

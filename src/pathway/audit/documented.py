@@ -22,15 +22,15 @@ class Mention(NamedTuple):
 
 def mentions(texts: Texts) -> Iterator[Mention]:
     for path in filter(pattern("manual").fullmatch, sorted(texts.project.modes)):
-        yield from _in_page(path, texts.raw(path))
+        yield from _in_page(path, texts.listing(path))
 
 
-def _in_page(path: str, text: str) -> Iterator[Mention]:
+def _in_page(path: str, lines: list[str]) -> Iterator[Mention]:
     """Only sections about the settings as a whole count: what a feature requires, a deploy may do without."""
     heading, column, is_code = "", None, False
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(lines, 1):
         cells = [cell.strip(" *`") for cell in re.split(r"(?<!\\)\|", line)]
-        if line.lstrip().startswith("```"):
+        if line.lstrip().startswith(("```", "~~~")):
             is_code = not is_code
         elif listed := (_ASSIGNED if is_code else _LISTED).match(line):
             if column is not None and column < len(cells):
@@ -41,7 +41,7 @@ def _in_page(path: str, text: str) -> Iterator[Mention]:
                 is_required = is_required and not pattern("called_optional").search(said)
             if pattern("general_heading").fullmatch(heading):
                 yield Mention(listed[1], Location(path, number), is_required)
-        elif not is_code and (found := _HEADING.fullmatch(line)):
+        elif not is_code and (found := _HEADING.fullmatch(line[:200])):
             heading, column = (found[1] or found[2] or "").strip(), None
         elif len(cells) == 1:
             column = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 
 from pathway.audit.result import Audit
 from pathway.model.errors import PathwayError
@@ -21,18 +22,35 @@ def weigh(result: Audit, audit_of: Callable[[Project], Audit]) -> None:
     """Turn the breaks that an old commit has too into suspects."""
     project = result.project
     broken = [route for route in result.routes if route.verdict is Verdict.BROKEN and _would_be_noticed(route)]
-    broken = [route for route in broken if route.subject not in result.named]
-    for commit, since in _long_ago(project) if broken else ():
-        lost_then: set[object] = set()
+    broken = [route for route in broken if not _is_complained_of(result, route)]
+
+    @cache
+    def broken_in(commit: str) -> set[object]:
+        found: set[object] = set()
         with suppress(PathwayError), Revision(project.root, commit) as old:
             old.name = project.name
-            lost_then.update(*(_keys(route) for route in audit_of(old).routes if route.is_lost))
-        for route in (route for route in broken if _keys(route) <= lost_then):
+            old.stand_in_for_ignored(project)
+            found.update(*(_keys(route) for route in audit_of(old).routes if route.verdict is Verdict.BROKEN))
+        return found
+
+    for commit, since in _long_ago(project) if broken else ():
+        stood = [route for route in broken if _keys(route) <= broken_in(commit)]
+        if stood and _has_changes(project):  # which may bring back what was repaired since
+            stood = [route for route in stood if _keys(route) <= broken_in(project.commit)]
+        for route in stood:
             route.verdict = Verdict.SUSPECT
             route.suspicion = f"it has {since}, so it is dead code, harmless, or the audit's mistake"
         result.regroup()
         if not (broken := [route for route in broken if route.verdict is Verdict.BROKEN]):
             return
+
+
+def _is_complained_of(result: Audit, route: Route) -> bool:
+    return route.subject in result.named or any(each.is_about(route) for each in result.complaints or ())
+
+
+def _has_changes(project: Project) -> bool:
+    return bool(project.untracked) or git.run(project.root, "diff-index", "--quiet", project.commit, "--", ".") is None
 
 
 def _would_be_noticed(route: Route) -> bool:
@@ -42,6 +60,8 @@ def _would_be_noticed(route: Route) -> bool:
 
 def _long_ago(project: Project) -> Iterator[tuple[str, str]]:
     """Old enough commits, each with what has happened since."""
+    if git.text(project.root, "config", "--get-regexp", r"^(remote\..*\.promisor|extensions\.partialclone)$"):
+        return  # a partial clone would fetch the old files
     if old := git.commit_before(project.root, project.commit, days=_DAYS, commits=_COMMITS):
         yield old, f"stood for over {_DAYS} days and {_COMMITS} commits"
     tags = git.releases(project.root, project.commit, _RELEASES)

@@ -24,7 +24,7 @@ from pathway.rules import names
 from pathway.stages.checkout import example_behind
 
 Exists = Callable[[Kept], bool | None]
-_LISTED = re.compile(r"\s*(#\s*)?(?:export\s+)?([A-Z][A-Za-z0-9_]+)\s*=(.*)")
+_LISTED = re.compile(r"\s*+(#\s*+)?(?:export\s+)?([A-Z][A-Za-z0-9_]+)\s*=(?!=)(.*)")
 _BY_WHOEVER_RUNS_IT = "the process's environment"
 
 
@@ -269,8 +269,12 @@ class _Sources:
             named = named_in(path).replace("development", LOCAL)
             own = [named] if named in self.running else [CHECKS] if named in ("test", CHECKS) else self.running
             comment = heading = ""
-            for number, line in enumerate(self.texts.raw(path).split("\n"), 1):
-                if listed := _LISTED.fullmatch(line):
+            for number, line in enumerate(self.texts.listing(path), 1):
+                listed = _LISTED.fullmatch(line)
+                # Prose, or the last line of a key in base64.
+                if listed and not listed[2].isupper() and "_" not in listed[2] and (listed[1] or not listed[3].strip()):
+                    continue
+                if listed:
                     said = f"{comment} # {listed[3].partition('#')[2]}"
                     wanted = Wanted.UNKNOWN
                     if listed[1] or pattern("called_optional").search(said) or heading.lower() == "optional":
@@ -279,11 +283,11 @@ class _Sources:
                         wanted = Wanted.UNKNOWN if is_tool(path) else Wanted.REQUIRED
                     place = paths.child(paths.parent(path), ".env")
                     yield Use(listed[2], own, wanted, Location(path, number), "listed", place=place)
-                elif found := pattern("heading").fullmatch(line.strip()):
+                elif found := pattern("heading").fullmatch(line.strip()[:200]):
                     heading = found[1]
                 elif not line.strip() and not comment:  # a heading holds until the first gap after its names
                     heading = ""
-                comment = f"{comment} {line}" if line.lstrip().startswith("#") and not listed else ""
+                comment = f"{comment[-2000:]} {line}" if line.lstrip().startswith("#") and not listed else ""
 
     def _manual(self) -> Iterator[Use]:
         read = {*self.readings, *(route.subject for route in self.routes)}

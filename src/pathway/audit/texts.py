@@ -12,7 +12,7 @@ from typing import NamedTuple
 from pathway import rules
 from pathway.audit.supply import is_provided
 from pathway.languages.single_file import reads_in
-from pathway.model import paths
+from pathway.model import looks, paths
 from pathway.model.errors import InputError
 from pathway.model.location import Location
 from pathway.model.need import Demand
@@ -21,8 +21,18 @@ from pathway.rules import names
 
 SETTING = re.compile(r"(?<![A-Za-z0-9_])[A-Z][A-Z0-9_]+[A-Z0-9](?![A-Za-z0-9_])")
 _COMMENT = re.compile(r"^\s*(?:#|//|/?\*\s|;).*|\s#\s.*")
+_LONG_VALUE = re.compile(
+    r"""(?m)^([ \t#]*+(?:export )?\w++[ \t]*+=)[ \t]*+(?:"(?:[^"\\]|\\.)*+"|'[^']*+')(?=[ \t]*+(?:#|$))"""
+    r"|-----BEGIN (?:(?!-----BEGIN )[\s\S])*?-----END "
+)
 _MOST_BYTES = 2**18
 _LONGEST_LINE = 400
+_LONGEST_ROW = 2000  # of a table
+_QUOTED = re.compile(r"""["']([A-Z][A-Z0-9]*_[A-Z0-9_]*[A-Z0-9])["']""")
+# What stands before a default, and before what is given to a name or compared with it.
+_FALLS_BACK = re.compile(r"""(?i)(?:\|\||\?\?|\?:|or(?:_?else)?\(?|default\w*["']?\s*[=:(]|\(\s*["']\w+["']\s*,)$""")
+_AS_A_DEFAULT = re.compile(r"""^[^§]*(?i:env|config)[\w.]{0,20}\(\s*["'][A-Z][A-Z0-9_]+["']\s*,\s*["']§["']\s*\)""")
+_GIVEN_TO = re.compile(r"""\b(\w++)["'\]]*+(?:\s*:\s*\w+|\s+string)?\s*[:=!>]+$""")
 
 
 @cache
@@ -92,6 +102,11 @@ class Texts:
                 return "" if b"\0" in content else content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
         return ""
 
+    def listing(self, path: str) -> list[str]:
+        """The lines of an example or a page, less quoted values and keys: a line of one may look like a name."""
+        text = _LONG_VALUE.sub(lambda value: (value[1] or "") + "\n" * value[0].count("\n"), self.raw(path))
+        return [row[:_LONGEST_ROW] for row in text.split("\n")]
+
     def text(self, path: str) -> str:
         """Without comments. Every line keeps its number."""
         if path not in self._texts:
@@ -131,9 +146,13 @@ class Texts:
         return self._readings[path]
 
     def quoted(self, path: str) -> Iterator[tuple[str, Location]]:
-        """The texts in a file of code that are spelt like variables."""
+        """The texts in a file of code that are spelt like variables, and stand where no default or secret does."""
         for at, line in self.lines(path, "_"):
-            yield from ((name, at) for name in re.findall(r"""["']([A-Z][A-Z0-9]*_[A-Z0-9_]*[A-Z0-9])["']""", line))
+            for found in _QUOTED.finditer(line):
+                before = line[: found.start()].rstrip()
+                given = _GIVEN_TO.search(before)
+                if not _FALLS_BACK.search(before) and not (given and looks.is_secret_name(given[1])):
+                    yield found[1], at
 
     def _parsed(self, path: str) -> Iterator[Reading]:
         with suppress(InputError):
@@ -147,6 +166,8 @@ class Texts:
         for index, row in enumerate(rows):
             for name in dict.fromkeys(SETTING.findall(row)):
                 at, line = Location(path, index + 1), re.sub(rf"\b{name}\b", "§", row)
+                if _AS_A_DEFAULT.search(line):
+                    continue
                 for following in rows[index + 1 : index + 6]:
                     if not (following.lstrip().startswith((".", "?", "|")) or line.endswith(("(", "?", "|"))):
                         break

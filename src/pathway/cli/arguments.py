@@ -43,7 +43,7 @@ def build_parser() -> argparse.ArgumentParser:
             name, help=summary, description=summary[0].upper() + summary[1:] + ".", epilog=f"Example: pathway {example}"
         )
         own.set_defaults(module=module, symptom=None, service="", path=None, online=False, log=None, environment="")
-        own.add_argument("--format", choices=("text", "json", *formats), default="text")
+        own.add_argument("--format", choices=("text", "json", *formats), default="text", help="(default: text)")
         if module != "reference":
             own.add_argument(
                 "-C", dest="folder", metavar="PATH", default=".", help="the project's root (default: here)"
@@ -89,13 +89,13 @@ def build_parser() -> argparse.ArgumentParser:
         formats=("markdown", "example", "commands"),
     )
     env.add_argument("chosen", nargs="?", metavar="ENVIRONMENT", help="without one, a table of all")
-    env.add_argument("--online", action="store_true", help=_ONLINE)
+    env.add_argument("--online", action="store_true", help="ask CI, the cluster and AWS which names are set")
     env.add_argument("-v", "--verbose", action="store_true", help="give each optional name a row too")
     add("accept", "audit", "write today's findings to pathway.yaml, so that only new ones fail", "accept", scoped=False)
     add("init", "audit", "write what discovery found as pathway.yaml", "init", scoped=False).add_argument(
         "--workflow",
         metavar="ACTION",
-        help="write a GitHub workflow that checks pull requests, with OWNER/pathway@VERSION",
+        help="in place of pathway.yaml, write a GitHub workflow that runs this action, such as OWNER/pathway@VERSION",
     )
 
     fix = add("fix", "repair", "apply the whole batch of edits, and audit again", "fix --diff")

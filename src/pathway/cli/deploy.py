@@ -35,6 +35,10 @@ def deploy(options: Namespace) -> Exit:
     if warning := hypotheses.warning(workspace.history(), workspace.symptom, hypothesis):
         terminal.say(warning)
 
+    if audit.suspects:
+        places = terminal.some(str(each.loss.location) for each in audit.suspects)
+        terminal.say(f"No gate stops a suspect, and `pathway audit` has {len(audit.suspects)}: {places}.")
+
     def write_up() -> str:
         return report_markdown(report(audit, workspace.history(), workspace.symptom), attach_record=True)
 

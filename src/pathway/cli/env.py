@@ -13,6 +13,7 @@ from pathway.model.errors import PathwayError
 from pathway.model.masking import forget_withheld, withhold
 from pathway.output import settings_text, terminal
 
+_ONLY_MENTIONED = ("listed", "named", "documented")
 _DOCUMENTS = {
     "markdown": settings_text.as_markdown,
     "example": settings_text.as_example,
@@ -43,8 +44,10 @@ def env(options: Namespace) -> Exit:
     settings = inventory.settings_of(result, _asking(workspace) if options.online else None)
     # A placeholder's value is often its variable's own name, which is no secret.
     forget_withheld()
-    listed = {each.name for each in settings if any(use.why != "listed" for use in each.uses)}
-    withhold(text for text in result.values.distinctive if text not in listed)
+    used = {each.name for each in settings if any(use.why not in _ONLY_MENTIONED for use in each.uses)}
+    values = result.values.distinctive - used - {each.environment for each in settings}
+    withhold(values)
+    settings = [each for each in settings if each.name not in values or any(use.why == "listed" for use in each.uses)]
     if typed := options.chosen or options.environment:
         known = in_order({*result.environments.names, *(each.environment for each in settings)})
         chosen = typed if typed in known else result.environments.resolve(typed)

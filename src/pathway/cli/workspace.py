@@ -50,6 +50,8 @@ class Workspace:
         self._project: WorkingTree | None = WorkingTree(self.root)
         self.carries_symptom, self._heeds_receipts = carries_symptom, heeds_receipts
         self._is_online: bool = options.online
+        # Against a base, what is old is what the base has. A break that comes back is new.
+        self._weighs_history = not getattr(options, "base", None)
         log = _lines_of(options.log) if options.log else None
         self._log = log or ()
         self._environment: str = options.environment or ""
@@ -95,6 +97,7 @@ class Workspace:
             complaints=self._complaints,
             log=self._log,
             environment=environment,
+            weighs_history=self._weighs_history,
             **(_asking() if self._is_online else {}),
         )
         withhold(result.values.distinctive)

@@ -78,7 +78,7 @@ def diff_lines(rows: list[Facts], first: str, second: str) -> Iterator[Line]:
             yield [
                 "  ",
                 _SIGNS.get(side["state"], QUERY),
-                f" {name:{width}}  {side['state']} ",
+                f" {name:{width}}  {side['state']}{': ' if side['detail'] else ''}",
                 (side["detail"], FAINT),
             ]
     yield [count(len(rows), "difference") + "." if rows else "The same things reach every consumer."]

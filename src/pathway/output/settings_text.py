@@ -121,7 +121,7 @@ def as_example(settings: list[Setting]) -> Iterator[str]:
 
 
 def _command(kept: Kept, name: str) -> str:
-    """It takes the value from the variable of that name, or asks for it."""
+    """It takes the value from the variable of that name. None reads its input, which may be the rest of the script."""
     own, scope = shlex.quote(kept.name), shlex.quote(kept.scope) if kept.scope and is_known(kept.scope) else ""
     value = '"${' + re.sub(r"^(?=\d)|\W", "_", name, flags=re.ASCII) + ':?}"'
 
@@ -129,12 +129,17 @@ def _command(kept: Kept, name: str) -> str:
         return f" {flag} {scope}" if scope else ""
 
     if kept.keeper in (Keeper.GITHUB_SECRET, Keeper.GITHUB_VARIABLE):
-        return f"gh {kept.keeper.split()[1]} set {own}{within('--env')}"
+        return f"gh {kept.keeper.split()[1]} set {own}{within('--env')} --body {value}"
     if kept.keeper is Keeper.GITLAB_VARIABLE:
         return f"glab variable set {own} {value}{within('--scope')}"
+    if kept.keeper is Keeper.MANAGED_SECRET and (key := "".join(kept.name.split(":")[7:8])):
+        return f"# set the key {key} of {':'.join(kept.name.split(':')[:7])}; a command would replace its other keys"
     if kept.keeper is Keeper.PARAMETER:
+        if arn := re.fullmatch(r"arn:[\w-]+:ssm:([\w-]+):\d+:parameter(/.+)", kept.name):  # it takes no ARN
+            own, scope = shlex.quote(arn[2] if arn[2].count("/") > 1 else arn[2][1:]), arn[1]
         return f"aws ssm put-parameter --type SecureString --name {own} --value {value}{within('--region')}"
     if kept.keeper is Keeper.MANAGED_SECRET:
+        own = shlex.quote(":".join(kept.name.split(":")[:7]))
         return f"aws secretsmanager put-secret-value --secret-id {own} --secret-string {value}{within('--region')}"
     kind = "secret generic" if kept.keeper is Keeper.SECRET else "configmap"
     source = f"--from-literal={shlex.quote(kept.key)}={value}" if kept.key else "--from-env-file=.env"
@@ -145,7 +150,7 @@ def _command(kept: Kept, name: str) -> str:
 
 
 def as_commands(settings: list[Setting]) -> Iterator[str]:
-    """For what is required and not known to be set."""
+    """For what is required and not known to be set. They replace what is there."""
     for environment in _environments(settings):
         found: dict[str, None] = {}
         for each in settings:

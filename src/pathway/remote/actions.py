@@ -19,7 +19,7 @@ from pathway.model.need import Kind
 from pathway.model.resemblance import closest
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.remote.answers import INTERVAL
-from pathway.remote.errors import Rejected, patiently
+from pathway.remote.errors import GaveUp, Rejected, patiently
 from pathway.remote.github import Api, Json
 
 _USES = re.compile(r"(\w[\w.-]*/\w[\w.-]*)((?:/[\w.-]+)*)@([\w./+-]+)")
@@ -51,7 +51,7 @@ def _definition(api: Api, uses: str) -> Node | str:
         if found := _if_there(api, f"/repos/{repository}/contents{path}", ref=ref):
             try:
                 return document.parse(base64.b64decode(found["content"]).decode("utf-8-sig", "replace"), uses)
-            except (InputError, KeyError, ValueError) as error:
+            except (InputError, KeyError, ValueError, TypeError) as error:
                 raise Rejected("its definition cannot be read") from error
     if not _if_there(api, f"/repos/{repository}"):
         raise Rejected(f"{repository} does not exist, or the token may not see it")
@@ -69,9 +69,20 @@ def settle(walk: Walk) -> None:
             site = walk.aside(pipeline.name, pipeline.location, in_ci=True)
             with suppress(InputError):  # its own walk has reported that
                 users += [(site, *pair) for pair in _users(walk.project.parsed(pipeline.location.path, document.parse))]
-    api = Api()
+    api, outages = Api(), list[Rejected]()
+
+    def ask(uses: str) -> Node | str:
+        """Once GitHub has stayed away through every retry, the other actions do not wait for it."""
+        if outages:
+            raise outages[0]
+        try:
+            return _definition(api, uses)
+        except GaveUp as error:
+            outages.append(error)
+            raise
+
     with ThreadPoolExecutor(_SIDE_BY_SIDE) as pool:
-        asked = {uses: pool.submit(_definition, api, uses) for uses in {user["uses"].text for _, user, _ in users}}
+        asked = {uses: pool.submit(ask, uses) for uses in {user["uses"].text for _, user, _ in users}}
     for site, user, job in users:
         name, at = user["uses"].text, user["uses"].location
         try:

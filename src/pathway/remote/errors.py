@@ -28,6 +28,10 @@ class Rejected(PathwayError):
         self.status = status
 
 
+class GaveUp(Rejected):
+    """It stayed throttled or unavailable."""
+
+
 def patiently(action: Callable[[], T], interval: float) -> T:
     """For read-only requests before anything is spent."""
     for attempt in range(6):
@@ -36,6 +40,6 @@ def patiently(action: Callable[[], T], interval: float) -> T:
         except Transient as error:
             reason = error
             if error.retry_after > LONGEST_WAIT:
-                raise Rejected(f"{error}, and asks us to wait {error.retry_after:.0f} s") from error
+                raise GaveUp(f"{error}, and asks us to wait {error.retry_after:.0f} s") from error
             time.sleep(min(max(error.retry_after, interval * 1.5**attempt / 2), LONGEST_WAIT))
-    raise Rejected(str(reason))
+    raise GaveUp(str(reason))

@@ -67,7 +67,7 @@ class Api:
         if status == 429 or status >= 500 or (status == 403 and wait is not None):
             raise Transient(f"GitHub answered {status}", wait or 0)
         if not answer.ok:
-            with suppress(ValueError, KeyError):
+            with suppress(ValueError, KeyError, TypeError):
                 raise Rejected(f"GitHub answered {status}: {answer.json()['message']}", status)
             raise Rejected(f"GitHub answered {status}", status)
         return answer
@@ -111,7 +111,7 @@ class Names:
 
     @cached_property
     def _has_organization(self) -> bool:
-        with suppress(Rejected, KeyError):
+        with suppress(Rejected, KeyError, TypeError):
             return bool(
                 patiently(partial(self.api.get, f"/repos/{self.repository}"), INTERVAL)["owner"]["type"] != "User"
             )
@@ -134,8 +134,12 @@ class Names:
                 if error.status == 404 and path.startswith("environments/"):
                     return  # a run makes the environment that it names, empty
                 raise
-            yield from (entry["name"].upper() for entry in reply[kinds])
-            seen += len(reply[kinds])
-            if not reply[kinds] or seen >= reply["total_count"]:
+            try:
+                names, total = [entry["name"].upper() for entry in reply[kinds]], int(reply["total_count"])
+            except (KeyError, TypeError, ValueError, AttributeError) as error:
+                raise Rejected("GitHub's answer cannot be read") from error
+            yield from names
+            seen += len(names)
+            if not names or seen >= total:
                 return
         raise Rejected("it has too many pages")

@@ -5,10 +5,13 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import requests
 from docker import auth
@@ -29,7 +32,7 @@ _MANIFESTS = ", ".join(
         "docker.distribution.manifest.v2",
     )
 )
-_DIGEST = re.compile(r"sha256:([0-9a-f]{64})")
+_DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 
 
 class Published(NamedTuple):
@@ -50,7 +53,10 @@ class _Repository:
         self.url = f"{'http' if is_loopback(index.rpartition(':')[0] or index) else 'https'}://{index}"
         self.is_official = index == auth.INDEX_NAME and "/" not in self.path.removeprefix("library/")
         if index == auth.INDEX_NAME:
-            self.url = os.environ.get("PATHWAY_REGISTRY_MIRROR", "").rstrip("/") or f"https://registry-1.{index}"
+            self.url = f"https://registry-1.{index}"
+            if mirror := os.environ.get("PATHWAY_REGISTRY_MIRROR", "").rstrip("/"):
+                self.url = mirror if "://" in mirror else f"https://{mirror}"
+                self.host = urlsplit(self.url).netloc.rpartition("@")[2]  # so it never gets Docker Hub's credentials
         if self.is_official:
             self.path = f"library/{self.path.removeprefix('library/')}"
         self.is_public = True
@@ -88,10 +94,11 @@ class _Repository:
         wanted = {"service": fields.get("service", ""), "scope": f"repository:{self.path}:pull"}
         if refresh := stored.get("identitytoken"):
             form = wanted | {"grant_type": "refresh_token", "refresh_token": refresh, "client_id": "pathway"}
-            reply = patiently(partial(self._send, "POST", fields["realm"], data=form), INTERVAL)
+            # A redirect would send the form on, to any host.
+            reply = patiently(partial(self._send, "POST", fields["realm"], data=form, allow_redirects=False), INTERVAL)
         else:
             reply = patiently(partial(self._send, "GET", fields["realm"], params=wanted, auth=user), INTERVAL)
-        if not reply.ok:
+        if reply.status_code != 200:
             raise Rejected(f"{self.host} gives no token ({reply.status_code})", 401)
         self.session.headers["Authorization"] = f"Bearer {reply.json().get('token') or reply.json()['access_token']}"
 
@@ -110,17 +117,29 @@ class _Repository:
         settings = ImageSettings(
             user=config.get("User") or "root",
             workdir=config.get("WorkingDir") or "/",
-            entrypoint=tuple(config.get("Entrypoint") or ()),
-            command=tuple(config.get("Cmd") or ()),
+            entrypoint=config.get("Entrypoint") or (),
+            command=config.get("Cmd") or (),
             ports=tuple(int(port.partition("/")[0]) for port in config.get("ExposedPorts") or ()),
             env={name: text if name == "PATH" else None for name, text in variables.items()},
         )
-        return Published(tuple(listed) or (whole["architecture"],), settings)
+        return _checked(tuple(listed) or (whole["architecture"],), settings)
 
 
-def _cache_file(digest: str) -> Path | None:
+def _checked(architectures: Iterable[str], settings: Iterable[Any]) -> Published:
+    """Raises TypeError or ValueError for what a registry, or the cache, has in another shape."""
+    user, workdir, entrypoint, command, ports, env = settings
+    architectures, env = tuple(architectures), dict(env)
+    if not all(isinstance(each, str) for each in (*architectures, user, workdir, *entrypoint, *command)):
+        raise TypeError
+    ports = tuple(map(int, ports))
+    return Published(architectures, ImageSettings(user, workdir, tuple(entrypoint), tuple(command), ports, env))
+
+
+def _cache_file(url: str, digest: str) -> Path | None:
+    """A digest is only its registry's word, so one registry cannot speak for another's image."""
+    name = sha256(f"{url} {digest}".encode()).hexdigest()
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return home / "pathway" / f"image-{found[1]}.json" if (found := _DIGEST.fullmatch(digest)) else None
+    return home / "pathway" / f"image-{name}.json" if _DIGEST.fullmatch(digest) else None
 
 
 def look_up(reference: str) -> Published:
@@ -138,7 +157,7 @@ def look_up(reference: str) -> Published:
 def _look_up(source: _Repository, version: str) -> Published:
     try:
         # Rate limits do not count a HEAD, and what a digest stands for never changes.
-        file = _cache_file(source.ask("HEAD", f"manifests/{version}").headers.get("Docker-Content-Digest", ""))
+        digest = source.ask("HEAD", f"manifests/{version}").headers.get("Docker-Content-Digest", "")
     except Rejected as error:
         if error.status == 404:
             raise NoSuchImage(f"{source.host} has no {source.path} with that tag or digest") from error
@@ -147,11 +166,10 @@ def _look_up(source: _Repository, version: str) -> Published:
         if error.status in (401, 403):
             raise Rejected(f"{error}, so it is private or does not exist; run `docker login {source.host}`") from error
         raise
-    if file:
+    if file := _cache_file(source.url, digest):
         with suppress(OSError, ValueError, TypeError):
-            architectures, settings = json.loads(file.read_bytes())
-            return Published(tuple(architectures), ImageSettings(*settings))
-    found = source.describe(version)
+            return _checked(*json.loads(file.read_bytes()))
+    found = source.describe(digest if file else version)  # the tag may have moved since
     if file and source.is_public:
         with suppress(OSError):
             file.parent.mkdir(parents=True, exist_ok=True)
