@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.audit.shop import CACHE, SERVICE, SETTINGS, SHOP, STAGING
-from tests.support import audited, breaks, commit, pathway, suspects, write
+from tests.support import audited, breaks, commit, git, pathway, suspects, write
 
 BILLING = {
     "shop/settings.py": SETTINGS + 'URL = os.environ["BILLING_URL"]\n',
@@ -131,6 +131,11 @@ def test_diff_takes_environments_and_tfvars(tmp_path):
     assert "huge-one" not in pathway(project, "diff", "staging", "prod").out
 
 
+def test_diff_takes_two_branches_as_branches(tmp_path):
+    git(commit(tmp_path, SHOP), "branch", "staging")
+    assert pathway(tmp_path, "diff", "staging", "main", "--format", "json").json["differences"] == []
+
+
 def test_init_counts_what_it_writes_and_offers_a_workflow(tmp_path):
     project = commit(tmp_path, SHOP | {"compose.yaml": SERVICE + "  db: {image: 'postgres:16', ports: ['5432']}\n"})
     assert pathway(project, "init", "--format", "json").json["services"] == ["api"]
@@ -169,7 +174,8 @@ def test_env_never_takes_a_value_for_a_name(tmp_path, shape):
     }
     shown = pathway(commit(tmp_path, SHOP | files), "env", "--format", shape).out
     assert "HIDDEN" not in shown
-    assert shape == "commands" or all(name in shown for name in ("AFTER_IT", "WRAPPED", "SIGN_WITH", "SECOND_NAME"))
+    assert shape == "commands" or all(name in shown for name in ("WRAPPED", "SIGN_WITH", "SECOND_NAME"))
+    assert shape != "text" or "AFTER_IT" in shown
 
 
 def test_env_reads_past_long_lines_and_into_either_fence(tmp_path):

@@ -193,8 +193,10 @@ def build_parser() -> argparse.ArgumentParser:
         "compare what reaches each consumer in two environments, pipelines, git refs or .tfvars files",
         "diff staging production",
     )
-    diff.add_argument("first", metavar="A")
-    diff.add_argument("second", metavar="B")
+    diff.add_argument(
+        "first", metavar="A", help="an environment, a git ref, a .tfvars file, or a part of a pipeline's name"
+    )
+    diff.add_argument("second", metavar="B", help="another")
 
     bisect = add("bisect", "hunt", "find the commit that broke a pathway, with no checkout", "bisect v1.4.0")
     bisect.add_argument("good", metavar="GOOD")

@@ -130,7 +130,11 @@ def _side(current: Audit, name: str) -> Side:
 
 
 def differences(current: Audit, first: str, second: str) -> list[dict[str, Any]]:
-    sides = [_side(current, first), _side(current, second)]
+    names = (first, second)
+    commits = [git.commit_of(current.project.root, name) for name in names]
+    # In `diff staging main`, staging is the branch, though an environment has its name.
+    are_refs = all(commits) and not all(map(current.environments.resolve, names))
+    sides = [_side(current, name) for name in (commits if are_refs else names)]
     # Two pipelines may know their one service by different names.
     services = [{service for service, _ in side} - {""} for side in sides]
     if all(len(own) == 1 for own in services):
