@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from tests.audit.shop import CACHE, SERVICE, SETTINGS, SHOP, STAGING
+from tests.audit.test_suspects import SUSPECTED
 from tests.support import audited, breaks, commit, git, pathway, suspects, write
 
 BILLING = {
@@ -134,6 +135,12 @@ def test_diff_takes_environments_and_tfvars(tmp_path):
 def test_diff_takes_two_branches_as_branches(tmp_path):
     git(commit(tmp_path, SHOP), "branch", "staging")
     assert pathway(tmp_path, "diff", "staging", "main", "--format", "json").json["differences"] == []
+
+
+def test_diff_says_when_a_loss_is_only_suspected(tmp_path):
+    commit(commit(tmp_path, SHOP), SUSPECTED["a gap on the way"])
+    rows = pathway(tmp_path, "diff", "HEAD^", "HEAD", "--format", "json").json["differences"]
+    assert any(row["second"]["state"] == "lost" and "; but " in row["second"]["detail"] for row in rows)
 
 
 def test_init_counts_what_it_writes_and_offers_a_workflow(tmp_path):

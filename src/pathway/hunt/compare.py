@@ -82,12 +82,11 @@ def _arrivals(result: Audit, holds: Holds) -> Side:
                 need.text,
                 need.running,
             )
+        elif lost:
+            detail = "; ".join(f"{loss.location}: {loss.defect}" for loss in lost)
+            arrival = Arrival(State.LOST, f"{detail}; but {route.suspicion}" if route.suspicion else detail)
         else:
-            arrival = (
-                Arrival(State.LOST, "; ".join(f"{loss.location}: {loss.defect}" for loss in lost))
-                if lost
-                else Arrival(State.UNKNOWN, need.doubt)
-            )
+            arrival = Arrival(State.UNKNOWN, need.doubt)
         key = (need.service.name, need.subject)
         found[key] = min(found.get(key, arrival), arrival, key=lambda item: list(State).index(item.state))
     return _handed(result, holds) | found
