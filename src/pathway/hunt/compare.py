@@ -82,12 +82,11 @@ def _arrivals(result: Audit, holds: Holds) -> Side:
                 need.text,
                 need.running,
             )
+        elif lost:
+            detail = "; ".join(f"{loss.location}: {loss.defect}" for loss in lost)
+            arrival = Arrival(State.LOST, f"{detail}; but {route.suspicion}" if route.suspicion else detail)
         else:
-            arrival = (
-                Arrival(State.LOST, "; ".join(f"{loss.location}: {loss.defect}" for loss in lost))
-                if lost
-                else Arrival(State.UNKNOWN, need.doubt)
-            )
+            arrival = Arrival(State.UNKNOWN, need.doubt)
         key = (need.service.name, need.subject)
         found[key] = min(found.get(key, arrival), arrival, key=lambda item: list(State).index(item.state))
     return _handed(result, holds) | found
@@ -130,7 +129,11 @@ def _side(current: Audit, name: str) -> Side:
 
 
 def differences(current: Audit, first: str, second: str) -> list[dict[str, Any]]:
-    sides = [_side(current, first), _side(current, second)]
+    names = (first, second)
+    commits = [git.commit_of(current.project.root, name) for name in names]
+    # In `diff staging main`, staging is the branch, though an environment has its name.
+    are_refs = all(commits) and not all(map(current.environments.resolve, names))
+    sides = [_side(current, name) for name in (commits if are_refs else names)]
     # Two pipelines may know their one service by different names.
     services = [{service for service, _ in side} - {""} for side in sides]
     if all(len(own) == 1 for own in services):
