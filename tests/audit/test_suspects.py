@@ -108,15 +108,17 @@ def test_a_suspect_is_a_warning_with_its_trail_and_its_edit(tmp_path):
     assert ("Repaired" in pathway(project, "fix", "--suspects").out, suspects(project)) == (True, set())
 
 
-def test_a_break_that_was_released_three_times_is_a_suspect(tmp_path):
+@pytest.mark.parametrize(("days_apart", "last"), [(4, 0), (1, 1)])
+def test_a_break_that_was_released_three_times_in_a_week_or_more_is_a_suspect(tmp_path, monkeypatch, days_apart, last):
     project = commit(tmp_path, LACKS_A_FILE | {"site.conf": ""})
     git(project, "tag", "v0.9")
     commit(project, {"site.conf": None})
     statuses = []
     for number in range(3):
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"{2_000_000_000 + number * days_apart * 86400} +0000")
         git(commit(project), "tag", f"v1.{number}")
         statuses.append(pathway(project, "audit").status)
-    assert (statuses, "since v1.0" in pathway(project, "audit").out) == ([1, 1, 0], True)
+    assert (statuses, "since v1.0" in pathway(project, "audit").out) == ([1, 1, last], last == 0)
 
 
 @pytest.mark.parametrize(("days", "commits", "status"), [(40, 12, 0), (5, 12, 1), (40, 3, 1)])

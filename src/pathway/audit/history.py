@@ -16,6 +16,7 @@ from pathway.project.revision import Revision
 from pathway.rules.catalogue import catalogue
 
 _DAYS, _COMMITS, _RELEASES = 30, 10, 3
+_WEEK = 7 * 86400  # tags that come faster may be tries at one release
 
 
 def weigh(result: Audit, audit_of: Callable[[Project], Audit]) -> None:
@@ -65,7 +66,8 @@ def _long_ago(project: Project) -> Iterator[tuple[str, str]]:
     if old := git.commit_before(project.root, project.commit, days=_DAYS, commits=_COMMITS):
         yield old, f"stood for over {_DAYS} days and {_COMMITS} commits"
     tags = git.releases(project.root, project.commit, _RELEASES)
-    if len(tags) == _RELEASES:
+    root = project.root
+    if len(tags) == _RELEASES and git.time_of(root, project.commit) - git.time_of(root, tags[-1]) >= _WEEK:
         yield tags[-1], f"been released like this since {tags[-1].removeprefix('refs/tags/')}"
 
 

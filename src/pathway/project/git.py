@@ -51,12 +51,14 @@ def releases(root: Path, commit: str, most: int) -> list[str]:
     return list(tags.values())[:most]
 
 
+def time_of(root: Path, commit: str) -> int:
+    made = text(root, "log", "-1", "--no-show-signature", "--format=%ct", commit, "--") if commit else ""
+    return int(made) if made.isdigit() else 0
+
+
 def commit_before(root: Path, commit: str, *, days: int, commits: int) -> str:
     """The latest ancestor on the main line that is both that many days and that many commits older."""
-    made = text(root, "log", "-1", "--no-show-signature", "--format=%ct", commit) if commit else ""
-    if not made.isdigit():
-        return ""
-    until = f"--min-age={int(made) - days * 86400}"
+    until = f"--min-age={max(time_of(root, commit) - days * 86400, 0)}"
     return text(root, "rev-list", "-1", "--first-parent", until, f"{commit}~{commits}", "--")
 
 
