@@ -54,8 +54,61 @@ def after_a_version(needs):
     return {WORKFLOW: "on: push\njobs:\n" + first + job("test", "run: ls") + last}
 
 
+def pushing(tags, more=""):
+    return f"- uses: docker/build-push-action@v6\n  with:\n    context: .\n    push: true\n    tags: {tags}{more}"
+
+
+def handing_on(line):
+    return runs(f"- run: |\n    {line}", SHIP)
+
+
+def merging(name, needs):
+    upload = "{uses: actions/upload-artifact@v4, with: {name: %s, path: /tmp/*}}"
+    steps = "{uses: actions/download-artifact@v4, with: {pattern: digests-*}}\n      - run: helm upgrade web"
+    jobs = job("amd", upload % "digests-amd") + job("arm", upload % name) + job("merge", steps, f"needs: {needs}")
+    return {WORKFLOW: "on: push\njobs:\n" + jobs}
+
+
 # «broken¦repaired». Where there are no such marks, `fix` has to make the repair.
 BROKEN = {
+    "a redirection inside the quotes": ("not-handed-on", handing_on('echo "A=$(date) >> $GITHUB_ENV"')),
+    "an assignment with no echo": ("not-handed-on", handing_on("A=$(date +%s) >> $GITHUB_ENV")),
+    "the runner's file with no dollar": ("not-handed-on", handing_on("echo A=1 >> GITHUB_ENV")),
+    "the runner's file in the plural": ("not-handed-on", handing_on("echo a=1 >> $GITHUB_OUTPUTS")),
+    "the runner's file as PowerShell names it": ("not-handed-on", handing_on("echo a=1 >> $env:GITHUB_OUTPUT")),
+    "the old command in the new file": ("not-handed-on", handing_on('echo "::set-output name=a::1" >> $GITHUB_OUTPUT')),
+    "a space in a name that is handed on": ("not-handed-on", handing_on('echo "A = 1" >> $GITHUB_ENV')),
+    "a space in an assignment": ("command-refused", handing_on("TAG = 1")),
+    "a long flag with one hyphen": ("command-refused", runs("- run: docker build -push -t example.com/web .")),
+    "the same for uv": ("command-refused", runs("- run: pipx install uv && uv sync -frozen", SHIP)),
+    "two colons in a name": ("image-not-pushed", runs(pushing("example.com/web:a«:¦-»b"))),
+    "a brace left over": ("expression-misread", runs(SHIP, top="env:\n  A: ${{ github.sha }} }}\n")),
+    "a Dockerfile as the context": (
+        "file-missing",
+        runs(pushing("example.com/web").replace("context: .", "context: Dockerfile")),
+    ),
+    "a matrix's version that is a number": (
+        "toolchain-too-old",
+        {
+            WORKFLOW: "on: push\njobs:\n"
+            + job(
+                "deploy",
+                "{uses: actions/setup-python@v5, with: {python-version: '${{ matrix.v }}'}}\n      - run: twine upload",
+                "strategy: {matrix: {v: [3.9, 3.10]}}",
+            )
+        },
+    ),
+    "an expression as JavaScript has it": ("file-refused", runs('- if: github.actor === "me"\n  run: ls', SHIP)),
+    "a variable of the runner's in an expression": ("file-refused", runs("- run: ls ${{ GITHUB_SHA }}", SHIP)),
+    "a condition that YAML takes for a tag": (
+        "file-refused",
+        runs("- if: !contains(github.ref, 'a')\n  run: ls", SHIP),
+    ),
+    "one id for two steps": ("file-refused", runs("- id: a\n  run: ls", "- id: a\n  run: ls", SHIP)),
+    "a step that lacks its id": (
+        "reference-missing",
+        runs("- run: echo tag=1 >> $GITHUB_OUTPUT", pushing("example.com/web:v${{ steps.version.outputs.tag }}")),
+    ),
     "a tag's switch that is empty on a push": (
         "image-not-pushed",
         runs(
@@ -220,6 +273,66 @@ BROKEN = {
     ),
 }
 SUSPECT = {
+    "a command that the runner has switched off": ("not-handed-on", handing_on('echo "«::set-env name=A::¦»1"')),
+    "a pattern in single brackets": ("condition-never-true", handing_on('if [ "$(date)" == *rc* ]; then ls; fi')),
+    "a test with no spaces": ("condition-always-true", handing_on('if [ "$HOME"=="a" ]; then ls; fi')),
+    "a misspelt start of a ref": ("condition-never-true", handing_on("ls ${GITHUB_REF#ref/tags/}")),
+    "a dash for two hyphens": ("command-refused", handing_on("ls «\u2013¦--»all")),
+    "a field that github lacks": ("reference-missing", runs(pushing("example.com/web:a${{ github.sh }}"))),
+    "a text that is tested alone": (
+        "condition-always-true",
+        runs("- if: env.SHIP\n  run: helm upgrade web", top="env:\n  SHIP: ${{ github.ref == 'refs/heads/main' }}\n"),
+    ),
+    "a job that does not wait for an upload": ("artifact-missing", merging("digests-arm", "amd")),
+    "an upload that a pattern just misses": ("artifact-missing", merging("digest-arm", "[amd, arm]")),
+    "a branch's name as a tag": (
+        "image-not-pushed",
+        runs(pushing("example.com/web:${{ github.ref_name }}"), on="«push¦{push: {branches: [main]}}»"),
+    ),
+    "two images under one tag": (
+        "image-not-pushed",
+        runs(
+            pushing("example.com/web:1", "\n    platforms: linux/amd64"),
+            pushing("example.com/web:1«¦-arm»", "\n    platforms: linux/arm64"),
+        ),
+    ),
+    "a push after an action that takes no password": (
+        "image-not-pushed",
+        runs("- uses: someone/lint@v1«¦\n  with: {password: a}»", pushing("me/web")),
+    ),
+    "a login of gh beside its token": (
+        "command-refused",
+        runs("- run: «gh auth login¦ls»\n  env: {GH_TOKEN: '${{ github.token }}'}", SHIP),
+    ),
+    "zip on Windows": (
+        "program-missing",
+        on_runner("«windows¦ubuntu»-latest", runs("- run: zip a.zip Dockerfile", RELEASE, on=ON_TAGS)),
+    ),
+    "a go that is kept too old": (
+        "toolchain-too-old",
+        runs(
+            "- uses: actions/setup-go@v6\n  with: {go-version: 1.24.x}",
+            GORELEASER % "",
+            on=ON_TAGS,
+            **{"go.mod": "module a\ngo 1.25.1\n"},
+        ),
+    ),
+    "GoReleaser on a branch": (
+        "release-without-tag",
+        runs(GORELEASER % "«¦--snapshot»", on="{push: {branches: [main]}}"),
+    ),
+    "a crate in C for musl": (
+        "program-missing",
+        runs(
+            "- run: cargo build --target x86_64-unknown-linux-musl",
+            SHIP,
+            **{
+                "Cargo.toml": '[package]\nname = "a"\n',
+                "src/main.rs": "fn main() {}\n",
+                "Cargo.lock": '[[package]]\nname = "ring"\n',
+            },
+        ),
+    ),
     "a server that the runner does not know": (
         "command-refused",
         runs("- run: ssh «¦-o StrictHostKeyChecking=accept-new »${{ secrets.HOST }} uptime"),
@@ -399,6 +512,9 @@ SUSPECT = {
     ),
 }
 HARMLESS = {
+    "several names in one echo": handing_on('echo "A=1\n    B=2" >> $GITHUB_ENV'),
+    "a variable for the command that prints": handing_on("TZ=UTC date +A=%s >> $GITHUB_ENV"),
+    "a ref in the API's address": handing_on("curl https://example.com/git/ref/tags/v1"),
     "one of two lines in an output": runs(
         '- run: echo "a=$([ -n "$CI" ] && echo y || echo n)" >> $GITHUB_OUTPUT', SHIP
     ),

@@ -27,6 +27,11 @@ def check(site: Site, words: Sequence[str], at: Location) -> None:
     elif "\xa0" in first:
         defect = "this command holds a no-break space, at which the shell does not split it"
         _refuse(site, "no-break space", Loss("command-refused", at, defect, "type a plain one"))
+    elif first not in ("echo", "printf") and (
+        dashed := [word for word in words if re.match("[\u2013\u2014]-?[a-z]", word)]
+    ):
+        defect, guess = f"{dashed[0]} starts with a dash where a flag has hyphens", "it may be meant as text"
+        _refuse(site, dashed[0], Loss("command-refused", at, defect, "type plain hyphens", guess=guess))
     elif site.in_image and names.is_a("dockerfile_keywords", first) and not site.running:
         defect = f"{first} is a Dockerfile instruction, but here the shell takes it for a command"
         _refuse(site, first, Loss("command-refused", at, defect, "start an instruction of its own with it"))
@@ -122,6 +127,13 @@ def _check_flags(site: Site, words: Sequence[str], at: Location) -> None:
             line = _line_with(site, flag, at)
             edits = (Substitute(line, flag, near),)
             _refuse(site, flag, Loss("command-refused", line, f"{command} has no flag {flag}", f"write {near}", edits))
+    for flag in (flag for flag in given if len(flag) > 2 and f"-{flag}" in spelt and flag[1] != "-"):
+        line, defect = _line_with(site, f" {flag}", at), f"{command} has no flag {flag}: a long one takes two hyphens"
+        _refuse(
+            site,
+            flag,
+            Loss("command-refused", line, defect, f"write -{flag}", (Substitute(line, f" {flag}", f" -{flag}"),)),
+        )
     letters = "".join(flag for flag in given if re.fullmatch("-[a-z]+", flag))
     asks = all(short in letters or long in given for short, long in (("i", "--interactive"), ("t", "--tty")))
     if asks and words[0] == "docker" and site.pipeline.in_ci and "d" not in letters and "--detach" not in given:

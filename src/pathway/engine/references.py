@@ -31,6 +31,8 @@ def check(site: Site, written: str, at: Location, *, pushed: bool = False, is_re
 def _mended(site: Site, reference: str, at: Location) -> tuple[Substitute, ...]:
     """A name that the file spells out can be put in lower case, or given its owner, wherever it stands."""
     name = reference.rpartition(":")[0] or reference
+    if any(label.endswith((holes.HAS_CAPITAL, holes.MAY_HAVE_CAPITAL)) for label in HOLE.findall(name)):
+        return _lowered_by_shell(site, at)
     if "/" not in name or not is_known(name) or at.path not in site.project.modes:
         return ()
     right = name.lower()
@@ -39,6 +41,13 @@ def _mended(site: Site, reference: str, at: Location) -> tuple[Substitute, ...]:
     lines = enumerate(site.project.text(at.path).split("\n"), 1)
     places = (number for number, line in lines if re.search(rf"^[^#]*{re.escape(name)}(?![\w/-])", line))
     return tuple(Substitute(Location(at.path, number), name, right) for number in places if right != name)
+
+
+def _lowered_by_shell(site: Site, at: Location) -> tuple[Substitute, ...]:
+    """An expression cannot change case, but a command that takes the name can."""
+    line = site.project.line(at)
+    found = re.search(r"\b(?:docker|helm) [^']*(\$\{\{ *github\.(repository(?:_owner)?) *\}\})[^']*$", line)
+    return (Substitute(at, found[1], f"${{GITHUB_{found[2].upper()},,}}"),) if found else ()
 
 
 def _fault(reference: str, *, pushed: bool, in_ci: bool) -> tuple[str, str, str]:
@@ -60,8 +69,8 @@ def _fault(reference: str, *, pushed: bool, in_ci: bool) -> tuple[str, str, str]
         return f"has a tag that starts with {tag[0]}", "leave out the part before it where that is empty", ""
     if "/" in tag:
         return "has a slash after its colon", "replace the slashes in the tag, and name the registry with no scheme", ""
-    if "+" in HOLE.sub("", tag):
-        return "has a + in its tag, which Docker refuses", "write - in its place", ""
+    if sign := re.search(r"[+:=}]", HOLE.sub("", tag)):
+        return f"has a {sign[0]} in its tag, which Docker refuses", "write - in its place", ""
     if "" in plain.split("/"):
         return "has an empty part", "set what belongs there", "a step that is not followed may set it"
     if pushed and host and host[1] == "ghcr.io" and "/" not in name and is_known(name):

@@ -35,6 +35,7 @@ Data: TypeAlias = bool | float | str | list[Any] | dict[str, Any] | Value | Choi
 Lookup = Callable[[tuple[str, ...]], Data]
 _CAPITALS = str.maketrans(string.ascii_lowercase, string.ascii_uppercase)  # GitHub orders texts by their capitals
 _ORDERS = {"<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge, "==": operator.eq}
+TESTS = ("!", "!=", "contains", "startswith", "endswith", *_ORDERS)  # what gives true or false
 
 
 def as_value(data: Data) -> Value:
@@ -74,7 +75,7 @@ def evaluate(node: Expression, lookup: Lookup, label: str) -> Data:
     name, operands = node.name, [evaluate(operand, lookup, label) for operand in node.operands]
     if name in ("&&", "||"):
         return _either_side(name, *operands)
-    if name in ("!", "!=", "contains", "startswith", "endswith", *_ORDERS):
+    if name in TESTS:
         verdict = _verdict(name, operands)
         return Choice(unknown(label), (True, False)) if verdict is None else verdict
     if name == "format":

@@ -10,6 +10,7 @@ from pathway import rules
 from pathway.engine import retired
 from pathway.engine.call import Call
 from pathway.engine.products import Job
+from pathway.engine.walk import Site
 from pathway.model.edit import Edit, InsertLine, Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
@@ -25,9 +26,13 @@ class HostedJob(Job):
 
 
 def step_before(call: Call, text: str) -> tuple[Edit, ...]:
+    return step_before_in(call.site, call.machine.job, text)
+
+
+def step_before_in(site: Site, job: Job | None, text: str) -> tuple[Edit, ...]:
     """The edit that adds a step of one line before the running one."""
-    at = call.machine.job.step if isinstance(call.machine.job, HostedJob) else None
-    return (InsertLine(at, f"- {text}"),) if at and call.site.project.line(at).lstrip().startswith("- ") else ()
+    at = job.step if isinstance(job, HostedJob) else None
+    return (InsertLine(at, f"- {text}"),) if at and site.project.line(at).lstrip().startswith("- ") else ()
 
 
 def check(call: Call) -> None:

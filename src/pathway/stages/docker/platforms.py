@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pathway.engine.call import Call, Machine, Product
 from pathway.engine.products import Image, Job
-from pathway.engine.system import BUILDER
+from pathway.engine.system import BUILDER, runner
 from pathway.engine.system.programs import BIN_FOLDERS
 from pathway.engine.walk import Site
 from pathway.model import paths
@@ -41,7 +41,8 @@ def need_builder(site: Site, job: Job | None, at: Location, wanted: str) -> None
     """Docker's own driver builds for one platform at a time, and exports no cache."""
     if job and wanted and "builder" in job.lacks:
         defect = f"the runner's default builder cannot {wanted}, and no step sets up another"
-        loss = Loss("command-refused", at, defect, "add docker/setup-buildx-action before this step")
+        edits = runner.step_before_in(site, job, "uses: docker/setup-buildx-action@v3")
+        loss = Loss("command-refused", at, defect, "add docker/setup-buildx-action before this step", edits, safe=False)
         # From Docker 29 on, an engine may have the containerd store, which can.
         site = site.unless("a newer runner's engine may", site.project.day.year >= 2026)
         site.broken("builder", Kind.PROGRAM, loss, fatal=True)

@@ -35,4 +35,5 @@ def need_login(site: Site, job: Job | None, reference: str, at: Location) -> Non
         others = f"; it logs in only to {', '.join(job.logins)}" if job.logins else ""
         defect = f"{repository(reference)} is pushed to {registry}, where this job has not logged in{others}"
         remedy = f"log in to {registry} first, or name the registry that is meant"
-        site.broken(registry, Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy))
+        guess = f"the action {job.unfollowed_actions[0]} may log in" if job.unfollowed_actions else ""
+        site.broken(registry, Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy, guess=guess))

@@ -63,6 +63,8 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
     if facts is not None:
         action_inputs.check(call, scope, step, facts, inputs)
     toolchains.set_up(call, step, inputs)
+    if name == "actions/setup-go":
+        toolchains.check_go(job, call)
     token.check_action(job, scope, name, inputs)
     prerequisites.of_action(job, call, scope, name, inputs)
     workspace.check_action(job, call, scope, name, inputs)

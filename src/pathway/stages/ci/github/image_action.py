@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 from posixpath import relpath
 from typing import Any
 
@@ -15,13 +16,13 @@ from pathway.engine.shell import redirects
 from pathway.formats.document import Node
 from pathway.formats.expression import blanked
 from pathway.model import paths
-from pathway.model.edit import AddEntry, Edit
+from pathway.model.edit import AddEntry, Edit, Substitute
 from pathway.model.layers import Dropped
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss, losses
 from pathway.model.tree import Tree
-from pathway.model.value import Value, hole, is_known, unknown
+from pathway.model.value import HOLE, Value, hole, is_known, unknown
 from pathway.stages.checkout import Checkout, outside
 from pathway.stages.ci.github.scope import Scope, truth
 from pathway.stages.ci.github.triggers import Trigger
@@ -62,6 +63,16 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
         tree, dockerfile = _git_context(call, step), paths.resolve(context, named or "Dockerfile")
     elif named and spelling and not call.tree.has(dockerfile):
         dockerfile = paths.resolve(context, named)
+    if (file := call.tree.find(context)) and file.origin and not file.folder and not named and not spelling:
+        node, defect = given("context"), f"the context {written} is a file, and has to be a folder"
+        edits = (Substitute(node.location, node.text, "."), AddEntry(step.location, ("with",), "file", node.text))
+        call.site.broken(
+            written,
+            Kind.FILE,
+            Loss("file-missing", node.location, defect, "name it as `file`", edits, False),
+            fatal=True,
+        )
+        return
     at = given("build-args").heading if given("build-args") else step.location
     passed, unpassed = arguments.collect(items("build-args"), scope.env, at, repair)
     for name in re.findall(r"(?m)^\s*([A-Z][A-Z0-9_]+):", given("build-args").text):
@@ -112,6 +123,9 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
     if not spelling and step["uses"].text.startswith("docker/"):
         for tag in build_call.tags:
             references.check(call.site, tag, step.location, pushed=build_call.pushed)
+            _check_branch_name(scope, tag, step.location)
+        if pushes and not outputs and not step["if"]:
+            _check_overwritten(call, build_call)
         exports = re.search("type=(gha|local|registry)", scope.text(given("cache-to")))
         if build_call.platforms[1:] or exports:
             wanted = "build for several platforms" if build_call.platforms[1:] else "export a cache"
@@ -133,6 +147,53 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
     )
     if outputs:
         call.may_write("the build", outputs)
+
+
+def check_command(scope: Scope, call: Call) -> None:
+    if call.program == "docker" and not call.may_fail:
+        for before, word in pairwise(call.words):
+            if before in ("-t", "--tag") and {"build", "imagetools"} & set(call.words):
+                _check_branch_name(scope, word, call.location)
+
+
+def _check_branch_name(scope: Scope, reference: str, at: Location) -> None:
+    """A tag cannot hold the slash of a branch such as feature/login."""
+    labels = HOLE.findall(reference.partition(":")[2])
+    if not labels or scope.run.is_rehearsal or scope.is_called:
+        return
+    text = scope.site.project.text(at.path)
+    is_whole = "part-of.GITHUB_REF" in labels and re.search(r"GITHUB_REF##?refs/(heads|\*)/", text)
+    is_any_branch = any(trigger.name == "a push to a branch" for trigger in scope.triggers) and not re.search(
+        r"branches:(?!\W*\*\*)", text
+    )
+    if is_any_branch and (is_whole or "github.ref_name" in labels) and not re.search(r"\bif:.*github\.ref", text):
+        defect, remedy = "the image's tag is the branch's name, which may have a slash", "replace its slashes"
+        loss = Loss("image-not-pushed", at, defect, remedy, guess="no branch may be named so")
+        scope.wiring.broken("tag", Kind.RESOURCE, loss, fatal=True)
+
+
+def _check_overwritten(call: Call, build: BuildCall) -> None:
+    """A registry keeps one image under a tag: the one that comes last."""
+    job = call.machine.job
+    for image in call.site.walk.images:
+        other = image.call
+        is_sibling = (
+            job and image.job and image.job.location == job.location and image.site.pipeline is call.site.pipeline
+        )
+        if not is_sibling or not other.pushed or (other.location != build.location and image.job is not job):
+            continue
+        differs = (other.dockerfile, other.target, other.platforms) != (build.dockerfile, build.target, build.platforms)
+        for tag in (tag for tag in build.tags if differs and tag in other.tags):
+            if all(label.startswith("github.") for label in HOLE.findall(tag)) and ":" in tag:
+                defect, guess = (
+                    "two different images are pushed under one tag, so one replaces the other",
+                    "only one may run",
+                )
+                loss = Loss(
+                    "image-not-pushed", build.location, defect, "give each a name or a tag of its own", guess=guess
+                )
+                call.site.broken("tag", Kind.RESOURCE, loss, fatal=True)
+                return
 
 
 def _need_a_tag(call: Call, written: Node, tags: list[Value]) -> None:

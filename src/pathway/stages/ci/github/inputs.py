@@ -41,12 +41,6 @@ def evaluated(scope: Scope, given: Node, action: str) -> dict[str, Value]:
 def check(call: Call, scope: Scope, step: Node, action: Action, values: dict[str, Value]) -> None:
     given = {name.lower() for name in values}
     insisted = rules.load("actions/prerequisites")["fails_without"].get(action.name, ())
-    if insisted and given.isdisjoint(insisted) and action.major != 1 and not step["env"]:
-        defect, remedy = f"{action.name} fails without the input {insisted[0]}", f"add {insisted[0]} under with"
-        loss = Loss(
-            "command-refused", step["uses"].location, defect, remedy, guess="this version may find it elsewhere"
-        )
-        scope.site.broken(insisted[0], Kind.RESOURCE, loss, fatal=True)
     for name in sorted(action.required - given - set(insisted)):
         text = f"{action.name} declares the input {name} as required, and it is not given"
         scope.wiring.note("input-unknown", step["uses"].location, name, text, f"add {name} under with")
@@ -95,7 +89,8 @@ def _check_quotes(scope: Scope, name: str, node: Node) -> None:
     if name == "args" and rest != "'":  # the runner splits it by Windows' rules, where only double quotes count
         rest = rest.replace("'", "")
     if rest in ('"', "'") or (is_split and re.search("[\"']", re.sub(r"""\\.|"(\\.|[^"])*"|'[^']*'""", "", rest))):
-        loss = Loss(
-            "command-refused", node.location, f"{name} has a quote that is never closed", "take it out, or close it"
-        )
+        is_last = node.text[-1] in "\"'" and node.text.count(node.text[-1]) == 1 and not node.style
+        edits = (Substitute(node.location, node.text, node.text[:-1]),) if is_last else ()
+        defect = f"{name} has a quote that is never closed"
+        loss = Loss("command-refused", node.location, defect, "take it out, or close it", edits, safe=False)
         scope.wiring.broken(name, Kind.RESOURCE, loss)

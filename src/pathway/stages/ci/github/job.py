@@ -20,7 +20,7 @@ from pathway.model.environment import Environment
 from pathway.model.file import FOLDER
 from pathway.model.layers import Possible, Put, Removed
 from pathway.model.location import Location
-from pathway.model.trail import Hop, Loss, Stage, losses
+from pathway.model.trail import Loss, losses
 from pathway.model.tree import Tree
 from pathway.model.value import Value, absent, either, is_known, unknown
 from pathway.rules import names
@@ -29,6 +29,7 @@ from pathway.stages.checkout import outside
 from pathway.stages.ci import runner
 from pathway.stages.ci.github import (
     actions,
+    image_action,
     prerequisites,
     rehearsal,
     runner_files,
@@ -59,7 +60,15 @@ def _step_outputs(steps: Node, outputs: dict[str, dict[str, Value] | None]) -> C
                 for key, text in declared.items()
                 if "OUTPUT" not in text.upper() or f"{name}=" in text or f"={name}:" in text
             ]
-            return no_such("steps", step, likely, at, f"{defect}, so {name} is empty here")
+            missing = no_such("steps", step, likely, at, f"{defect}, so {name} is empty here")
+            writers = [each for each in steps if re.search(rf"\b{re.escape(name)}(=.*OUTPUT|::)", each["run"].text)]
+            if len(writers) == 1 and not writers[0]["id"] and not is_later:
+                edits, remedy = (
+                    (AddEntry(writers[0].location, (), "id", step),),
+                    "give that id to the step that writes it",
+                )
+                return unknown(step).dropped(losses(missing.trail)[0]._replace(remedy=remedy, edits=edits))
+            return missing
         known = outputs[step.lower()]
         if known is _SKIPPED and path[1:2] == ("outputs",):
             return Value("")
@@ -88,7 +97,7 @@ class JobRun(JobState):
         self.text = json.dumps([[step[key].text for key in ("uses", "run")] for step in job["steps"]])
         self.defaults = document.overlay(workflow["defaults"], job["defaults"])["run"]
         machines = " ".join(scope.text(node) for node in job["runs-on"]).lower()
-        self.is_windows = "windows" in machines
+        self.is_windows, self._label = "windows" in machines, machines
         self.on_any_system = scope.site.unless("this job is allowed to fail", job["continue-on-error"].true)
         self.site = self.on_any_system.unless("this job does not run on Linux", self.is_windows or "macos" in machines)
         self.hosted = HostedJob(job.key.text if job.key else "", job.heading, shares_shell=False, watch=self._watch)
@@ -96,6 +105,8 @@ class JobRun(JobState):
             self.site, self.hosted, Tree(Put(paths.CHECKOUT, FOLDER), Removed(paths.CHECKOUT), outside())
         )
         self.step, self.in_step = job, scope
+        settings = json.dumps([job.plain(), workflow["env"].plain(), workflow["permissions"].plain()])
+        self._has_secret = bool(re.search(r"(?i)secret|token|passw|write-all|\./\.github/", settings))
         self._missing_folders: set[str] = set()
         self.worked_in = set()
         self.machine.system = toolchains.of_runner(
@@ -135,6 +146,7 @@ class JobRun(JobState):
         toolchains.check_command(self, call)
         workspace.check_command(self, call)
         scripts.check_command(call)
+        image_action.check_command(self.in_step, call)
 
     def _unset(self, name: str) -> Value:
         if name in rules.load("actions/events")["variables"]:
@@ -172,7 +184,10 @@ class JobRun(JobState):
                 images = len(self.site.walk.images)
                 if holds is not False:
                     prerequisites.before_step(
-                        self.machine, step, is_known_action=known_action(step["uses"].text) is not None
+                        self.machine,
+                        step,
+                        is_known_action=known_action(step["uses"].text) is not None,
+                        has_secret=self._has_secret or bool(depth),
                     )
                     written = (
                         self._use(step, inner, depth) if step["uses"] else self._run_script(step, inner, depth, holds)
@@ -209,10 +224,7 @@ class JobRun(JobState):
         if action is None or action["runs"]["using"].text != "composite" or depth >= limits.INCLUDE_DEPTH:
             return actions.use(self, step, scope)
         inputs = {name: scope.value(node["default"]) for name, node in action["inputs"].mapping.items()}
-        inputs |= {
-            name: scope.value(node).via(Hop(Stage.CI, node.location, f"passed as the input {name}"))
-            for name, node in step["with"].mapping.items()
-        }
+        inputs |= {name: scope.passed(name, node) for name, node in step["with"].mapping.items()}
         home = Value(paths.child(paths.CHECKOUT, folder))
         self.text += self.site.project.text(path or "")
         inner = replace(scope, is_called=True, flags=frozenset()).having(
@@ -231,8 +243,10 @@ class JobRun(JobState):
         language = (step["shell"] or defaults["shell"]).text or ("pwsh" if self.is_windows else "bash")
         text, inlined = scope.script(step["run"])
         self.worked_in.add(call.cwd)
-        if language in ("pwsh", "powershell") and (holds or not re.search(r"\b(env|runner|matrix)\.", step["if"].text)):
-            scripts.check_powershell(self, scope, step)
+        if holds or not re.search(r"\b(env|runner|matrix)\.", step["if"].text):
+            scripts.check_system(self, scope, self._label)
+            if language in ("pwsh", "powershell"):
+                scripts.check_powershell(self, scope, step)
         if not language.startswith(("bash", "sh")):
             call.site.step(step.location, language.split()[0], "it is not a POSIX shell script")
             call.may_write("the step", text)
@@ -269,7 +283,7 @@ class JobRun(JobState):
         is_open = (
             "" in outputs
             or shell.was_garbled
-            or (not outputs and (unfollowed or any(word in text for word in rules.load("commands")["scripted"])))
+            or (not outputs and (unfollowed or re.search(rules.load("commands")["scripted"], text)))
         )
         if re.search(r"(?i)github[._](ref|event|head_ref|base_ref)|inputs\.", json.dumps(step.plain())):
             outputs = {name: unknown(name) for name in untaken} | outputs

@@ -16,6 +16,7 @@ from pathway.formats.document import Node
 from pathway.model import paths
 from pathway.model.edit import AddEntry, Substitute
 from pathway.model.need import Kind
+from pathway.model.resemblance import closest
 from pathway.model.trail import Loss
 from pathway.model.value import Value, hole, is_known
 from pathway.stages.ci.github import token
@@ -26,15 +27,18 @@ from pathway.stages.docker import registries
 _INSTALLS = r"install|setup|enable|prepare|add |i -g|curl|wget|alias"
 
 
-def before_step(machine: Machine, step: Node, *, is_known_action: bool) -> None:
+def before_step(machine: Machine, step: Node, *, is_known_action: bool, has_secret: bool) -> None:
     """Forget what the runner lacks as soon as a step may have changed that."""
     is_unknown, job = bool(step["uses"]) and not is_known_action, machine.job
     brought = _may_bring(step["uses"].text, step["run"].text, json.dumps(step.plain()))
     machine.system = replace(machine.system, lacks=frozenset() if is_unknown else machine.system.lacks - brought)
     if job is not None:
-        provided, may_log_in = _may_set_up(json.dumps([step[key].plain() for key in ("uses", "run", "with", "env")]))
+        acts = json.dumps([step[key].plain() for key in ("uses", "run", "with", "env")])
+        provided, may_log_in = _may_set_up(re.sub(r"steps\.[\w-]+", "", acts))
         job.lacks -= job.lacks if is_unknown else provided
-        if is_unknown or may_log_in:
+        if is_unknown:
+            may_log_in |= bool(re.search(rules.load("actions/prerequisites")["action_may_log_in"], acts))
+        if may_log_in and (has_secret or is_unknown):
             job.logins = None
 
 
@@ -65,6 +69,13 @@ def of_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Mappin
     step = job.step
     texts = {key: value.text.strip() for key, value in inputs.items()}
     facts = rules.load("actions/prerequisites")
+    insisted = facts["fails_without"].get(name, ())
+    if (
+        insisted
+        and set(map(str.lower, inputs)).isdisjoint(insisted)
+        and not (re.search(r"@v1\b", step["uses"].text) or step["env"])
+    ):
+        _report_missing_input(scope, step, name, insisted[0])
     if name == "docker/login-action":
         is_ours = texts.get("registry") == "ghcr.io" and token.is_own(inputs.get("password", Value("")))
         lacking = token.lacking(job, scope, "packages", "a push to ghcr.io") if is_ours else None
@@ -77,7 +88,15 @@ def of_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Mappin
     elif name in facts["caches_by_lock"]:
         _need_cached_lock(call, step, paths.name(name), texts)
     elif name in facts["versions_read_as_numbers"]:
-        _need_quoted_version(scope, step, *facts["versions_read_as_numbers"][name])
+        _need_quoted_version(job, scope, *facts["versions_read_as_numbers"][name])
+
+
+def _report_missing_input(scope: Scope, step: Node, action: str, key: str) -> None:
+    near = closest(key, step["with"].mapping)
+    edits = (Substitute(step["with"][near].heading, f"{near}:", f"{key}:"),) if near else ()
+    defect, guess = f"{action} fails without the input {key}", "this version may find it elsewhere"
+    loss = Loss("command-refused", step["uses"].location, defect, f"add {key} under with", edits, False, guess=guess)
+    scope.site.broken(key, Kind.RESOURCE, loss, fatal=True)
 
 
 def _check_own_token(scope: Scope, step: Node, inputs: Mapping[str, Value]) -> None:
@@ -102,13 +121,16 @@ def _need_tag(call: Call, scope: Scope, step: Node, key: str) -> None:
         call.site.broken(key, Kind.RESOURCE, loss, fatal=True)
 
 
-def _need_quoted_version(scope: Scope, step: Node, tool: str, key: str, misread: str) -> None:
-    version = step["with"][key]
-    if version.text == misread and not version.style:
+def _need_quoted_version(job: JobState, scope: Scope, tool: str, key: str, misread: str) -> None:
+    given, matrix = job.step["with"][key], job.job["strategy"]["matrix"]
+    versions = [given]
+    if axis := re.fullmatch(r"\$\{\{ *matrix\.([\w-]+) *\}\}", given.text):
+        versions = [*matrix[axis[1]], *(row[axis[1]] for row in matrix["include"])]
+    for version in (each for each in versions if each.text == misread and not each.style):
         defect = f"YAML reads {misread} as the number {misread.rstrip('0')}"
         edit = Substitute(version.location, misread, f'"{misread}"')
         loss = Loss("toolchain-too-old", version.location, defect, "put it in quotes", (edit,))
-        scope.wiring.broken(tool, Kind.PROGRAM, loss)
+        scope.wiring.broken(tool, Kind.PROGRAM, loss, fatal=True)
 
 
 def _need_cached_lock(call: Call, step: Node, action: str, texts: Mapping[str, str]) -> None:

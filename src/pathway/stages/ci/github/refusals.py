@@ -5,12 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from pathway.formats import expression
+from pathway import rules
+from pathway.formats import document, expression
 from pathway.formats.document import Node
 from pathway.formats.expression import Expression, Operation, Reference
 from pathway.formats.shape import Checker
-from pathway.model.edit import Substitute
+from pathway.model.edit import Edit, Substitute
 from pathway.model.errors import Refused
+from pathway.model.location import Location
+from pathway.project.files import Project
 from pathway.rules.shapes import shapes
 
 
@@ -20,6 +23,37 @@ def _names(node: Expression) -> Iterator[str]:
     elif isinstance(node, Operation):
         yield from [node.name] if node.name.isalpha() and node.name not in expression.FUNCTIONS else ()
         yield from (name for operand in node.operands for name in _names(operand))
+
+
+def _mended(node: Node, at: Location) -> tuple[Edit, ...]:
+    """Where an expression is written as JavaScript would have it."""
+    edits: list[Edit] = []
+    for old in dict.fromkeys(re.findall(r"\$\{\{(.*?)\}\}", node.text) or [node.text]):
+        new = re.sub(r"([=!])==", r"\1=", old).replace("?.", ".").replace("??", "||")
+        new = new if node.style == "'" else re.sub(r'"([^"\']*)"', r"'\1'", new)
+        if expression.parse(old) == expression.MALFORMED and expression.parse(new) != expression.MALFORMED:
+            edits.append(Substitute(at, old.strip(), new.strip()))
+    return tuple(edits[:1])
+
+
+def _as_field(node: Node, name: str, at: Location) -> tuple[Edit, ...]:
+    """Where one of the runner's variables stands for the field that it repeats."""
+    field = name.removeprefix("github_")
+    written = re.search(rf"(?i)\$\{{\{{ *{re.escape(name)} *\}}\}}", node.text)
+    is_field = field != name and field in rules.load("actions/events")["fields"]["github"].split()
+    return (Substitute(at, written[0], f"${{{{ github.{field} }}}}"),) if written and is_field else ()
+
+
+def parsed(project: Project, path: str) -> Node:
+    """YAML takes a `!` at the start of a condition for a tag."""
+    try:
+        return project.parsed(path, document.parse)
+    except Refused as error:
+        found = re.fullmatch(r"[ -]*if: +(![^#]*?) *", project.line(error.location))
+        if not found:
+            raise
+        edit = Substitute(error.location, found[1], f"${{{{ {found[1]} }}}}")
+        raise Refused(edit.at, "YAML takes no ! at the start of a value", "put it in ${{ }}", (edit,)) from error
 
 
 def _in_expressions(node: Node, contexts: Sequence[str]) -> Iterator[Refused]:
@@ -33,12 +67,13 @@ def _in_expressions(node: Node, contexts: Sequence[str]) -> Iterator[Refused]:
                 yield Refused(at, "an expression is never closed", "close it with }}")
             at = at.down(piece.count("\n")) if node.style == "|" else at
         elif piece == expression.MALFORMED:
-            yield Refused(at, "an expression is not valid", "mend it; its texts go in single quotes")
+            yield Refused(at, "an expression is not valid", "mend it; its texts go in single quotes", _mended(node, at))
         else:
             for name in dict.fromkeys(name for name in _names(piece) if name not in contexts):
                 if name.replace("-", "_").isidentifier():
+                    edits = _as_field(node, name, at) if "github" in contexts else ()
                     yield Refused(
-                        at, f"an expression cannot use {name} here", f"use one of: {', '.join(contexts[:10])}"
+                        at, f"an expression cannot use {name} here", f"use one of: {', '.join(contexts[:10])}", edits
                     )
 
 
@@ -52,7 +87,9 @@ def of_workflow(root: Node) -> list[Refused]:
         seen: set[str] = set()
         for step in job["steps"]:
             if (name := step["id"].text.lower()) and name in seen:
-                found.append(Refused(step["id"].location, f"two steps have the id {name}", "give each its own"))
+                rename = Substitute(step["id"].location, step["id"].text, f"{name}-{step.location.line}")
+                edits = () if f"steps.{name}." in str(job.plain()).lower() else (rename,)
+                found.append(Refused(rename.at, f"two steps have the id {name}", "give each its own", edits))
             seen.add(name)
             if (uses := step["uses"].text) and "@" not in uses and not uses.startswith((".", "docker://", "$")):
                 found.append(Refused(step["uses"].location, f"{uses} names no version", "add @ and a version"))

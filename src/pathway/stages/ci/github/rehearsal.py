@@ -45,6 +45,17 @@ def guarded(scope: Scope, condition: Node) -> Iterator[tuple[Scope, bool | None]
         loss = Loss("condition-always-true", at, defect, "repeat the comparison for it", guess="that may do no harm")
         scope.wiring.broken("if", Kind.RESOURCE, loss)
     known = scope.resolved(parsed, at, Use.TESTED)
+    for path in _tested_alone(parsed):
+        if _may_say_false(known[path]):
+            name = ".".join(path)
+            defect, remedy = f"{name} is a text, and the text false counts as true", "compare it with 'true'"
+            edits = (
+                (Substitute(at, name, f"{name} == 'true'"),)
+                if "!" not in condition.text and "'" not in condition.style
+                else ()
+            )
+            loss = Loss("condition-always-true", at, defect, remedy, edits, False, guess="that may do no harm")
+            scope.wiring.broken(path[-1], Kind.RESOURCE, loss)
     verdicts = scope.per_trigger(lambda trigger: is_true(scope.outcome(parsed, known, trigger, at)))
     passing = tuple(trigger for trigger, verdict in verdicts.items() if verdict is not False)
     if passing:
@@ -64,6 +75,20 @@ def guarded(scope: Scope, condition: Node) -> Iterator[tuple[Scope, bool | None]
             scope.run.switched_off.append((subject, loss, pipeline.shipments - before))
         else:
             scope.wiring.broken(subject, Kind.RESOURCE, loss)
+
+
+def _tested_alone(node: Expression) -> Iterator[tuple[str, ...]]:
+    if isinstance(node, Reference):
+        yield node.path
+    elif isinstance(node, Operation) and node.name in ("&&", "||", "!"):
+        for operand in node.operands:
+            yield from _tested_alone(operand)
+
+
+def _may_say_false(data: Data) -> bool:
+    if isinstance(data, Choice):
+        return "false" in data.options
+    return isinstance(data, Value) and data.present and data.text == "false"
 
 
 def _bare_alternative(node: Expression) -> str:
@@ -87,7 +112,7 @@ def _mistake(scope: Scope, node: Expression, known: Known, at: Location) -> tupl
     def is_fixed(path: tuple[str, ...], data: Data) -> bool:
         if isinstance(data, Value) and data.lost:
             return path[0] in ("steps", "needs")
-        return isinstance(data, Choice)
+        return isinstance(data, Choice) or path == ("github", "repository")
 
     if is_true(evaluation.evaluate(node, lambda _: unknown("any"), "any")) is False:
         return None
@@ -105,7 +130,14 @@ def _mistake(scope: Scope, node: Expression, known: Known, at: Location) -> tupl
         return None
     when = dict.fromkeys(trigger.name for trigger in scope.triggers if not trigger.defaults)
     reason = f"it is false on {', and on '.join(when)}"
-    return next(iter(fields), "if"), _never(at, reason, "add the trigger under `on`, or change the condition"), True
+    loss = _never(at, reason, "add the trigger under `on`, or change the condition")
+    # A test of the event's name switches a step off on purpose. One of a payload that never comes was copied.
+    if (
+        any(isinstance(data, Value) and data.lost for path, data in known.items() if path[:2] == ("github", "event"))
+        and "github.event_name" not in fields
+    ):
+        return fields[0], loss._replace(guess="it may be a leftover"), False
+    return next(iter(fields), "if"), loss, True
 
 
 def _never(at: Location, reason: str, remedy: str) -> Loss:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import TypeVar
 
+from pathway import rules
 from pathway.engine.outside import Keeper, Kept
 from pathway.engine.shell.words import inline
 from pathway.engine.walk import Site
@@ -196,6 +197,12 @@ class Scope:
         pieces = self._pieces(node, use)
         return join(Value(piece) if isinstance(piece, str) else piece for piece in pieces if piece != "")
 
+    def passed(self, name: str, node: Node) -> Value:
+        """An input of the project's own action or workflow. One that is empty as a whole may be optional."""
+        is_part = "\n" not in node.text.strip() and re.search(r"[\w:/-]\$\{\{ *github\.", node.text)
+        value = self.value(node, Use.RELIED_ON if is_part else Use.HANDED_ON)
+        return value.via(Hop(Stage.CI, node.location, f"passed as the input {name}"))
+
     def text(self, node: Node) -> str:
         return self.value(node).text.strip()
 
@@ -247,6 +254,13 @@ class Scope:
         if mistyped := self.mistyped(node, at):
             self.wiring.broken(mistyped[0], Kind.RESOURCE, mistyped[1]._replace(guess="nothing may rely on it"))
         self._check_form(node, known, at, use)
+        value = self._under_all_triggers(node, known, at, is_compared=is_compared)
+        if isinstance(node, Operation) and node.name in evaluation.TESTS and not value.known:
+            value = unknown(f"test.{at.line}.{paths.name(at.path)}")
+            self.run.choices[value.text] = frozenset(("true", "false"))
+        return value
+
+    def _under_all_triggers(self, node: Expression, known: Known, at: Location, *, is_compared: bool) -> Value:
         if not any(path[0] in ("github", "inputs") for path in known):
             return as_value(self.outcome(node, known, ANY, at))
 
@@ -309,6 +323,7 @@ class Scope:
                 if isinstance(data, Choice)
                 else data
             )
+        self._check_field(path, at, use)
         if root == "env" and len(rest) == 1:
             data = self._variable(rest[0], at, use)
         elif root == "github" and rest:
@@ -325,6 +340,24 @@ class Scope:
         if not data.lost and (len(options) > 1 or any(option[0] in "'\"" for option in options)):
             return Choice(data, ("", *sorted(options)))
         return self._judged(root, rest, data, at, use)
+
+    def _check_field(self, path: tuple[str, ...], at: Location, use: Use) -> None:
+        """A field that one of GitHub's own objects never has."""
+        table = rules.load("actions/events")
+        for index, name in enumerate(path):
+            owner = ".".join(path[:index]).lower()
+            fields = table["fields"].get(owner, "").split()
+            if fields and name.lower() not in (*fields, "*"):
+                written = ".".join(path[: index + 1])
+                near = table["meant"].get(written.lower()) or closest(name, fields)
+                edits = (Substitute(at, written, f"{owner}.{near}"),) if near else ()
+                defect, remedy = (
+                    f"{owner} has no {name}, so this is empty",
+                    f"write {owner}.{near}" if near else "name a field that it has",
+                )
+                loss = Loss("reference-missing", at, defect, remedy, edits, False, guess="nothing may rely on it")
+                if near or use is not Use.TESTED:
+                    self.wiring.broken(written, Kind.RESOURCE, loss)
 
     def _judged(self, root: str, rest: tuple[str, ...], value: Value, at: Location, use: Use) -> Value:
         """Report a reference that gives nothing, as far as its use shows that to matter."""

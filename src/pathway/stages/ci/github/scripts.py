@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from pathway import rules
 from pathway.engine.call import Call
 from pathway.engine.shell.interpreter import Shell
 from pathway.engine.walk import Site
@@ -16,7 +17,7 @@ from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.words import Text
-from pathway.stages.ci.github import rehearsal
+from pathway.stages.ci.github import rehearsal, slips
 from pathway.stages.ci.github.image_action import SEVERAL_LINES
 from pathway.stages.ci.github.scope import Scope
 from pathway.stages.ci.github.state import JobState
@@ -56,6 +57,25 @@ def check_powershell(job: JobState, scope: Scope, step: Node) -> None:
     job.site_on_any_system(scope).broken(name, Kind.PROGRAM, loss)
 
 
+def check_system(job: JobState, scope: Scope, label: str) -> None:
+    """A command for another system, in a step that runs on all of a matrix."""
+    node, table = job.step["run"], rules.load("actions/prerequisites")["other_systems"]
+    system = re.fullmatch(r"(windows|macos)-(latest|\d+)", label)
+    if (
+        not system
+        or re.search(table["may_bring"], job.text)
+        or re.search(r"\bexit\b|<<", node.text)
+        or "matrix" in job.job["if"].text
+    ):
+        return
+    if found := re.search(rf"(?m)^(?:sudo )?({table[system[1]]}) (?!.*\|\|)", node.text):
+        defect, remedy = f"this step also runs on {label}, which has no {found[1]}", "give it an `if` on runner.os"
+        at, guess = _line(node.text, node.text_start, found), "an earlier step may bring it"
+        job.site_on_any_system(scope).broken(
+            found[1], Kind.PROGRAM, Loss("program-missing", at, defect, remedy, guess=guess)
+        )
+
+
 def check_command(call: Call) -> None:
     """`sh FILE` ignores the file's own first line."""
     is_run = call.program == "sh" and call.words[1:] and call.machine.system.reference and not call.may_fail
@@ -79,6 +99,13 @@ def check_step(job: JobState, scope: Scope, shell: Shell, text: str, exported: I
     node, named = job.step["run"], job.step["shell"] or job.defaults["shell"]
     if named.text == "sh" and scope.is_hosted:
         _check_dash(scope.site, text, "this step", named.location, (Substitute(named.location, ": sh", ": bash"),))
+    if not scope.run.is_rehearsal and not job.is_windows and re.search(r"GITHUB_|::|\[ | =", text):
+        starts = (
+            each for each in rehearsal.statements(ast.parse(text)) if isinstance(each, ast.Command | ast.Declaration)
+        )
+        slips.check(
+            job.site_on_any_system(scope), "command", map(node.text_start.down, sorted({each.line for each in starts}))
+        )
     for found in _TAGS_AS_ONE_WORD.finditer(node.text):
         if SEVERAL_LINES in (job.outputs.get(found[1].lower()) or ()):
             defect, remedy = f"{found[1]} gives several tags, a line each, where one belongs", "loop over them"

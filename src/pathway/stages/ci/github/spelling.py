@@ -15,7 +15,7 @@ from pathway.model.need import Kind
 from pathway.model.trail import Loss
 
 
-def _one_slip_from(name: str, known: Iterable[str]) -> str:
+def one_slip_from(name: str, known: Iterable[str]) -> str:
     """The name that has a letter more, less or other, or one in another place."""
 
     def shortened(text: str) -> set[str]:
@@ -34,13 +34,13 @@ def _report(site: Site, node: Node, name: str, meant: str, kind: str, guess: str
 
 def check_action(site: Site, name: str, uses: Node) -> None:
     known = [*rules.load("actions/facts"), *rules.load("actions/token")["actions"]]
-    if name not in known and (meant := _one_slip_from(name, known)):
+    if name not in known and (meant := one_slip_from(name, known)):
         _report(site, uses, name, meant, "action", "only GitHub can tell that there is none")
 
 
 def check_runner(site: Site, label: str, runs_on: Node) -> None:
     table = rules.load("actions/prerequisites")
-    meant = _one_slip_from(label, table["runner_labels"])
+    meant = one_slip_from(label, table["runner_labels"])
     if label != meant and (meant or re.fullmatch(table["no_runner_labels"], label)):
         _report(site, runs_on, label, meant, "runner", "the owner may have given one this label")
 
@@ -54,7 +54,7 @@ def check_stored(site: Site, path: str) -> None:
         other = f"{'vars' if read[2] == 'secrets' else 'secrets'}.{read[3]}"
         # Siblings often differ in a digit, or in their last letter.
         usual = (name for name, count in counts.items() if count > 1 and not re.search(r"\d", name + read[1]))
-        alike = _one_slip_from(read[1], (name for name in usual if name[-1] == read[1][-1]))
+        alike = one_slip_from(read[1], (name for name in usual if name[-1] == read[1][-1]))
         if meant := other if counts[other] > 1 or (counts[other] and read[2] == "vars") else alike:
             at = Location(path, text.count("\n", 0, read.start()) + 1)
             defect, edits = (

@@ -43,11 +43,13 @@ class JobState:
     workflow: Node
     job: Node
     step: Node  # the one that is running
+    is_windows: bool
     text: str  # of all its steps
     clones: dict[str, Clone]  # by folder
     machine: Machine
     artifacts: Artifacts
     scope: Scope
+    in_step: Scope
     defaults: Node  # for its scripts
     outputs: dict[str, dict[str, Value] | None]  # by step; None for one that may give any
     worked_in: set[str]  # the folders in which its scripts have started so far

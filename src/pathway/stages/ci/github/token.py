@@ -218,6 +218,17 @@ def _of_gh(job: JobState, scope: Scope, call: Call, clone: Clone | None, text: s
     is_local = words[1:2] in (["--version"], ["auth"], ["config"], [])
     if token is None and not is_local and scope.is_hosted and "gh auth" not in text:
         yield "GH_TOKEN", unset("GH_TOKEN", "github.token", "gh refuses to run in a workflow without GH_TOKEN")
+    if (
+        " ".join(words[1:3]) == "auth login"
+        and token is not None
+        and token.present
+        and not re.search(r"unset |--hostname| -h ", text)
+    ):
+        defect, remedy = (
+            "gh auth login refuses to run while a variable holds a token",
+            "take it out: gh uses the variable",
+        )
+        yield "gh", Loss("command-refused", at, defect, remedy, guess="the variable may be empty")
     is_named = any(word.startswith(("-R", "--repo")) for word in words) or not call.env.get("GH_REPO").lost
     verb = " ".join(words[1:3])
     if verb.partition(" ")[0] in table["gh_needs_a_repository"] and not is_named and _is_outside_git(job, clone, text):

@@ -12,7 +12,7 @@ from pathway.engine.shell import redirects
 from pathway.engine.system import runner
 from pathway.formats.document import Node
 from pathway.model import paths
-from pathway.model.edit import DeleteLine, Edit
+from pathway.model.edit import DeleteLine, Edit, Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
@@ -64,6 +64,49 @@ def set_up(call: Call, step: Node, inputs: Mapping[str, Value]) -> None:
         _check_pnpm_versions(call, step, inputs)
 
 
+def check_go(job: JobState, call: Call) -> None:
+    """Whoever runs go later, be it make or GoReleaser, gets the version that is set up here."""
+    node, module = job.step["with"]["go-version"], redirects.content(call, "go.mod").text
+    pinned, asked = _PINNED.fullmatch(node.text), re.search(r"(?m)^go (\d+\.\d+(?:\.\d+)?)", module)
+    if (
+        not pinned
+        or not asked
+        or job.text.count("setup-go@") > 1
+        or not re.search(r"goreleaser|go build|\bmake\b", job.text)
+    ):
+        return
+    has, wanted = version_of(pinned[1]), version_of(asked[1])
+    # From 1.21 on go fetches the version that is asked for, unless setup-go forbids that, as it does from v6 on.
+    is_kept = re.search(r"[@#] *v([6-9]|\d\d)\b", call.site.project.line(job.step["uses"].location))
+    if (
+        has < wanted[: len(has)]
+        and (has < (1, 21) or is_kept)
+        and "GOTOOLCHAIN" not in call.site.project.text(node.location.path)
+    ):
+        edits = (Substitute(node.location, pinned[1], ".".join(asked[1].split(".")[: len(has)])),)
+        defect, guess = (
+            f"this sets up go {pinned[1]}, but go.mod needs go {asked[1]}",
+            "the build may do with the older one",
+        )
+        loss = Loss(
+            "toolchain-too-old", node.location, defect, f"use go {asked[1]} or newer here", edits, False, guess=guess
+        )
+        call.site.broken("go", Kind.PROGRAM, loss, fatal=True)
+
+
+def _need_musl_compiler(job: JobState, call: Call) -> None:
+    table = rules.load("actions/prerequisites")["musl"]
+    crate = re.search(rf'name = "({table["crates"]})"', redirects.content(call, "Cargo.lock").text)
+    if crate and not re.search(table["may_bring"], call.site.project.text(job.job.location.path) + job.text):
+        defect, guess = (
+            f"the crate {crate[1]} compiles C, and the runner has no musl-gcc",
+            "this build may leave that crate out",
+        )
+        edits = runner.step_before(call, "run: sudo apt-get update && sudo apt-get install -y musl-tools")
+        loss = Loss("program-missing", call.location, defect, "install musl-tools first", edits, False, guess=guess)
+        call.site.broken("musl-gcc", Kind.PROGRAM, loss, fatal=True)
+
+
 def _package_manager(call: Call, manifest: str) -> tuple[str, str] | None:
     """The name and the version that a package.json asks for. None where its content is not known."""
     content = redirects.content(call, manifest)
@@ -105,6 +148,8 @@ def check_command(job: JobState, call: Call) -> None:
             sorted(gone.keys() & call.words) if not (_is_older(call.site.project, label) or has_other_source) else ()
         ):
             call.refuse(name, Kind.PROGRAM, "command-refused", f"apt has no package {name} on {label}", gone[name])
+    elif re.match(r"cargo build .*-linux-musl", " ".join(call.words)) and job.scope.is_hosted:
+        _need_musl_compiler(job, call)
     elif call.program == "terraform" and "init" in call.words:
         folder = call.path(next((word[7:] for word in call.words if word.startswith("-chdir=")), "."))
         for path in call.tree.glob(paths.child(folder, "*.tf")) if is_known(folder) else ():

@@ -13,7 +13,7 @@ from pathway.formats import document
 from pathway.formats.document import Node
 from pathway.formats.evaluation import Choice, Data
 from pathway.model import limits, paths
-from pathway.model.edit import AddEntry, Edit, InsertLine, Substitute
+from pathway.model.edit import AddEntry, Edit, Substitute
 from pathway.model.errors import InputError, Refused
 from pathway.model.location import Location
 from pathway.model.need import Kind
@@ -22,7 +22,7 @@ from pathway.model.trail import Hop, Loss, Stage, losses
 from pathway.model.value import Value, either, secrets_in, unknown
 from pathway.project.survey import Survey
 from pathway.rules import names
-from pathway.stages.ci.github import filters, matrix, refusals, rehearsal, spelling, token, triggers
+from pathway.stages.ci.github import filters, handover, matrix, refusals, rehearsal, slips, spelling, token, triggers
 from pathway.stages.ci.github.job import JobRun
 from pathway.stages.ci.github.scope import Context, Run, Scope, Use, stored, table, undeclared_input
 from pathway.stages.ci.github.state import Artifacts
@@ -54,7 +54,7 @@ def find(survey: Survey) -> list[str]:
 def walk(walk: Walk, path: str) -> None:
     site = walk.begin(path, Location(path), in_ci=True)
     with site.surviving_bad_input():
-        root = walk.project.parsed(path, document.parse)
+        root = refusals.parsed(walk.project, path)
         events = triggers.events(root["on"])
         site.refused(*(refusals.of_workflow(root) if root else ()))
         if events == ["workflow_dispatch"] and _COMMENTED_TRIGGER.search(walk.project.text(path)):
@@ -154,11 +154,22 @@ class Workflow:
                 self._run_job(
                     name, needs[name], self.scope.having(needs=self._outputs_of(needs[name], self.jobs[name]))
                 )
+        if not self.scope.run.is_rehearsal:
+            self._check_text(order, needs)
         scope = self.scope.having(jobs=self._outputs_of(list(self.jobs), None))
         return {
             name.lower(): scope.value(node["value"])
             for name, node in self.root["on"]["workflow_call"]["outputs"].mapping.items()
         }
+
+    def _check_text(self, order: list[str], needs: Mapping[str, list[str]]) -> None:
+        awaited: dict[str, set[str]] = {}
+        for name in order:
+            awaited[name] = set(needs[name]).union(*(awaited[other] for other in needs[name]))
+        site, path = self.scope.wiring, self.root.location.path
+        handover.check(site, self.jobs, awaited)
+        lines = enumerate(site.project.text(path).split("\n"), 1)
+        slips.check(site, "line", (Location(path, number) for number, line in lines if "ref" in line or "}}" in line))
 
     def _run_job(self, name: str, needed: list[str], scope: Scope) -> None:
         job, walk, pipeline = self.jobs[name], scope.site.walk, scope.site.pipeline
@@ -263,14 +274,12 @@ class Workflow:
                 job["uses"].location,
                 f"{path} is not reusable: it has no workflow_call",
                 "add workflow_call to its `on`",
+                (AddEntry(root["on"].heading, (), "workflow_call", "{}"),) if root["on"].mapping else (),
             )
         site.refused(*refusals.of_call(job, declared))
         inputs = {name: Value("") for name in triggers.inputs(root["on"])}
         inputs |= {name.lower(): scope.value(node["default"]) for name, node in declared["inputs"].mapping.items()}
-        inputs |= {
-            name.lower(): scope.value(node).via(Hop(Stage.CI, node.location, f"passed as the input {name}"))
-            for name, node in job["with"].mapping.items()
-        }
+        inputs |= {name.lower(): scope.passed(name, node) for name, node in job["with"].mapping.items()}
         granted = next(
             (owner["permissions"] for owner in (job, self.root) if "permissions" in owner), scope.permissions
         )
@@ -291,6 +300,12 @@ class Workflow:
         def context(path: tuple[str, ...], at: Location) -> Value:
             name, key = path[0].lower(), path[-1].lower()
             outputs = self.outputs.get(name)
+            if name in self.jobs and path[1:] and path[1].lower() not in ("outputs", "result", "*"):
+                edits: tuple[Edit, ...] = ()
+                if key in (outputs or ()):
+                    edits = (Substitute(at, ".".join(path), f"{path[0]}.outputs.{path[-1]}"),)
+                defect, remedy = f"a job has outputs and a result, and no {path[1]}", "name one of those"
+                return unknown(key).dropped(Loss("reference-missing", at, defect, remedy, edits))
             if len(path) != 3 or path[1] != "outputs":
                 return unknown(".".join(path))
             if name not in self.jobs:
@@ -304,7 +319,7 @@ class Workflow:
                 )
             if name not in visible and consumer is not None:
                 defect = f"{path[-1]} is taken from the job {path[0]}, which this job does not list under needs"
-                edits = _needing(consumer, path[0])
+                edits = handover.needing(consumer, path[0])
                 return unknown(key).dropped(Loss("output-missing", at, defect, f"add {path[0]} to needs", edits, False))
             if outputs is None or key in outputs:
                 return unknown(key) if outputs is None else outputs[key]
@@ -326,22 +341,13 @@ class Workflow:
                 )
                 return outputs[key.lower()].dropped(loss)
         near = closest(key.lower(), self.outputs[name] or ())
-        loss = Loss("output-missing", at, defect, f"did you mean {near}?" if near else "declare it there")
-        return unknown(key).dropped(loss, meant=near is not None or not self.outputs[name])
-
-
-def _needing(job: Node, other: str) -> tuple[Edit, ...]:
-    needs = job["needs"]
-    if not needs.texts:
-        return (AddEntry(job.heading, (), "needs", other),)
-    first = next(iter(needs))
-    if needs.text:
-        return (
-            () if needs.style else (Substitute(first.location, first.text, f"[{first.text}, {other}]", first.column),)
+        givers = [other for other, outputs in self.outputs.items() if key.lower() in (outputs or ())]
+        meant = f"{name}.outputs.{near}" if near else f"{givers[0]}.outputs.{key}" if len(givers) == 1 else ""
+        edits = (Substitute(at, f"{name}.outputs.{key}", meant),) if meant else ()
+        loss = Loss(
+            "output-missing", at, defect, f"did you mean {meant}?" if meant else "declare it there", edits, False
         )
-    if needs.style == "flow":
-        return (Substitute(needs.location, "[", f"[{other}, "),)
-    return (InsertLine(first.location, f"- {other}"),)
+        return unknown(key).dropped(loss, meant=near is not None or not self.outputs[name])
 
 
 def _unpassed_secrets(job: Node, declared: Node) -> Context:

@@ -81,8 +81,24 @@ def check_command(job: JobState, call: Call) -> None:
     if (entry := program(call.program, call.words[1:])) and entry.publishes:
         for written in tabled.selected(entry.reads, Options(call.argv[1:], entry.valued), entry.name.count(" ")):
             _check_built_elsewhere(call, written)
+    if (
+        command == "goreleaser release"
+        and all(map(is_known, call.words))
+        and not re.search(allows, " ".join(call.words))
+    ):
+        _need_tagged_commit(job, call)
     if command == "npm publish":
         _need_npm_login(job, call)
+
+
+def _need_tagged_commit(job: JobState, call: Call) -> None:
+    scope, text = job.in_step, call.site.project.text(job.job.location.path)
+    if re.search(r"(?i)git tag|[-_]tag|tag[-_]|semantic|release-please|\bref:|bump", text):
+        return
+    if all(scope.per_trigger(lambda trigger: trigger.ref.startswith(("refs/heads/", "refs/pull/"))).values()):
+        defect, remedy = "GoReleaser refuses a commit that has no tag", "add --snapshot, or run it only for tags"
+        loss = Loss("release-without-tag", call.location, defect, remedy, guess="the commit may have one")
+        call.site.broken("goreleaser", Kind.RESOURCE, loss, fatal=True)
 
 
 def _need_ssh_files(job: JobState, call: Call) -> None:

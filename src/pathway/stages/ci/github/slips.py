@@ -1,0 +1,35 @@
+"""Slips that show in a workflow's text alone, as rules/actions/slips.toml lists them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from pathway import rules
+from pathway.engine.walk import Site
+from pathway.model.edit import Substitute
+from pathway.model.location import Location
+from pathway.model.need import Kind
+from pathway.model.trail import Loss
+
+_LONGEST_LINE = 400
+
+
+def check(site: Site, kind: str, places: Iterable[Location]) -> None:
+    for at in places:
+        line = site.project.line(at)
+        if len(line) > _LONGEST_LINE or line.lstrip().startswith("#"):
+            continue
+        line = re.sub(r"^[ -]*run: +", "", line)
+        for entry in rules.load("actions/slips")[kind]:
+            found = re.search(entry["text"], line)
+            if not found or site.project.day < entry.get("since", site.project.day):
+                continue
+            if "unless" in entry and re.search(entry["unless"], site.project.text(at.path)):
+                continue
+            new = found.expand(entry.get("write", ""))
+            edits, remedy = (Substitute(at, found[1], new),) if new else (), entry.get("remedy", f"write {new}")
+            defect, guess = found.expand(entry["defect"]), entry.get("guess", "")
+            site.broken(
+                entry["subject"], Kind.RESOURCE, Loss(entry["rule"], at, defect, remedy, edits, False, guess=guess)
+            )
