@@ -80,7 +80,10 @@ BROKEN = {
     "a space in a name that is handed on": ("not-handed-on", handing_on('echo "A = 1" >> $GITHUB_ENV')),
     "a space in an assignment": ("command-refused", handing_on("TAG = 1")),
     "a long flag with one hyphen": ("command-refused", runs("- run: docker build -push -t example.com/web .")),
-    "the same for uv": ("command-refused", runs("- run: pipx install uv && uv sync -frozen", SHIP)),
+    "the same for uv": (
+        "command-refused",
+        runs("- run: pipx install uv && uv build -python 3", SHIP, **{"pyproject.toml": ""}),
+    ),
     "two colons in a name": ("image-not-pushed", runs(pushing("example.com/web:a«:¦-»b"))),
     "a brace left over": ("expression-misread", runs(SHIP, top="env:\n  A: ${{ github.sha }} }}\n")),
     "a Dockerfile as the context": (
@@ -103,6 +106,15 @@ BROKEN = {
     "a condition that YAML takes for a tag": (
         "file-refused",
         runs("- if: !contains(github.ref, 'a')\n  run: ls", SHIP),
+    ),
+    "inputs as a list": ("file-refused", runs("- uses: actions/setup-node@v4\n  with:\n    - node-version: 22", SHIP)),
+    "a capital in a variable": (
+        "image-not-pushed",
+        runs(pushing("example.com/${{ github.actor }}/${{ env.IMAGE }}"), top="env:\n  IMAGE: Web\n"),
+    ),
+    "an output that was written as a variable": (
+        "output-missing",
+        runs("- id: a\n  run: echo TAG=1 >> $GITHUB_ENV", pushing("example.com/web:v${{ steps.a.outputs.TAG }}")),
     ),
     "one id for two steps": ("file-refused", runs("- id: a\n  run: ls", "- id: a\n  run: ls", SHIP)),
     "a step that lacks its id": (
@@ -139,7 +151,7 @@ BROKEN = {
     ),
     "a dispatch that may only read": (
         "not-granted",
-        runs(SHIP, "- uses: peter-evans/repository-dispatch@v3", top=READS),
+        runs(SHIP, "- uses: peter-evans/repository-dispatch@v3\n  with: {event-type: a}", top=READS),
     ),
     "a mapping in a name": (
         "expression-misread",
@@ -273,6 +285,8 @@ BROKEN = {
     ),
 }
 SUSPECT = {
+    "a dash in a block of tags": ("image-not-pushed", runs(pushing("|\n      - example.com/web:1"))),
+    "a bare tag beside a whole name": ("image-not-pushed", runs(pushing("|\n      example.com/web:1\n      latest"))),
     "a command that the runner has switched off": ("not-handed-on", handing_on('echo "«::set-env name=A::¦»1"')),
     "a pattern in single brackets": ("condition-never-true", handing_on('if [ "$(date)" == *rc* ]; then ls; fi')),
     "a test with no spaces": ("condition-always-true", handing_on('if [ "$HOME"=="a" ]; then ls; fi')),
@@ -429,9 +443,9 @@ SUSPECT = {
     ),
     "a new file before GoReleaser": (
         "command-refused",
-        runs("- run: echo a > notes.md", GORELEASER % "--clean", **{".gitignore": "«dist¦notes.md»\n"}),
+        runs("- run: echo a > notes.md", GORELEASER % "--clean", on=ON_TAGS, **{".gitignore": "«dist¦notes.md»\n"}),
     ),
-    "a flag that GoReleaser has dropped": ("command-refused", runs(GORELEASER % "--rm-dist")),
+    "a flag that GoReleaser has dropped": ("command-refused", runs(GORELEASER % "--rm-dist", on=ON_TAGS)),
     "a flag that npm keeps": (
         "command-refused",
         runs("- run: npm run build --mode prod", SHIP, **{"package.json": manifest("ls", {})}),
@@ -687,3 +701,14 @@ def test_no_jumble_of_tokens_breaks_an_evaluator():
             None,
         )
         assert gitlab_rules.holds(text, hole) in (True, False, None)
+
+
+@pytest.mark.parametrize(
+    "step", ["- run: docker build --push -t example.com/%s .", pushing("example.io/%s")], ids=["script", "action"]
+)
+def test_a_capital_from_the_repository_is_repaired(tmp_path, step):
+    project = commit(tmp_path, runs(step % "${{ github.repository }}"))
+    git(project, "remote", "add", "origin", "https://github.com/Acme/web.git")
+    assert breaks(project)
+    assert pathway(project, "fix", "--unsafe").status == 0
+    assert not breaks(project)

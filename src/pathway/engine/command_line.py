@@ -23,7 +23,10 @@ def check(site: Site, words: Sequence[str], at: Location) -> None:
     first = words[0]
     if re.fullmatch(r"--?[a-z][\w-]*(=.*)?", first) and site.project.line(at).lstrip().startswith(first[:3]):
         flag, remedy = first.partition("=")[0], "end the line above with a backslash, and put nothing after that"
-        _refuse(site, flag, Loss("command-refused", at, f"{flag} stands where a command should", remedy))
+        above = Location(at.path, at.line - 1)
+        line = site.project.line(above).strip()
+        edits = (Substitute(above, line, f"{line} \\"),) if line and not set(line) & set("\\#|>") else ()
+        _refuse(site, flag, Loss("command-refused", at, f"{flag} stands where a command should", remedy, edits, False))
     elif "\xa0" in first:
         defect = "this command holds a no-break space, at which the shell does not split it"
         _refuse(site, "no-break space", Loss("command-refused", at, defect, "type a plain one"))

@@ -6,16 +6,26 @@ import re
 
 from pathway.engine.walk import Site
 from pathway.model import holes
-from pathway.model.edit import Substitute
+from pathway.model.edit import Edit, Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss, losses
 from pathway.model.value import HOLE, is_known
 
 _IN_LOWER_CASE = "write it in lower case, as with `${GITHUB_REPOSITORY,,}` in a script"
+# The start of a line, up to a part of an image's name.
+_IN_A_NAME = r"(?:^ *(?i:\w*image\w*|tags): *\W?|^[^#]*(?:\.io|REGISTRY *\}\})/(?:\S*/|.*\}\}/)?)"
 
 
-def check(site: Site, written: str, at: Location, *, pushed: bool = False, is_reuse: bool = False) -> None:
+def check(
+    site: Site,
+    written: str,
+    at: Location,
+    *,
+    pushed: bool = False,
+    is_reuse: bool = False,
+    edits: tuple[Edit, ...] = (),
+) -> None:
     """`is_reuse` is for a name that an earlier step has given, where its fault is already reported."""
     for reference in re.findall(r"[^,\s]+", written) if "$" not in written and "{" not in written else ():
         fault, remedy, guess = _fault(reference.partition("@")[0], pushed=pushed, in_ci=site.pipeline.in_ci)
@@ -24,23 +34,32 @@ def check(site: Site, written: str, at: Location, *, pushed: bool = False, is_re
             each for need in site.walk.needs if need.pipeline == site.pipeline.name for each in losses(need.trail)
         )
         if fault and not (is_reuse and any(each.defect == loss.defect for each in earlier)):
-            loss = loss._replace(edits=_mended(site, reference, at), safe=False)
+            loss = loss._replace(edits=edits or _mended(site, reference, at), safe=False)
             site.broken("tag", Kind.RESOURCE, loss, fatal=True)
 
 
 def _mended(site: Site, reference: str, at: Location) -> tuple[Substitute, ...]:
     """A name that the file spells out can be put in lower case, or given its owner, wherever it stands."""
     name = reference.rpartition(":")[0] or reference
-    if any(label.endswith((holes.HAS_CAPITAL, holes.MAY_HAVE_CAPITAL)) for label in HOLE.findall(name)):
-        return _lowered_by_shell(site, at)
-    if "/" not in name or not is_known(name) or at.path not in site.project.modes:
+    if "/" not in name or at.path not in site.project.modes:
         return ()
+    if any(label.endswith((holes.HAS_CAPITAL, holes.MAY_HAVE_CAPITAL)) for label in HOLE.findall(name)):
+        return _lowered_by_shell(site, at) or _spelt_out(site, name, at)
     right = name.lower()
     if re.fullmatch(r"ghcr\.io/[^/]+", name) and at.path.startswith(".github/"):
         right = right.replace("/", "/${{ github.repository_owner }}/")
+    edits = _replaced(site, at, rf"^[^#]*({re.escape(name)})(?![\w/-])", right) if right != name else ()
+    for part in re.findall(r"[\w/.-]*[A-Z][\w/.-]*", HOLE.sub(" ", name)) if not edits else ():
+        word = "(?:{})".format("|".join(map(re.escape, (part.strip("/"), part.rpartition("/")[2]))))
+        edits += _replaced(site, at, rf"{_IN_A_NAME}({word})(?![\w-])")
+    return edits
+
+
+def _replaced(site: Site, at: Location, pattern: str, new: str = "") -> tuple[Substitute, ...]:
+    """The pattern's group on each line of the file. With no new text, it is put in lower case."""
     lines = enumerate(site.project.text(at.path).split("\n"), 1)
-    places = (number for number, line in lines if re.search(rf"^[^#]*{re.escape(name)}(?![\w/-])", line))
-    return tuple(Substitute(Location(at.path, number), name, right) for number in places if right != name)
+    found = ((number, match[1]) for number, line in lines if (match := re.search(pattern, line)))
+    return tuple(Substitute(Location(at.path, number), old, new or old.lower()) for number, old in found)
 
 
 def _lowered_by_shell(site: Site, at: Location) -> tuple[Substitute, ...]:
@@ -48,6 +67,21 @@ def _lowered_by_shell(site: Site, at: Location) -> tuple[Substitute, ...]:
     line = site.project.line(at)
     found = re.search(r"\b(?:docker|helm) [^']*(\$\{\{ *github\.(repository(?:_owner)?) *\}\})[^']*$", line)
     return (Substitute(at, found[1], f"${{GITHUB_{found[2].upper()},,}}"),) if found else ()
+
+
+def _spelt_out(site: Site, name: str, at: Location) -> tuple[Substitute, ...]:
+    spelt = dict(
+        re.findall(r"github\.(owner|name)\.([a-z0-9_.-]+?)(?:\.[A-Z]\w+)? ", " ".join([*HOLE.findall(name), ""]))
+    )
+    fields = {"repository_owner": spelt.get("owner"), "event.repository.name": spelt.get("name")}
+    if len(spelt) == 2:
+        fields["repository"] = f"{spelt['owner']}/{spelt['name']}"
+    return tuple(
+        edit
+        for field, text in fields.items()
+        if text
+        for edit in _replaced(site, at, rf"{_IN_A_NAME}(\$\{{\{{ *github\.{field} *\}}\}})", text)
+    )
 
 
 def _fault(reference: str, *, pushed: bool, in_ci: bool) -> tuple[str, str, str]:

@@ -44,8 +44,8 @@ def need_builder(site: Site, job: Job | None, at: Location, wanted: str) -> None
         edits = runner.step_before_in(site, job, "uses: docker/setup-buildx-action@v3")
         loss = Loss("command-refused", at, defect, "add docker/setup-buildx-action before this step", edits, safe=False)
         # From Docker 29 on, an engine may have the containerd store, which can.
-        site = site.unless("a newer runner's engine may", site.project.day.year >= 2026)
-        site.broken("builder", Kind.PROGRAM, loss, fatal=True)
+        guess = "a newer runner's engine may" if site.project.day.year >= 2026 else ""
+        site.broken("builder", Kind.PROGRAM, loss._replace(guess=guess), fatal=True)
 
 
 def check_final_stage(site: Site, image: Image) -> None:

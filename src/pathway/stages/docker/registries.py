@@ -26,7 +26,7 @@ def log_in(job: Job | None, address: str, lacking: Loss | None = None) -> None:
 
 def need_login(site: Site, job: Job | None, reference: str, at: Location) -> None:
     first, slash, _ = reference.partition("/")
-    if job is None or job.logins is None or not slash or not is_known(first) or "$" in first:
+    if job is None or job.logins is None or not slash or " " in first or not is_known(first) or "$" in first:
         return
     registry = _registry(first) if "." in first or ":" in first or first == "localhost" else "docker.io"
     if loss := job.logins.get(registry):

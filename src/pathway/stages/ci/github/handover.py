@@ -16,18 +16,17 @@ from pathway.model.trail import Loss
 from pathway.stages.ci.github.spelling import one_slip_from
 
 
-def needing(job: Node, other: str) -> tuple[Edit, ...]:
-    needs = job["needs"]
+def needing(job: Node, *others: str) -> tuple[Edit, ...]:
+    needs, listed = job["needs"], ", ".join(others)
     if not needs.texts:
-        return (AddEntry(job.heading, (), "needs", other),)
+        return (AddEntry(job.heading, (), "needs", f"[{listed}]" if others[1:] else listed),)
     first = next(iter(needs))
     if needs.text:
-        return (
-            () if needs.style else (Substitute(first.location, first.text, f"[{first.text}, {other}]", first.column),)
-        )
+        edit = Substitute(first.location, first.text, f"[{first.text}, {listed}]", first.column)
+        return () if needs.style else (edit,)
     if needs.style == "flow":
-        return (Substitute(needs.location, "[", f"[{other}, "),)
-    return (InsertLine(first.location, f"- {other}"),)
+        return (Substitute(needs.location, "[", f"[{listed}, "),)
+    return tuple(InsertLine(first.location, f"- {other}") for other in others)
 
 
 def _steps(jobs: Mapping[str, Node], action: str) -> list[tuple[str, Node]]:
@@ -63,7 +62,7 @@ def check(site: Site, jobs: Mapping[str, Node], awaited: Mapping[str, set[str]])
 def _misspelt(name: Node, pattern: str) -> Iterator[Loss]:
     start = pattern.removesuffix("*")
     written = "-".join(name.text.split("-")[: start.count("-")]) + "-"
-    if re.fullmatch(r"[a-zA-Z-]{8,}-\*", pattern) and one_slip_from(written, [start]):
+    if re.fullmatch(r"[a-zA-Z-]{6,}-\*", pattern) and one_slip_from(written, [start]):
         defect, edits = (
             f"a later job downloads {pattern}, which misses this name",
             (Substitute(name.location, written, start),),

@@ -28,6 +28,7 @@ from pathway.stages.ci.github.scope import Scope, truth
 from pathway.stages.ci.github.triggers import Trigger
 from pathway.stages.docker import arguments, platforms
 from pathway.stages.docker.build import build_image
+from pathway.stages.docker.state import repository
 
 SEVERAL_LINES = "tags, a line each"  # among a step's outputs, it marks that there is more than one
 _DEFAULT_CONTEXT = "{{defaultContext}}"
@@ -65,7 +66,10 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
         dockerfile = paths.resolve(context, named)
     if (file := call.tree.find(context)) and file.origin and not file.folder and not named and not spelling:
         node, defect = given("context"), f"the context {written} is a file, and has to be a folder"
-        edits = (Substitute(node.location, node.text, "."), AddEntry(step.location, ("with",), "file", node.text))
+        edits: tuple[Edit, ...] = (
+            Substitute(node.location, node.text, "."),
+            AddEntry(step.location, ("with",), "file", node.text),
+        )
         call.site.broken(
             written,
             Kind.FILE,
@@ -122,7 +126,8 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
     )
     if not spelling and step["uses"].text.startswith("docker/"):
         for tag in build_call.tags:
-            references.check(call.site, tag, step.location, pushed=build_call.pushed)
+            edits = _completed(given("tags"), tag, build_call.tags)
+            references.check(call.site, tag, step.location, pushed=build_call.pushed, edits=edits)
             _check_branch_name(scope, tag, step.location)
         if pushes and not outputs and not step["if"]:
             _check_overwritten(call, build_call)
@@ -147,6 +152,22 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
     )
     if outputs:
         call.may_write("the build", outputs)
+
+
+def _completed(node: Node, tag: str, tags: tuple[str, ...]) -> tuple[Edit, ...]:
+    """In a block of tags, a dash is no list, and a bare tag takes the one name that the others have."""
+    lines = [line.strip() for line in node.text.split("\n")]
+    if tag not in lines or node.style != "|":
+        return ()
+    at = node.text_start.down(lines.index(tag))
+    if tag.startswith("- "):
+        return tuple(
+            Substitute(node.text_start.down(n), line, line[2:]) for n, line in enumerate(lines) if line[:2] == "- "
+        )
+    own = f"{hole('github.owner')}/{hole('github.name')}"
+    names = {repository(other).replace(own, "${{ github.repository }}") for other in tags if "/" in other}
+    is_bare = re.fullmatch(r"[\w.-]+", tag) and len(names) == 1 and all(map(is_known, names))
+    return (Substitute(at, tag, f"{names.pop()}:{tag}"),) if is_bare else ()
 
 
 def check_command(scope: Scope, call: Call) -> None:

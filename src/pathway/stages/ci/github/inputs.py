@@ -89,7 +89,7 @@ def _check_quotes(scope: Scope, name: str, node: Node) -> None:
     if name == "args" and rest != "'":  # the runner splits it by Windows' rules, where only double quotes count
         rest = rest.replace("'", "")
     if rest in ('"', "'") or (is_split and re.search("[\"']", re.sub(r"""\\.|"(\\.|[^"])*"|'[^']*'""", "", rest))):
-        is_last = node.text[-1] in "\"'" and node.text.count(node.text[-1]) == 1 and not node.style
+        is_last = node.text[-1] in "\"'" and node.text.count(node.text[-1]) % 2 and not node.style
         edits = (Substitute(node.location, node.text, node.text[:-1]),) if is_last else ()
         defect = f"{name} has a quote that is never closed"
         loss = Loss("command-refused", node.location, defect, "take it out, or close it", edits, safe=False)

@@ -61,6 +61,10 @@ def _step_outputs(steps: Node, outputs: dict[str, dict[str, Value] | None]) -> C
                 if "OUTPUT" not in text.upper() or f"{name}=" in text or f"={name}:" in text
             ]
             missing = no_such("steps", step, likely, at, f"{defect}, so {name} is empty here")
+            givers = [key for key in declared if name.lower() in (outputs.get(key.lower()) or ())]
+            if len(givers) == 1 and not losses(missing.trail)[0].edits:
+                edit, remedy = Substitute(at, f"steps.{step}", f"steps.{givers[0]}"), f"did you mean {givers[0]}?"
+                return unknown(step).dropped(losses(missing.trail)[0]._replace(remedy=remedy, edits=(edit,)))
             writers = [each for each in steps if re.search(rf"\b{re.escape(name)}(=.*OUTPUT|::)", each["run"].text)]
             if len(writers) == 1 and not writers[0]["id"] and not is_later:
                 edits, remedy = (
@@ -86,7 +90,11 @@ def _step_outputs(steps: Node, outputs: dict[str, dict[str, Value] | None]) -> C
         if name.lower() in known:
             return known[name.lower()]
         missing = no_such("outputs", name, known, at, f"the step {step} gives no output named {name}")
-        return missing._replace(trail=tuple(loss._replace(rule="output-missing") for loss in losses(missing.trail)))
+        loss = losses(missing.trail)[0]._replace(rule="output-missing")
+        if re.search(rf"\b{re.escape(name)}=.*GITHUB_ENV", declared.get(step, "")):
+            edit = Substitute(at, f"steps.{step}.outputs.{name}", f"env.{name}")
+            loss = loss._replace(remedy=f"write env.{name}", edits=(edit,))
+        return missing._replace(trail=(loss,))
 
     return context
 

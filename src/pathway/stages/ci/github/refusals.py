@@ -77,11 +77,27 @@ def _in_expressions(node: Node, contexts: Sequence[str]) -> Iterator[Refused]:
                     )
 
 
+def _repairs(root: Node, job: Node) -> Iterator[tuple[Location, tuple[Edit, ...]]]:
+    """For a list where a mapping belongs, and for the workflow's env in a job's condition."""
+    for node in (owner[key] for owner in (job, *job["steps"]) for key in ("with", "env")):
+        if isinstance(node.value, list) and not node.style and all(len(item.mapping) == 1 for item in node):
+            edits = tuple(Substitute(item.location, f"- {key}", key) for item in node for key in item.mapping)
+            yield from ((at, edits) for at in (node.location, node.heading))
+    condition = job["if"]
+    for name in re.findall(r"\benv\.(\w+)", condition.text)[:1] if not condition.style else ():
+        text = root["env"][name].text
+        if whole := re.fullmatch(r"\$\{\{ *([^{}]*?) *\}\}", text):
+            yield condition.location, (Substitute(condition.location, f"env.{name}", f"({whole[1]})"),)
+
+
 def of_workflow(root: Node) -> list[Refused]:
     checker = Checker(shapes("workflow"), lambda node: "${{" in node.text, on_text=_in_expressions)
     found = checker.refusals(root, "workflow-root", "the workflow")
     jobs = {name.lower() for name in root["jobs"].mapping}
     for job in root["jobs"].mapping.values():
+        for at, edits in _repairs(root, job):
+            for refusal in (each for each in found if each.location == at and not each.edits):
+                refusal.edits = edits
         for other in (other for other in job["needs"] if other.text.lower() not in jobs):
             found.append(Refused(other.location, f"there is no job named {other.text}", "name a job that exists"))
         seen: set[str] = set()

@@ -100,16 +100,18 @@ def _linked(project: Project) -> str:
 
 
 def repository(project: Project) -> tuple[str, str]:
-    """Its owner and its name. A fork has others, so they stay holes, whose labels say if they have a capital."""
+    """Its owner and its name. A fork has others, so they stay holes, whose labels spell one with a capital."""
 
     def spelt() -> tuple[str, str]:
         written, mark = git.repository_on(project.root, "github.com"), holes.HAS_CAPITAL
         if not written:
             written, mark = _linked(project), holes.MAY_HAVE_CAPITAL
         owner, _, name = written.partition("/")
+        if written == written.lower():
+            return hole("github.owner"), hole("github.name")
         return (
-            hole("github.owner" if owner == owner.lower() else f"github.owner{mark}"),
-            hole("github.name" if name == name.lower() else f"github.name{mark}"),
+            hole(f"github.owner.{owner.lower()}" + ("" if owner == owner.lower() else mark)),
+            hole(f"github.name.{name.lower()}" + ("" if name == name.lower() else mark)),
         )
 
     return project.remember("", repository, spelt)

@@ -319,7 +319,10 @@ class Workflow:
                 )
             if name not in visible and consumer is not None:
                 defect = f"{path[-1]} is taken from the job {path[0]}, which this job does not list under needs"
-                edits = handover.needing(consumer, path[0])
+                # One edit for all such jobs, since several could not share a line.
+                read = dict.fromkeys([*re.findall(r"needs\.([\w-]+)\.outputs", str(consumer.plain())), path[0]])
+                lacking = (other for other in read if other.lower() in self.jobs.keys() - visible)
+                edits = handover.needing(consumer, *lacking)
                 return unknown(key).dropped(Loss("output-missing", at, defect, f"add {path[0]} to needs", edits, False))
             if outputs is None or key in outputs:
                 return unknown(key) if outputs is None else outputs[key]
