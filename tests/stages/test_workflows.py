@@ -71,13 +71,6 @@ def merging(name, needs):
 
 # «broken¦repaired». Where there are no such marks, `fix` has to make the repair.
 BROKEN = {
-    "a redirection inside the quotes": ("not-handed-on", handing_on('echo "A=$(date) >> $GITHUB_ENV"')),
-    "an assignment with no echo": ("not-handed-on", handing_on("A=$(date +%s) >> $GITHUB_ENV")),
-    "the runner's file with no dollar": ("not-handed-on", handing_on("echo A=1 >> GITHUB_ENV")),
-    "the runner's file in the plural": ("not-handed-on", handing_on("echo a=1 >> $GITHUB_OUTPUTS")),
-    "the runner's file as PowerShell names it": ("not-handed-on", handing_on("echo a=1 >> $env:GITHUB_OUTPUT")),
-    "the old command in the new file": ("not-handed-on", handing_on('echo "::set-output name=a::1" >> $GITHUB_OUTPUT')),
-    "a space in a name that is handed on": ("not-handed-on", handing_on('echo "A = 1" >> $GITHUB_ENV')),
     "a space in an assignment": ("command-refused", handing_on("TAG = 1")),
     "a long flag with one hyphen": ("command-refused", runs("- run: docker build -push -t example.com/web .")),
     "the same for uv": (
@@ -85,7 +78,6 @@ BROKEN = {
         runs("- run: pipx install uv && uv build -python 3", SHIP, **{"pyproject.toml": ""}),
     ),
     "two colons in a name": ("image-not-pushed", runs(pushing("example.com/web:a«:¦-»b"))),
-    "a brace left over": ("expression-misread", runs(SHIP, top="env:\n  A: ${{ github.sha }} }}\n")),
     "a Dockerfile as the context": (
         "file-missing",
         runs(pushing("example.com/web").replace("context: .", "context: Dockerfile")),
@@ -168,7 +160,7 @@ BROKEN = {
     ),
     "the ref of a pull request as a tag": (
         "image-not-pushed",
-        runs("- run: docker build --push -t example.com/web:$GITHUB_REF_NAME .", on=f"«{BOTH}¦push»"),
+        runs("- run: docker build --push -t example.com/web:$GITHUB_REF_NAME .", on=f"«{BOTH}¦release»"),
     ),
     "a prefix that is empty on a pull request": (
         "image-not-pushed",
@@ -285,6 +277,15 @@ BROKEN = {
     ),
 }
 SUSPECT = {
+    "a redirection inside the quotes": ("not-handed-on", handing_on('echo "A=$(date) >> $GITHUB_ENV"')),
+    "an assignment with no echo": ("not-handed-on", handing_on("A=$(date +%s) >> $GITHUB_ENV")),
+    "the runner's file with no dollar": ("not-handed-on", handing_on("echo A=1 >> GITHUB_ENV")),
+    "the runner's file in the plural": ("not-handed-on", handing_on("echo a=1 >> $GITHUB_OUTPUTS")),
+    "the runner's file as PowerShell names it": ("not-handed-on", handing_on("echo a=1 >> $env:GITHUB_OUTPUT")),
+    "the old command in the new file": ("not-handed-on", handing_on('echo "::set-output name=a::1" >> $GITHUB_OUTPUT')),
+    "a space in a name that is handed on": ("not-handed-on", handing_on('echo "A = 1" >> $GITHUB_ENV')),
+    "a brace left over": ("expression-misread", runs(SHIP, top="env:\n  A: ${{ github.sha }} }}\n")),
+    "an echo after the name": ("not-handed-on", handing_on("A=echo $(date) >> $GITHUB_ENV")),
     "a dash in a block of tags": ("image-not-pushed", runs(pushing("|\n      - example.com/web:1"))),
     "a bare tag beside a whole name": ("image-not-pushed", runs(pushing("|\n      example.com/web:1\n      latest"))),
     "a command that the runner has switched off": ("not-handed-on", handing_on('echo "«::set-env name=A::¦»1"')),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathway.engine.products import Job
+from pathway.engine.system.runner import HostedJob
 from pathway.engine.walk import Site
 from pathway.model.location import Location
 from pathway.model.need import Kind
@@ -35,5 +36,7 @@ def need_login(site: Site, job: Job | None, reference: str, at: Location) -> Non
         others = f"; it logs in only to {', '.join(job.logins)}" if job.logins else ""
         defect = f"{repository(reference)} is pushed to {registry}, where this job has not logged in{others}"
         remedy = f"log in to {registry} first, or name the registry that is meant"
+        if isinstance(job, HostedJob) and job.step and job.step.path != at.path:
+            at = job.step  # the login belongs in the workflow, and not in the script
         guess = f"the action {job.unfollowed_actions[0]} may log in" if job.unfollowed_actions else ""
         site.broken(registry, Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy, guess=guess))

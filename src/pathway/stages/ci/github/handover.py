@@ -44,14 +44,15 @@ def check(site: Site, jobs: Mapping[str, Node], awaited: Mapping[str, set[str]])
         named = [(giver, step["with"]["name"]) for giver, step in uploads if giver != taker]
         matched = [(giver, name) for giver, name in named if fnmatchcase(blanked(name.text), wanted.text)]
         is_served = download["with"]["name"] and any(giver in awaited[taker] for giver, _ in matched)
-        for giver, name in matched if not is_served else ():
-            if giver not in awaited[taker] and taker not in awaited[giver]:
-                defect = f"the job {taker} downloads {wanted.text}, and does not wait for {giver}, which uploads it"
-                edits, guess = needing(jobs[taker], giver), "that job may be done in time"
-                loss = Loss(
-                    "artifact-missing", wanted.location, defect, f"add {giver} to needs", edits, False, guess=guess
-                )
-                site.broken(name.text, Kind.RESOURCE, loss)
+        late = [giver for giver, _ in matched if giver not in awaited[taker] and taker not in awaited[giver]]
+        if late and not is_served:
+            defect = f"the job {taker} downloads {wanted.text}, and does not wait for {late[0]}, which uploads it"
+            remedy, guess = f"add {late[0]} to needs, or ask for less", "that job may be done in time"
+            # What another job awaits and downloads may be meant for that one alone.
+            is_for_another = any(late[0] in awaited[other] for other, _ in downloads)
+            edits = () if is_for_another else needing(jobs[taker], *dict.fromkeys(late))
+            loss = Loss("artifact-missing", wanted.location, defect, remedy, edits, False, guess=guess)
+            site.broken(wanted.text, Kind.RESOURCE, loss)
         for _, name in (each for each in named if each[0] in awaited[taker] and each not in matched):
             for loss in _misspelt(name, wanted.text):
                 site.broken(name.text, Kind.RESOURCE, loss)

@@ -182,6 +182,8 @@ def _check_branch_name(scope: Scope, reference: str, at: Location) -> None:
     labels = HOLE.findall(reference.partition(":")[2])
     if not labels or scope.run.is_rehearsal or scope.is_called:
         return
+    if any(trigger.event == "pull_request" for trigger in scope.triggers):
+        return  # its ref always has a slash, which a rehearsal proves
     text = scope.site.project.text(at.path)
     is_whole = "part-of.GITHUB_REF" in labels and re.search(r"GITHUB_REF##?refs/(heads|\*)/", text)
     is_any_branch = any(trigger.name == "a push to a branch" for trigger in scope.triggers) and not re.search(

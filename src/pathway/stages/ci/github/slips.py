@@ -28,7 +28,10 @@ def check(site: Site, kind: str, places: Iterable[Location]) -> None:
             if "unless" in entry and re.search(entry["unless"], site.project.text(at.path)):
                 continue
             new = found.expand(entry.get("write", ""))
-            edits, remedy = (Substitute(at, found[1], new),) if new else (), entry.get("remedy", f"write {new}")
+            edits, remedy = (
+                (Substitute(at, found.groupdict().get("old", found[1]), new),) if new else (),
+                entry.get("remedy", f"write {new}"),
+            )
             defect, guess = found.expand(entry["defect"]), entry.get("guess", "")
             site.broken(
                 entry["subject"], Kind.RESOURCE, Loss(entry["rule"], at, defect, remedy, edits, False, guess=guess)

@@ -346,7 +346,8 @@ class Workflow:
         near = closest(key.lower(), self.outputs[name] or ())
         givers = [other for other, outputs in self.outputs.items() if key.lower() in (outputs or ())]
         meant = f"{name}.outputs.{near}" if near else f"{givers[0]}.outputs.{key}" if len(givers) == 1 else ""
-        edits = (Substitute(at, f"{name}.outputs.{key}", meant),) if meant else ()
+        old = f"{name}.outputs.{key}"
+        edits = (Substitute(at, old, meant, self.scope.site.project.line(at).find(old)),) if meant else ()
         loss = Loss(
             "output-missing", at, defect, f"did you mean {meant}?" if meant else "declare it there", edits, False
         )
