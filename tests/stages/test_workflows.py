@@ -108,6 +108,10 @@ BROKEN = {
         "output-missing",
         runs("- id: a\n  run: echo TAG=1 >> $GITHUB_ENV", pushing("example.com/web:v${{ steps.a.outputs.TAG }}")),
     ),
+    "a release that ships by a script": (
+        "reference-missing",
+        runs("- run: ship v${{ github.event.«pull_request.number¦release.tag_name» }}", on="release"),
+    ),
     "one id for two steps": ("file-refused", runs("- id: a\n  run: ls", "- id: a\n  run: ls", SHIP)),
     "a step that lacks its id": (
         "reference-missing",

@@ -63,8 +63,14 @@ def walk(walk: Walk, path: str) -> None:
             return
         run, first = Run(triggers.of_workflow(root["on"])), len(walk.needs)
         scope = _start(site, root, run, run.triggers)
-        if site.pipeline.shipments:
+        # A push may hide in a script. A workflow that runs for a release, or logs in to a registry, is there to ship.
+        is_for_releases = any(trigger.ref.startswith("refs/tags/") for trigger in run.triggers) and not any(
+            trigger.ref.startswith(("refs/heads/", "refs/pull/")) for trigger in run.triggers
+        )
+        logs_in = "docker/login-action@" in walk.project.text(path) and "push" in events
+        if site.pipeline.shipments or is_for_releases or logs_in:
             run.shipment.ship()
+        if site.pipeline.shipments:
             if "workflow_dispatch" in events and not set(site.pipeline.cycle) <= set(Making):
                 site.deploys_to(target="github", name=paths.name(path))
             filters.check(site, root["on"])
