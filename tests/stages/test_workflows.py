@@ -77,7 +77,7 @@ BROKEN = {
         "command-refused",
         runs("- run: pipx install uv && uv build -python 3", SHIP, **{"pyproject.toml": ""}),
     ),
-    "two colons in a name": ("image-not-pushed", runs(pushing("example.com/web:a«:¦-»b"))),
+    "two colons in a name": ("image-not-pushed", runs(pushing("example.com/web:a:b"))),
     "a Dockerfile as the context": (
         "file-missing",
         runs(pushing("example.com/web").replace("context: .", "context: Dockerfile")),
@@ -107,10 +107,6 @@ BROKEN = {
     "an output that was written as a variable": (
         "output-missing",
         runs("- id: a\n  run: echo TAG=1 >> $GITHUB_ENV", pushing("example.com/web:v${{ steps.a.outputs.TAG }}")),
-    ),
-    "a release that ships by a script": (
-        "reference-missing",
-        runs("- run: ship v${{ github.event.«pull_request.number¦release.tag_name» }}", on="release"),
     ),
     "one id for two steps": ("file-refused", runs("- id: a\n  run: ls", "- id: a\n  run: ls", SHIP)),
     "a step that lacks its id": (
@@ -281,6 +277,10 @@ BROKEN = {
     ),
 }
 SUSPECT = {
+    "a release that ships by a script": (
+        "reference-missing",
+        runs("- run: ship v${{ github.event.«pull_request.number¦release.tag_name» }}", on="release"),
+    ),
     "a redirection inside the quotes": ("not-handed-on", handing_on('echo "A=$(date) >> $GITHUB_ENV"')),
     "an assignment with no echo": ("not-handed-on", handing_on("A=$(date +%s) >> $GITHUB_ENV")),
     "the runner's file with no dollar": ("not-handed-on", handing_on("echo A=1 >> GITHUB_ENV")),
@@ -321,7 +321,7 @@ SUSPECT = {
     ),
     "a login of gh beside its token": (
         "command-refused",
-        runs("- run: «gh auth login¦ls»\n  env: {GH_TOKEN: '${{ github.token }}'}", SHIP),
+        runs("- run: |\n    gh auth login\n    ls\n  env: {GH_TOKEN: '${{ github.token }}'}", SHIP),
     ),
     "zip on Windows": (
         "program-missing",

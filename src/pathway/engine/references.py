@@ -43,6 +43,8 @@ def _mended(site: Site, reference: str, at: Location) -> tuple[Substitute, ...]:
     name = reference.rpartition(":")[0] or reference
     if "/" not in name or at.path not in site.project.modes:
         return ()
+    if twice := re.search(r"/[\w.-]+:[\w.-]+:", reference):
+        return _replaced(site, at, f"({re.escape(twice[0])})", twice[0][:-1] + "-")
     if any(label.endswith((holes.HAS_CAPITAL, holes.MAY_HAVE_CAPITAL)) for label in HOLE.findall(name)):
         return _lowered_by_shell(site, at) or _spelt_out(site, name, at)
     right = name.lower()

@@ -71,8 +71,11 @@ def check_system(job: JobState, scope: Scope, label: str) -> None:
     if found := re.search(rf"(?m)^(?:sudo )?({table[system[1]]}) (?!.*\|\|)", node.text):
         defect, remedy = f"this step also runs on {label}, which has no {found[1]}", "give it an `if` on runner.os"
         at, guess = _line(node.text, node.text_start, found), "an earlier step may bring it"
+        test = f"runner.os != '{'Windows' if system[1] == 'windows' else 'macOS'}'"
+        can_skip = "matrix" in job.job["runs-on"].text and not job.step["if"]
+        edits = (AddEntry(job.step.location, (), "if", test),) if can_skip else ()
         job.site_on_any_system(scope).broken(
-            found[1], Kind.PROGRAM, Loss("program-missing", at, defect, remedy, guess=guess)
+            found[1], Kind.PROGRAM, Loss("program-missing", at, defect, remedy, edits, False, guess=guess)
         )
 
 

@@ -13,7 +13,7 @@ from pathway.engine.call import Call, Options
 from pathway.engine.system import runner
 from pathway.formats.document import Node
 from pathway.model import paths
-from pathway.model.edit import AddEntry, Edit, Substitute
+from pathway.model.edit import AddEntry, DeleteLine, Edit, Substitute
 from pathway.model.environment import Environment
 from pathway.model.location import Location
 from pathway.model.need import Kind
@@ -228,7 +228,9 @@ def _of_gh(job: JobState, scope: Scope, call: Call, clone: Clone | None, text: s
             "gh auth login refuses to run while a variable holds a token",
             "take it out: gh uses the variable",
         )
-        yield "gh", Loss("command-refused", at, defect, remedy, guess="the variable may be empty")
+        is_alone = re.fullmatch(r" *(echo [^;&]*\| *)?gh auth login[^;&\\]*", call.site.project.line(at))
+        edits = (DeleteLine(at),) if is_alone else ()
+        yield "gh", Loss("command-refused", at, defect, remedy, edits, False, guess="the variable may be empty")
     is_named = any(word.startswith(("-R", "--repo")) for word in words) or not call.env.get("GH_REPO").lost
     verb = " ".join(words[1:3])
     if verb.partition(" ")[0] in table["gh_needs_a_repository"] and not is_named and _is_outside_git(job, clone, text):

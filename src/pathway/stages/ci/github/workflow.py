@@ -280,7 +280,7 @@ class Workflow:
                 job["uses"].location,
                 f"{path} is not reusable: it has no workflow_call",
                 "add workflow_call to its `on`",
-                (AddEntry(root["on"].heading, (), "workflow_call", "{}"),) if root["on"].mapping else (),
+                (AddEntry(root.location, ("on",), "workflow_call", "{}"),) if root["on"].mapping else (),
             )
         site.refused(*refusals.of_call(job, declared))
         inputs = {name: Value("") for name in triggers.inputs(root["on"])}
