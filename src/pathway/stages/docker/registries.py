@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathway.engine.products import Job
+from pathway.engine.system.runner import HostedJob
 from pathway.engine.walk import Site
 from pathway.model.location import Location
 from pathway.model.need import Kind
@@ -26,7 +27,7 @@ def log_in(job: Job | None, address: str, lacking: Loss | None = None) -> None:
 
 def need_login(site: Site, job: Job | None, reference: str, at: Location) -> None:
     first, slash, _ = reference.partition("/")
-    if job is None or job.logins is None or not slash or not is_known(first) or "$" in first:
+    if job is None or job.logins is None or not slash or " " in first or not is_known(first) or "$" in first:
         return
     registry = _registry(first) if "." in first or ":" in first or first == "localhost" else "docker.io"
     if loss := job.logins.get(registry):
@@ -35,4 +36,7 @@ def need_login(site: Site, job: Job | None, reference: str, at: Location) -> Non
         others = f"; it logs in only to {', '.join(job.logins)}" if job.logins else ""
         defect = f"{repository(reference)} is pushed to {registry}, where this job has not logged in{others}"
         remedy = f"log in to {registry} first, or name the registry that is meant"
-        site.broken(registry, Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy))
+        if isinstance(job, HostedJob) and job.step and job.step.path != at.path:
+            at = job.step  # the login belongs in the workflow, and not in the script
+        guess = f"the action {job.unfollowed_actions[0]} may log in" if job.unfollowed_actions else ""
+        site.broken(registry, Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy, guess=guess))

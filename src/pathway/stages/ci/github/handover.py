@@ -1,0 +1,83 @@
+"""Artifacts that one job uploads, and that the job which wants them does not get."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+
+from pathway.engine.walk import Site
+from pathway.formats.document import Node
+from pathway.formats.expression import blanked
+from pathway.model import paths
+from pathway.model.edit import AddEntry, Edit, InsertLine, Substitute
+from pathway.model.need import Kind
+from pathway.model.trail import Loss
+from pathway.stages.ci.github.spelling import one_slip_from
+
+
+def needing(job: Node, *others: str) -> tuple[Edit, ...]:
+    needs, listed = job["needs"], ", ".join(others)
+    if not needs.texts:
+        return (AddEntry(job.heading, (), "needs", f"[{listed}]" if others[1:] else listed),)
+    first = next(iter(needs))
+    if needs.text:
+        edit = Substitute(first.location, first.text, f"[{first.text}, {listed}]", first.column)
+        return () if needs.style else (edit,)
+    if needs.style == "flow":
+        return (Substitute(needs.location, "[", f"[{listed}, "),)
+    return tuple(InsertLine(first.location, f"- {other}") for other in others)
+
+
+def _steps(jobs: Mapping[str, Node], action: str) -> list[tuple[str, Node]]:
+    return [(name, step) for name, job in jobs.items() for step in job["steps"] if step["uses"].text.startswith(action)]
+
+
+def check(site: Site, jobs: Mapping[str, Node], awaited: Mapping[str, set[str]]) -> None:
+    """`awaited` has, for each job, all that end before it starts."""
+    uploads = _steps(jobs, "actions/upload-artifact@")
+    downloads = [each for each in _steps(jobs, "actions/download-artifact@") if not each[1]["with"]["run-id"]]
+    for taker, download in downloads:
+        wanted = download["with"]["name"] or download["with"]["pattern"]
+        if not wanted.text or set(wanted.text) & set("{!("):
+            continue
+        named = [(giver, step["with"]["name"]) for giver, step in uploads if giver != taker]
+        matched = [(giver, name) for giver, name in named if fnmatchcase(blanked(name.text), wanted.text)]
+        is_served = download["with"]["name"] and any(giver in awaited[taker] for giver, _ in matched)
+        late = [giver for giver, _ in matched if giver not in awaited[taker] and taker not in awaited[giver]]
+        if late and not is_served:
+            defect = f"the job {taker} downloads {wanted.text}, and does not wait for {late[0]}, which uploads it"
+            remedy, guess = f"add {late[0]} to needs, or ask for less", "that job may be done in time"
+            # What another job awaits and downloads may be meant for that one alone.
+            is_for_another = any(late[0] in awaited[other] for other, _ in downloads)
+            edits = () if is_for_another else needing(jobs[taker], *dict.fromkeys(late))
+            loss = Loss("artifact-missing", wanted.location, defect, remedy, edits, False, guess=guess)
+            site.broken(wanted.text, Kind.RESOURCE, loss)
+        for _, name in (each for each in named if each[0] in awaited[taker] and each not in matched):
+            for loss in _misspelt(name, wanted.text):
+                site.broken(name.text, Kind.RESOURCE, loss)
+    for _, step in uploads if downloads else ():
+        _check_hidden(site, step)
+
+
+def _misspelt(name: Node, pattern: str) -> Iterator[Loss]:
+    start = pattern.removesuffix("*")
+    written = "-".join(name.text.split("-")[: start.count("-")]) + "-"
+    if re.fullmatch(r"[a-zA-Z-]{6,}-\*", pattern) and one_slip_from(written, [start]):
+        defect, edits = (
+            f"a later job downloads {pattern}, which misses this name",
+            (Substitute(name.location, written, start),),
+        )
+        yield Loss("artifact-missing", name.location, defect, f"write {start}", edits, False, guess="it may be meant")
+
+
+def _check_hidden(site: Site, step: Node) -> None:
+    """One hidden path alone is followed to its reader."""
+    listed = [line.strip() for line in step["with"]["path"].text.strip().split("\n")]
+    hidden = next((path for path in listed if re.match(r"\.\w", paths.name(path.rstrip("/*"))) and path[0] != "!"), "")
+    if listed[1:] and hidden and not step["with"]["include-hidden-files"] and site.project.day.year > 2024:
+        defect, remedy = f"upload-artifact skips hidden files, and {hidden} is one", "add `include-hidden-files: true`"
+        edits, guess = (AddEntry(step.location, ("with",), "include-hidden-files", "true"),), "no job may read it"
+        site.broken(
+            hidden, Kind.FILE, Loss("artifact-missing", step.location, defect, remedy, edits, False, guess=guess)
+        )
