@@ -100,7 +100,9 @@ def _in_every_column(current: Audit, defect: Defect) -> Defect:
     placed = {edit._replace(column=None) for edit in own.edits if isinstance(edit, Substitute)}
     alike = (loss for need in current.walk.needs for loss in losses(need.trail) if loss[:3] == own[:3])
     twins = (e for loss in alike for e in loss.edits if isinstance(e, Substitute) and e._replace(column=None) in placed)
-    return replace(defect, loss=own._replace(edits=tuple(dict.fromkeys((*own.edits, *twins)))))
+    lost = (loss for need in current.walk.needs for loss in losses(need.trail))
+    elsewhere = (e for loss in lost if loss.rule == own.rule and loss.location in defect.also_at for e in loss.edits)
+    return replace(defect, loss=own._replace(edits=tuple(dict.fromkeys((*own.edits, *twins, *elsewhere)))))
 
 
 def _lets_in_secret(current: Audit, defect: Defect) -> bool:

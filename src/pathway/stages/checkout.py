@@ -82,6 +82,9 @@ class Checkout(Layer):
         defect = f"{inside} is spelt {actual} in the project, and Linux tells the two apart"
         pairs = zip((inside or "").split("/"), (actual or "").split("/"), strict=True)
         stems = [(wrong.partition(".")[0] or wrong, right.partition(".")[0] or right) for wrong, right in pairs]
+        name, spelt = paths.name(inside or ""), paths.name(actual or "")
+        if name.partition(".")[2] != spelt.partition(".")[2]:
+            stems[-1] = (name, spelt)
         edits = tuple(Substitute(AT_CONSUMER, wrong, right, role=Role.PATH) for wrong, right in stems if wrong != right)
         return file.via(Loss("letter-case", AT_CONSUMER, defect, f"write {actual}", edits))
 
