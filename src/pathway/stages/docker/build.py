@@ -42,8 +42,12 @@ def build_image(
     file, name = call.tree.find(call.dockerfile), paths.shown(call.dockerfile)
     if paths.name(name) == "Dockerfile" and file is not None and file.origin and file.origin.endswith("dockerfile"):
         file = call.tree.find(call.dockerfile[: -len("Dockerfile")] + "dockerfile")  # Docker tries this spelling too
-    if file is None and (site.pipeline.in_ci or _is_gone(site, call)) and not call.tree.witness(call.dockerfile):
-        site.missing_file(name, call.location, call.tree.guess(call.dockerfile), _where_it_moved(site, call))
+    # Steps seldom write a Dockerfile that git does not ignore, so a witness makes its lack no less than a suspect.
+    witness = call.tree.witness(call.dockerfile) if file is None else ""
+    is_made = witness and (not call.tree.has(paths.parent(call.dockerfile)) or site.project.ignored_by(name))
+    if file is None and (site.pipeline.in_ci or _is_gone(site, call)) and not is_made:
+        guess = witness or call.tree.guess(call.dockerfile)
+        site.missing_file(name, call.location, guess, _where_it_moved(site, call))
     elif file is None or file.origin is None or file.folder:
         site.not_followed(call.location, name, "this Dockerfile is not in the project")
     elif file.lost:

@@ -10,6 +10,7 @@ from pathway.engine import files
 from pathway.engine.call import Call
 from pathway.formats.document import Node
 from pathway.model.edit import Substitute
+from pathway.model.errors import Refused
 from pathway.model.need import Kind
 from pathway.model.resemblance import closest
 from pathway.model.trail import Loss, losses
@@ -17,6 +18,8 @@ from pathway.model.tree import has_wildcard
 from pathway.model.value import Value
 from pathway.rules.actions import Action
 from pathway.stages.ci.github.scope import Scope, Use
+
+_FIELDS_OF_A_STEP = {"id", "if", "name", "uses", "run", "with", "env", "shell", "working-directory", "timeout-minutes"}
 
 
 def evaluated(scope: Scope, given: Node, action: str) -> dict[str, Value]:
@@ -44,6 +47,9 @@ def check(call: Call, scope: Scope, step: Node, action: Action, values: dict[str
     for name in sorted(action.required - given - set(insisted)):
         text = f"{action.name} declares the input {name} as required, and it is not given"
         scope.wiring.note("input-unknown", step["uses"].location, name, text, f"add {name} under with")
+    for name in sorted(step.mapping.keys() & action.inputs - _FIELDS_OF_A_STEP):
+        refusal = Refused(step[name].heading, f"a step has no field {name}", "put it under `with`")
+        scope.site.refused(refusal)
     for name, value in values.items():
         node = step["with"][name]
         if not action.takes(name):

@@ -38,7 +38,7 @@ _UNEVALUATED = re.compile(
 )
 _BARE_EXPRESSION = re.compile(
     r"(github\.(event_name|ref|ref_name|sha|actor|token|repository)|(secrets|vars|env)\.[A-Z_][A-Z0-9_]+"
-    r"|(steps|needs)\.[\w-]+\.outputs\.[\w-]+)( *[=!]= *\S+)?"
+    r"|(steps|needs)\.[\w-]+\.outputs\.[\w-]+)( *[=!]= *\S+( *(&&|\|\|) *[^$]+)?)?"
 )
 _ONLY_LOGGED = re.compile(r"\s*(#|(echo|printf)\b([^>|;&]*$|.*STEP_SUMMARY)|(if|elif|\[|case)\b)|.*\[ ")
 # The runner sets these for programs, and leaves them out of the env context.

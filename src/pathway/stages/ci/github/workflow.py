@@ -175,7 +175,8 @@ class Workflow:
         site, path = self.scope.wiring, self.root.location.path
         handover.check(site, self.jobs, awaited)
         lines = enumerate(site.project.text(path).split("\n"), 1)
-        slips.check(site, "line", (Location(path, number) for number, line in lines if "ref" in line or "}}" in line))
+        suspicious = (number for number, line in lines if re.search(r"ref|}}|With\(|linux/arm", line))
+        slips.check(site, "line", (Location(path, number) for number in suspicious))
 
     def _run_job(self, name: str, needed: list[str], scope: Scope) -> None:
         job, walk, pipeline = self.jobs[name], scope.site.walk, scope.site.pipeline

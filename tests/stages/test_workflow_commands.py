@@ -1,0 +1,37 @@
+"""Steps that GitHub or Docker would refuse, or would run otherwise than they were meant."""
+
+import pytest
+
+from tests.projects import SERVER, WORKFLOW, workflow
+from tests.support import breaks, commit, suspects
+
+PUSH = "- run: docker build --push -t registry.example.com/web ."
+BUILD = "- uses: docker/build-push-action@v6\n  with:\n    tags: registry.example.com/web\n    %s"
+STEPS = {
+    "push: github.event_name != 'schedule' && github.ref == 'refs/heads/main'": "expression-not-evaluated",
+    "platforms: linux/arm32v7": "command-refused",
+    "push: ${{ startsWith('refs/tags/', github.ref) }}": "condition-never-true",
+    "push: true\n  platforms: linux/amd64": "file-refused",
+}
+
+
+def rules_of(project):
+    return {rule for rule, _, _ in breaks(project) | suspects(project)}
+
+
+@pytest.mark.parametrize("line", STEPS)
+def test_a_mistake_in_an_action_s_step(tmp_path, line):
+    assert STEPS[line] in rules_of(commit(tmp_path, SERVER | {WORKFLOW: workflow(BUILD % line, PUSH)}))
+
+
+@pytest.mark.parametrize(("command", "found"), [("push", True), ("prune -af", True), ("system prune -af", False)])
+def test_a_command_that_docker_lacks(tmp_path, command, found):
+    project = commit(tmp_path, SERVER | {WORKFLOW: workflow(PUSH, f"- run: docker {command}")})
+    assert ("command-refused" in rules_of(project)) == found
+
+
+@pytest.mark.parametrize(("ignored", "found"), [("", {"file-missing"}), ("Dockerfile.web\n", set())])
+def test_a_missing_dockerfile_where_an_archive_was_unpacked(tmp_path, ignored, found):
+    steps = "- run: curl -L https://example.com/tool.tgz | tar -xz", PUSH.replace("--push", "--push -f Dockerfile.web")
+    project = commit(tmp_path, SERVER | {".gitignore": ignored, WORKFLOW: workflow(*steps)})
+    assert (rules_of(project), breaks(project)) == (found, set())
