@@ -3,7 +3,7 @@
 import pytest
 
 from tests.audit.shop import CACHE, PRODUCTION, SERVICE, SETTINGS, SHOP, STAGING, deploy
-from tests.support import audited, commit, pathway, write
+from tests.support import audited, commit, git, pathway, write
 
 
 def more(path, text):
@@ -156,6 +156,136 @@ def test_the_other_half_is_asked_for(tmp_path, name):
     project = write(commit(tmp_path, LARGER), half)
     assert new_in(project) == {path}
     assert new_in(write(project, rest)) == set()
+
+
+GREEN = SERVICE.removeprefix("services:\n").replace("api:", "green:")
+MOUNTED = "    volumes: [./.env:/app/.env]\n"
+REGION = "      REGION_NAME: north\n"
+READS_REGION = {"shop/settings.py": SETTINGS + 'REGION = os.environ["REGION_NAME"]\n'}
+PROBED = """services:
+  api:
+    image: example.com/other/api
+    environment: [PORT={}]
+    healthcheck:
+      test: [CMD, nc, -z, localhost, "{}"]
+"""
+CALLED = """on: workflow_call
+jobs:
+  a:
+    runs-on: ubuntu-latest
+    environment: production
+    steps:
+      - uses: someone/deploy@v1
+        with:
+          token: ${{ secrets.TOKEN }}
+"""
+CALLER = "on: push\njobs:\n  a:\n    uses: ./.github/workflows/called.yml\n    secrets: inherit\n"
+SECOND = "  b:\n    uses: ./.github/workflows/called.yml\n"
+JOB = "on: push\n{}jobs:\n  a:\n    runs-on: ubuntu-latest\n    steps:\n      - run: {}\n"
+ZONE, USES_ZONE = "env:\n  ZONE_NAME: a\n", "ship --zone $ZONE_NAME"
+SENDS = "echo {}\n      - run: ssh host docker compose -f {} up"
+KEPT = "          envFrom: [configMapRef: {name: mail}]\n"
+PLAIN_POD = POD.removesuffix("          env:\n")
+CLUSTER = "apiVersion: v1\nkind: Service\nmetadata:\n  name: {}\nspec:\n  ports: [port: 6379]\n"
+WAITING = "services:\n  a: {{image: redis, depends_on: [{}]}}\n  {}: {{image: redis}}\n"
+QA = ".github/workflows/qa.yml"
+# What the base has besides, one half of a change, the file that is then reported, and the other half.
+WITH_MORE = {
+    "a setting that only one of two containers gets": (
+        {
+            "compose.yaml": SERVICE + MOUNTED + GREEN + MOUNTED,
+            "shop/main.py": "import dotenv\n\ndotenv.load_dotenv()\nfrom shop import settings\n",
+        },
+        READS_REGION | {"compose.yaml": SERVICE + REGION + MOUNTED + GREEN + MOUNTED},
+        "compose.yaml",
+        {"compose.yaml": SERVICE + REGION + MOUNTED + GREEN + REGION + MOUNTED},
+    ),
+    "a file that stood alone": (
+        {"compose.prod.yaml": SERVICE + CACHE},
+        {
+            "compose.yaml": SERVICE + CACHE + WORKER,
+            "compose.prod.yaml": SERVICE + CACHE + WORKER.replace("SESSION_KEY:", "A:"),
+        },
+        "compose.prod.yaml",
+        {"compose.prod.yaml": SERVICE + CACHE + WORKER},
+    ),
+    "a file that may go with others, and is newly refused": (
+        {"aws/compose.aws.yaml": WAITING.format("b", "b")},
+        {"aws/compose.aws.yaml": WAITING.format("b", "c")},
+        "aws/compose.aws.yaml",
+        {"aws/compose.aws.yaml": WAITING.format("c", "c")},
+    ),
+    "a probe of the old port": (
+        {"server/compose.yaml": PROBED.format(3001, 3001)},
+        {"server/compose.yaml": PROBED.format(4001, 3001)},
+        "server/compose.yaml",
+        {"server/compose.yaml": PROBED.format(4001, 4001)},
+    ),
+    "a caller that hands on no secret": (
+        {".github/workflows/called.yml": CALLED, SPLIT: CALLER},
+        {SPLIT: CALLER + SECOND},
+        SPLIT,
+        {SPLIT: CALLER + SECOND + "    secrets: inherit\n"},
+    ),
+    "a step that leaves its env behind": (
+        {SPLIT: JOB.format(ZONE, USES_ZONE)},
+        {SPLIT: JOB.format(ZONE, "date"), QA: JOB.format("", USES_ZONE)},
+        QA,
+        {QA: JOB.format(ZONE, USES_ZONE)},
+    ),
+    "a copy that sends the old file": (
+        {SPLIT: JOB.format("", SENDS.format("compose.yaml", "compose.yaml"))},
+        {
+            "compose.staging.yaml": SERVICE + CACHE,
+            QA: JOB.format("", SENDS.format("compose.yaml", "compose.staging.yaml")),
+        },
+        QA,
+        {QA: JOB.format("", "ssh host docker compose -f compose.staging.yaml up")},
+    ),
+    "an image under its old name": (
+        {"k8s/api.yaml": PLAIN_POD + "          envFrom: [secretRef: {name: shop}]\n"},
+        swapped(STAGING, "shop/api", "shop/web"),
+        "k8s/api.yaml",
+        {"k8s/api.yaml": PLAIN_POD.replace("shop/api", "shop/web") + "          envFrom: [secretRef: {name: shop}]\n"},
+    ),
+    "a ConfigMap that nothing makes": (
+        {},
+        {"k8s/mail.yaml": PLAIN_POD.replace("example.com/shop/api-staging", "redis:7") + KEPT},
+        "k8s/mail.yaml",
+        {"k8s/settings.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: mail}\n"},
+    ),
+    "a Service under its old name": (
+        {"k8s/cache.yaml": CLUSTER.format("cache"), "shop/store.py": 'URL = "redis://cache:6379"\n'},
+        {"shop/store.py": 'URL = "redis://kv:6379"\n'} | swapped("compose.yaml", "cache", "kv") | both("cache", "kv"),
+        "k8s/cache.yaml",
+        {"k8s/cache.yaml": CLUSTER.format("kv")},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WITH_MORE)
+def test_what_its_siblings_have_is_asked_for(tmp_path, name):
+    besides, half, path, rest = WITH_MORE[name]
+    project = write(commit(tmp_path, SHOP | besides), half)
+    assert new_in(project) == {path}
+    assert new_in(write(project, rest)) == set()
+
+
+def test_what_time_alone_has_broken_is_not_new(tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2023-01-01T12:00:00")
+    project = commit(tmp_path, SHOP | more(STAGING, "      - uses: actions/upload-artifact@v3\n"))
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2026-01-01T12:00:00")
+    git(project, "checkout", "-qb", "work")
+    commit(project, {"notes.txt": "a"})
+    assert audited(project)["defects_found"]
+    assert new_in(project) == set()
+
+
+def test_a_copy_of_an_old_finding_is_not_new(tmp_path):
+    stale = "      - run: sh ops/gone.sh\n"
+    project = commit(tmp_path, SHOP | more(STAGING, stale))
+    assert new_in(write(project, {QA: deploy("qa") + stale})) == set()
+    assert QA in new_in(write(project, {QA: deploy("qa") + stale.replace("gone", "lost")}))
 
 
 def test_a_setting_with_a_default_needs_nothing(tmp_path):

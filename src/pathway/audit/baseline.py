@@ -5,16 +5,21 @@ from __future__ import annotations
 import re
 from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pathway.audit.result import Audit
 from pathway.audit.run import audit
 from pathway.model import paths
 from pathway.model.errors import InputError, PathwayError
 from pathway.model.findings import Defect
+from pathway.model.trail import losses
 from pathway.model.value import is_known
 from pathway.project import git
 from pathway.project.files import Project
 from pathway.project.revision import Revision
+
+if TYPE_CHECKING:
+    from pathway.audit.change.sides import Change
 
 
 def merge_base(root: Path, ref: str) -> str:
@@ -69,15 +74,15 @@ def compare_with(current: Audit, ref: str) -> None:
     current.base = ref
     with Revision(root, base) as project:
         project.stand_in_for_ignored(current.project)
-        project.name = current.project.name
+        project.name, project.day = current.project.name, current.project.day  # time alone breaks things too
         try:
             before = audit(project, current.symptom, weighs_history=False)
         except InputError:
             return  # the base has a pathway.yaml that cannot be read, so nothing is known to be old
-        renames = _renames(project, current.project)
-        _set_old_aside(current, before, renames)
         touched = {*_diff(root, base, "--name-only", "--no-renames"), *current.project.untracked}
-        witness.add_suspects(Change(before, current, renames, touched & current.project.modes.keys()))
+        change = Change(before, current, _renames(project, current.project), touched & current.project.modes.keys())
+        _set_old_aside(change)
+        witness.add_suspects(change)
     known = {(kept.keeper, kept.name, kept.scope) for kept in before.walk.kept}
     for kept in current.walk.kept:
         if (kept.keeper, kept.name, kept.scope) not in known and is_known(kept.name) and not kept.is_optional:
@@ -85,16 +90,41 @@ def compare_with(current: Audit, ref: str) -> None:
             current.to_set.append(f"the {kept.keeper} {kept.name} in {', '.join(current.environments.of_kept(kept))}")
 
 
-def _set_old_aside(current: Audit, before: Audit, renames: dict[str, str]) -> None:
-    known = Counter(key for defect in (*before.defects, *before.suspects) for key in identities(defect, renames))
-    for found, old_ones in ((current.defects, current.old_defects), (current.suspects, current.old_suspects)):
+def _wordings(defect: Defect, project: Project) -> set[tuple[str, str, str]]:
+    """What stays the same when its line is copied or moved to another file."""
+    lines = (project.line(at).strip() for at in (defect.loss.location, *defect.also_at))
+    return {(defect.loss.rule, line, subject) for line in lines for subject in defect.subjects}
+
+
+def _awaits_its_branch(change: Change, defect: Defect) -> bool:
+    """A new environment's branch is made after its workflow is merged."""
+    loss = defect.loss
+    is_for_a_branch = loss.rule == "never-started" and loss.defect.startswith("there is no branch")
+    return is_for_a_branch and not loss.edits and change.is_added(loss.location.path)
+
+
+def _set_old_aside(change: Change) -> None:
+    from pathway.audit.change import readings
+
+    before, after, renames = change.before, change.after, change.renames
+    earlier = [*before.defects, *before.suspects]
+    earlier += [
+        Defect(loss, [route]) for route in readings.lost_when_read_alike(change) for loss in losses(route.trail)
+    ]
+    known = Counter(key for defect in earlier for key in identities(defect, renames))
+    written = {wording for defect in earlier for wording in _wordings(defect, before.project) if wording[1]}
+    for found, old_ones in ((after.defects, after.old_defects), (after.suspects, after.old_suspects)):
         for defect in list(found):
             keys = identities(defect, {})
-            if all(known[key] > 0 for key in keys):
+            fresh = [key for key in keys if known[key] <= 0]
+            is_copy = all(change.is_added(path) for _, path, _ in fresh)
+            if (
+                not fresh
+                or (is_copy and _wordings(defect, after.project) <= written)
+                or _awaits_its_branch(change, defect)
+            ):
                 found.remove(defect)
                 old_ones.append(defect)
             known.subtract(keys)
     old = {(entry.rule, renames.get(entry.subject, entry.subject)) for entry in (*before.notes, *before.unverified)}
-    current.old_entries = {
-        entry for entry in (*current.notes, *current.unverified) if (entry.rule, entry.subject) in old
-    }
+    after.old_entries = {entry for entry in (*after.notes, *after.unverified) if (entry.rule, entry.subject) in old}

@@ -9,12 +9,14 @@ from pathway import rules
 from pathway.audit import supply
 from pathway.audit.change.sides import Change, Doubt
 from pathway.audit.environments import NOT_DEPLOYED, family_of
-from pathway.audit.inputs import documents
 from pathway.audit.texts import Texts
+from pathway.engine.walk import Walk
 from pathway.model import paths
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
+from pathway.model.value import is_known
+from pathway.project import git
 
 _IMAGE = re.compile(r"""\b(?:image|repository|newName)["']?\s*[:=]\s*["']?([\w.${}:/-]+)/([\w.-]+)(?:[:@"'\s]|$)""")
 _TAKEN_KEY = re.compile(
@@ -49,6 +51,11 @@ def _images(texts: Texts) -> dict[tuple[str, str], Location]:
     return {(m[1], m[2]): at for path in files for at, line in texts.lines(path, "/") if (m := _IMAGE.search(line))}
 
 
+def _built(walk: Walk) -> set[str]:
+    in_ci = (image for image in walk.images if image.site.pipeline.in_ci)
+    return {paths.name(tag).partition(":")[0] for image in in_ci for tag in image.tags}
+
+
 def _images_never_built(change: Change) -> Iterator[Doubt]:
     """It is named like the images that CI builds, and CI does not speak of it."""
     if not any(_IMAGE.search(line) for _, line in change.added_lines):
@@ -56,9 +63,7 @@ def _images_never_built(change: Change) -> Iterator[Doubt]:
     walk, before = change.after.walk, _images(change.old)
     files = [path for path in change.new.wiring if path.startswith(".github/") or "ci" in path or "skaffold" in path]
     said = set(re.findall(r"[a-z0-9]+", " ".join(map(change.new.text, files)).lower()))
-    built = {
-        paths.name(tag).partition(":")[0] for image in walk.images if image.site.pipeline.in_ci for tag in image.tags
-    }
+    built = _built(walk)
     for (owner, name), at in _images(change.new).items():
         siblings = [other for each, other in before if each == owner]
         is_ours = any(other in built for other in siblings) or (
@@ -88,18 +93,39 @@ def _keys_never_stored(change: Change) -> Iterator[Doubt]:
                     yield _doubt(key, change.new.first(other, min(keys & before)), defect, f"add {key} here")
 
 
-def _waiting_for_nothing(change: Change) -> Iterator[Doubt]:
-    files = [path for path in change.new.wiring if path.startswith(".github/workflows/")]
-    for path in (path for path in change.changed(files) if "workflow_run" in change.new.text(path)):
-        known = {root["name"].text.lower() or each for each in files for root in documents(change.new, each)}
-        for root in documents(change.new, path):
-            for item in root["on"]["workflow_run"]["workflows"]:
-                is_new = item.text not in change.old.text(change.former(path))
-                if is_new and item.text.lower() not in known and "*" not in item.text:
-                    defect = f"no workflow is named {item.text}, so this one never starts"
-                    yield _doubt(item.text, item.location, defect, "use the `name` of the workflow that it follows")
+def _resources_never_made(change: Change) -> Iterator[Doubt]:
+    """A manifest takes a new ConfigMap or Secret from the cluster, where the project makes all its others."""
+    outside = {kept.keeper for kept in change.before.walk.kept}
+    for kept in change.after.walk.kept:
+        if kept.keeper.value not in ("ConfigMap", "Secret") or kept.keeper in outside or not is_known(kept.name):
+            continue
+        is_usual = kept.keeper.value == "ConfigMap" or any(
+            re.search("kind: Secret|secretGenerator", change.old.text(path)) for path in change.old.wiring
+        )
+        users = {each.location.path for each in change.after.walk.kept if each.name == kept.name}
+        if is_usual and users.issuperset(git.files_naming(change.after.project.root, kept.name)):
+            defect = f"this takes the {kept.keeper.value} {kept.name}, which no file makes or speaks of"
+            yield _doubt(kept.name, kept.location, defect, "add it, or correct the name")
+
+
+def _images_no_longer_built(change: Change) -> Iterator[Doubt]:
+    """CI pushes an image under a new name, and a descriptor still pulls the old one."""
+    before, after = _built(change.before.walk), _built(change.after.walk)
+    gone = set(filter(is_known, before - after)) if after - before else set()
+    for name in sorted(gone):
+        for path in (path for path in change.new.wiring if not path.startswith(".github/")):
+            for at, line in change.new.lines(path, f"/{name}"):
+                if (found := _IMAGE.search(line)) and found[2] == name:
+                    defect = f"after this change CI no longer builds {name}, and this line still names it"
+                    yield Doubt(name, Kind.RESOURCE, Loss("still-mentioned", at, defect, "write its new name"))
 
 
 def half_added(change: Change) -> Iterator[Doubt]:
-    for find in (_workers_only_at_home, _images_never_built, _keys_never_stored, _waiting_for_nothing):
+    for find in (
+        _workers_only_at_home,
+        _images_never_built,
+        _images_no_longer_built,
+        _keys_never_stored,
+        _resources_never_made,
+    ):
         yield from find(change)

@@ -76,11 +76,28 @@ def still_used(change: Change) -> Iterator[Doubt]:
         for kind, name in sorted(before - after):
             if kind in _MAY_BE_MADE_OUTSIDE and not any(other == kind for other, _ in after - before):
                 continue
+            added = sorted(other for each, other in after - before if each == kind)
+            if kind == "service" and len(added) == 1:
+                yield from _not_renamed(change, name, added[0])
             for at in _left_over(change, path, kind, name):
                 defect = f"this change removes the {kind} {name} from {former}, and this line still names it"
-                added = sorted(other for each, other in after - before if each == kind)
                 remedy = f"write {added[0]}, if that is its new name" if len(added) == 1 else "correct the line"
                 yield Doubt(name, Kind.RESOURCE, Loss("still-mentioned", at, defect, remedy))
+
+
+def _not_renamed(change: Change, former: str, name: str) -> Iterator[Doubt]:
+    """What calls a service now uses its new name, and another descriptor still runs it under the old one."""
+    new = change.new
+    callers = [*_mentions(new, change.changed(new.code), "service", name, "in_code")]
+    callers += _mentions(new, [path for path in change.changed(new.wiring) if path.endswith(".conf")], "service", name)
+    naming = [file for file in new.wiring if former in new.raw(file)]
+    if callers and not any(_mentions(new, naming, "service", former)):
+        for file in (file for file in naming if ("service", former) in _defined(new, file)):
+            if ("service", name) not in _defined(new, file):
+                defect = f"{callers[0]} now calls {name}, and this still runs that service as {former}"
+                yield Doubt(
+                    former, Kind.RESOURCE, Loss("still-mentioned", new.first(file, former), defect, f"write {name}")
+                )
 
 
 def _shared(first: str, second: str) -> int:
@@ -91,6 +108,9 @@ def _shared(first: str, second: str) -> int:
 def _left_over(change: Change, path: str, kind: str, name: str) -> Iterator[Location]:
     new = change.new
     naming = [file for file in new.wiring if name in new.raw(file)]
+    if kind in ("service", "port") and "compose" in path:  # a chart makes its own, under names that it computes
+        charts = [paths.parent(chart) for chart in new.project.by_name.get("Chart.yaml", ()) if "/" in chart]
+        naming = [file for file in naming if not any(paths.below(chart, file) for chart in charts)]
     others = [file for file in naming if (kind, name) in _defined(new, file)]
     if kind in _OF_ONE_FILE or others:
         # Another file still gives the name, so only this file's own uses are surely left without it.

@@ -60,6 +60,18 @@ def no_longer_proven(change: Change) -> Iterator[Doubt]:
             yield Doubt(route.subject, route.need.kind, loss, route.service, route.need.pipeline)
 
 
+def newly_lost(change: Change) -> Iterator[Doubt]:
+    """A loss on a path that may never be taken tells little, unless the base had that path and no such loss."""
+    known = {pipeline.name for pipeline in change.before.walk.pipelines}
+    for route in change.after.accounted:
+        need, lost = route.need, losses(route.trail)
+        if route.verdict is not Verdict.UNVERIFIED or not lost or not need.proviso:
+            continue
+        is_old = need.pipeline in known and not change.is_added(lost[0].location.path)
+        if is_old and not any(loss.guess or change.was_lost(route.subject, loss) for loss in lost):
+            yield Doubt(route.subject, need.kind, lost[0], route.service, need.pipeline)
+
+
 def no_longer_followed(change: Change) -> Iterator[Doubt]:
     """A step that is written as it was, and can no longer be followed, has lost something that it runs."""
     before, after = change.before, change.after

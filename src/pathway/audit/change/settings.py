@@ -13,7 +13,7 @@ from pathway.audit.texts import SETTING, Reading, is_example, is_tool
 from pathway.engine.products import Container, Image
 from pathway.model import paths
 from pathway.model.edit import InsertLine
-from pathway.model.findings import Verdict
+from pathway.model.findings import Route, Verdict
 from pathway.model.location import Location
 from pathway.model.need import Demand, Kind, Need
 from pathway.model.trail import Loss, losses
@@ -148,8 +148,15 @@ class Settings:
         if not images:
             best = max(map(nearness, self.walk.images), default=-1)
             images = [image for image in self.walk.images if nearness(image) == best >= 0]
-            images = images if len({image.dockerfile for image in images}) == 1 or best > 0 else []
+            if len({image.dockerfile for image in images}) > 1 and best == 0:  # those that get its other settings
+                own = self.new.readings(path).keys()
+                images = [image for image in images if any(own & each.variables.keys() for each in image.containers)]
         return [(image, each) for image in images for each in image.containers if not each.is_assumed]
+
+    def _readers(self, reading: Reading) -> list[tuple[Image, Container]]:
+        source = reading.location.path
+        is_bundled = names.is_a("browser", reading.name) and source.endswith(("js", "ts", "sx", ".vue", ".svelte"))
+        return self._containers(source) if source in self._code and not is_bundled else []
 
     def _unsupplied(self, reading: Reading) -> Iterator[Doubt]:
         name, source = reading.name, reading.location.path
@@ -158,14 +165,15 @@ class Settings:
         judged = {step.location.path for route in routes if not route.need.doubt for step in route.trail}
         found = []
         for route in routes:
-            if (lost := losses(route.trail)) and not route.is_lost and route.need.artifact.shipped:
+            lost = [loss for loss in losses(route.trail) if loss.rule != "not-in-example" or name in loss.defect]
+            if lost and not route.is_lost and route.need.artifact.shipped:
                 found.append(
                     lacking(
                         name, lost[-1].location, f"{asks}, and {lost[-1].defect}", route.service, route.need.pipeline
                     )
                 )
-        is_unreached = not routes and source in self._code and not names.is_a("browser", name)
-        for image, container in self._containers(source) if is_unreached else ():
+        started = self._readers(reading)
+        for image, container in (each for each in started if self._is_undecided(name, each[1], routes, started)):
             value = supply.value_in(image, container, name)
             judged |= set() if value.doubt else {container.location.path}
             if value.lost and self._runs(container, source) and not any(".env" in each for each in self._giving(name)):
@@ -193,10 +201,19 @@ class Settings:
             )
         yield from found
 
+    def _is_undecided(
+        self, name: str, container: Container, routes: list[Route], started: list[tuple[Image, Container]]
+    ) -> bool:
+        """No start is followed to the read, or the program may get it from a file that nothing shows to have it."""
+        own = [route for route in routes if route.need.pipeline == container.pipeline]
+        doubts = [route.need.doubt for route in own if route.need.doubt and not losses(route.trail)]
+        beside = (each for _, each in started if each.pipeline == container.pipeline)
+        is_given_beside = any(name in each.variables for each in beside)
+        return not own or any(is_given_beside or not re.search(r"volume|\.env", doubt) for doubt in doubts)
+
     def _in_pulled_images(self, reading: Reading, asks: str) -> Iterator[Doubt]:
         """A container that has the name of this code's service runs it, though its image is not seen to be built."""
-        name, source = reading.name, reading.location.path
-        started = self._containers(source) if source in self._code and not names.is_a("browser", name) else []
+        name, started = reading.name, self._readers(reading)
         own = {each for image, container in started for each in (image.site.service.name, container.name)}
         linked = {container.location for image in self.walk.images for container in image.containers}
         for handed in self.walk.handed:

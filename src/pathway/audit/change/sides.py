@@ -10,7 +10,7 @@ from pathway.audit.result import Audit
 from pathway.audit.texts import Texts
 from pathway.model.location import Location
 from pathway.model.need import Kind
-from pathway.model.trail import Loss
+from pathway.model.trail import Loss, losses
 
 
 class Doubt(NamedTuple):
@@ -58,6 +58,18 @@ class Change:
             before = {line.strip() for _, line in self.old.lines(self.former(path))}
             found += [(at, line) for at, line in self.new.lines(path) if line.strip() not in before]
         return found
+
+    @cached_property
+    def _losses(self) -> set[tuple[str, str, str]]:
+        return {
+            (route.subject, loss.rule, loss.location.path)
+            for route in self.before.accounted
+            for loss in losses(route.trail)
+        }
+
+    def was_lost(self, subject: str, loss: Loss) -> bool:
+        """Whether the base loses it in the same way, whatever the verdict there."""
+        return (self.former(subject), loss.rule, self.former(loss.location.path)) in self._losses
 
     def changed(self, files: list[str]) -> list[str]:
         return [path for path in files if path in self.touched or path in self.removed]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pathway.audit import suppress
-from pathway.audit.change import additions, inputs, names, paths, regressions
+from pathway.audit.change import additions, inputs, names, paths, readings, regressions, workflows
 from pathway.audit.change.settings import Settings
 from pathway.audit.change.sides import Change, Doubt
 from pathway.audit.judge import Judge
@@ -19,6 +19,7 @@ _UNPROVEN = "only the change shows it, and no stage proves it"
 
 def _doubts(change: Change) -> Iterator[Doubt]:
     settings = Settings(change)
+    yield from readings.no_longer_alone(change)
     yield from paths.still_named(change)
     yield from names.still_used(change)
     yield from settings.newly_needed()
@@ -27,9 +28,17 @@ def _doubts(change: Change) -> Iterator[Doubt]:
     yield from inputs.left_out(change)
     yield from paths.never_there(change)
     yield from additions.half_added(change)
+    yield from workflows.secrets_not_handed(change)
+    yield from workflows.left_behind(change)
+    yield from workflows.half_adapted(change)
+    yield from workflows.waiting_for_nothing(change)
     # After a break, what else is no longer proven in that service mostly follows from it.
     broken = {route.service for defect in change.after.defects for route in defect.routes}
-    for doubt in (*regressions.no_longer_proven(change), *regressions.no_longer_followed(change)):
+    for doubt in (
+        *regressions.no_longer_proven(change),
+        *regressions.no_longer_followed(change),
+        *regressions.newly_lost(change),
+    ):
         if doubt.service not in broken:
             yield doubt
     yield from regressions.out_of_their_environment(change)
@@ -38,6 +47,8 @@ def _doubts(change: Change) -> Iterator[Doubt]:
 def add_suspects(change: Change) -> None:
     result = change.after
     known = (*result.defects, *result.suspects)
+    old = (*result.old_defects, *result.old_suspects)
+    told = {(subject, at) for each in old for subject in each.subjects for at in (each.loss.location, *each.also_at)}
     lines = {at for defect in known for at in (defect.loss.location, *defect.also_at)}
     said = {(subject, defect.loss.location.path) for defect in known for subject in defect.subjects}
     judge = Judge(result.config, set(), result.walk)
@@ -50,7 +61,7 @@ def add_suspects(change: Change) -> None:
         is_outside = result.environment not in ("", *environments) or (
             doubt.service and result.service not in ("", doubt.service)
         )
-        if is_repeated or is_outside:
+        if is_repeated or is_outside or (doubt.subject, at) in told:
             continue
         said.add((doubt.subject, at.path))
         lines.add(at)

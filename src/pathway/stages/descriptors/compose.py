@@ -99,10 +99,14 @@ def walk(walk: Walk, path: str) -> None:
     alone = tried(walk, [path, *override], _up)
     # A base that is broken alone, and whole under another file, is not meant to be run alone.
     under_others = [
-        [path, other] for other in others if breaks(alone) and not override and not _replaces(walk.project, other, path)
+        [path, other] for other in others if breaks(alone) and not override and not replaces(walk.project, other, path)
     ]
     if not under_others or breaks(alone) <= breaks(kindest(walk, under_others, _up)):
         walk.merge(alone)
+
+
+def tried_alone(walk: Walk, path: str) -> Walk:
+    return tried(walk, [path], _up)
 
 
 def _call(walk: Walk, path: str, folder: str) -> Call:
@@ -138,7 +142,7 @@ def _stands_alone(project: Project, path: str) -> bool:
     )
 
 
-def _replaces(project: Project, other: str, base: str) -> bool:
+def replaces(project: Project, other: str, base: str) -> bool:
     """Whether it says anew what every one of the base's services runs, and so does not go on top of it."""
     own = _services(project, other)["services"]
     return all(own[name]["image"] or own[name]["build"] for name in _services(project, base)["services"].mapping)
