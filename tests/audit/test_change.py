@@ -188,6 +188,22 @@ KEPT = "          envFrom: [configMapRef: {name: mail}]\n"
 PLAIN_POD = POD.removesuffix("          env:\n")
 CLUSTER = "apiVersion: v1\nkind: Service\nmetadata:\n  name: {}\nspec:\n  ports: [port: 6379]\n"
 WAITING = "services:\n  a: {{image: redis, depends_on: [{}]}}\n  {}: {{image: redis}}\n"
+STOCK_POD = PLAIN_POD.replace("example.com/shop/api-staging", "example.com/other/store:7")
+LISTED = "          ports:\n            - containerPort: {}\n          livenessProbe:\n            tcpSocket:\n"
+LISTED += "              port: {}\n"
+ROUTE = "apiVersion: route.openshift.io/v1\nkind: Route\nmetadata:\n  name: a\nspec:\n  to:\n    kind: Service\n"
+ROUTE += "    name: {}\n"
+DATABASE = """services:
+  app:
+    image: example.com/other/app
+    environment: [STORE_URL=postgres://db/{}]
+  db:
+    image: postgres:16
+    environment: [POSTGRES_PASSWORD=made-up, POSTGRES_DB={}]
+"""
+READS_FILE = "services:\n  app: {image: example.com/other/app, env_file: .env.qa}\n"
+WRITES = "ssh host 'date > {}; docker compose -f qa/compose.yaml up'"
+LOOP = "for each in one {}; do ship apps/$each; done"
 QA = ".github/workflows/qa.yml"
 # What the base has besides, one half of a change, the file that is then reported, and the other half.
 WITH_MORE = {
@@ -250,9 +266,63 @@ WITH_MORE = {
     ),
     "a ConfigMap that nothing makes": (
         {},
-        {"k8s/mail.yaml": PLAIN_POD.replace("example.com/shop/api-staging", "redis:7") + KEPT},
+        {"k8s/mail.yaml": STOCK_POD + KEPT},
         "k8s/mail.yaml",
         {"k8s/settings.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: mail}\n"},
+    ),
+    "a manifest that the kustomization does not list": (
+        {"k8s/cache.yaml": STOCK_POD, "k8s/kustomization.yaml": "resources: [cache.yaml]\n"},
+        {"k8s/queue.yaml": STOCK_POD.replace(" api", " queue")},
+        "k8s/kustomization.yaml",
+        {"k8s/kustomization.yaml": "resources: [cache.yaml, queue.yaml]\n"},
+    ),
+    "a probe of a port that is no longer listed": (
+        {"k8s/cache.yaml": STOCK_POD + LISTED.format(5000, 5000)},
+        {"k8s/cache.yaml": STOCK_POD + LISTED.format(6379, 5000)},
+        "k8s/cache.yaml",
+        {"k8s/cache.yaml": STOCK_POD + LISTED.format(6379, 6379)},
+    ),
+    "a route to a Service's old name": (
+        {"k8s/cache.yaml": CLUSTER.format("store"), "k8s/route.yaml": ROUTE.format("store")},
+        {"k8s/cache.yaml": CLUSTER.format("kv")},
+        "k8s/route.yaml",
+        {"k8s/route.yaml": ROUTE.format("kv")},
+    ),
+    "a database that the server does not make": (
+        {},
+        {"qa/compose.yaml": DATABASE.format("shop_qa", "shop")},
+        "qa/compose.yaml",
+        {"qa/compose.yaml": DATABASE.format("shop_qa", "shop_qa")},
+    ),
+    "an env_file that the deploy does not write": (
+        {},
+        {"qa/compose.yaml": READS_FILE, QA: JOB.format("", WRITES.format(".env"))},
+        "qa/compose.yaml",
+        {QA: JOB.format("", WRITES.format(".env.qa"))},
+    ),
+    "a list of folders": (
+        {"apps/one/a.txt": "", "apps/two/b.txt": "b", QA: JOB.format("", LOOP.format("two"))},
+        {"apps/two/b.txt": None, "apps/three/b.txt": "b"},
+        QA,
+        {QA: JOB.format("", LOOP.format("three"))},
+    ),
+    "a value that one caller of a chart does not set": (
+        {QA: JOB.format("", "ship --set size=1"), SPLIT: JOB.format("", "ship --set size=2")},
+        {CHART: 'zone: {{ required "" .Values.zone }}\n', SPLIT: JOB.format("", "ship --set size=2 --set zone=a")},
+        QA,
+        {QA: JOB.format("", "ship --set size=1 --set zone=b")},
+    ),
+    "a setting that a cloud's container lacks": (
+        {
+            "infra/api.bicep": "params: {\n  targetPort: 80\n}\n",
+            "compose.yaml": "",
+            STAGING: "",
+            PRODUCTION: "",
+            ".env.example": "",
+        },
+        READS_REGION | {"README.md": "Set REGION_NAME."},
+        "infra/api.bicep",
+        {"infra/api.bicep": "params: {\n  env: [{name: 'REGION_NAME'}]\n  targetPort: 80\n}\n"},
     ),
     "a Service under its old name": (
         {"k8s/cache.yaml": CLUSTER.format("cache"), "shop/store.py": 'URL = "redis://cache:6379"\n'},

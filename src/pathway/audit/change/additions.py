@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathway import rules
 from pathway.audit import supply
 from pathway.audit.change.sides import Change, Doubt
-from pathway.audit.environments import NOT_DEPLOYED, family_of
+from pathway.audit.environments import NOT_DEPLOYED, family_of, is_variant, kind_of, named_in
 from pathway.audit.texts import Texts
 from pathway.engine.walk import Walk
 from pathway.model import paths
@@ -53,7 +53,7 @@ def _images(texts: Texts) -> dict[tuple[str, str], Location]:
 
 def _built(walk: Walk) -> set[str]:
     in_ci = (image for image in walk.images if image.site.pipeline.in_ci)
-    return {paths.name(tag).partition(":")[0] for image in in_ci for tag in image.tags}
+    return {paths.name(tag).partition(":")[0] for image in in_ci for tag in image.tags if "/" in tag}
 
 
 def _images_never_built(change: Change) -> Iterator[Doubt]:
@@ -113,11 +113,41 @@ def _images_no_longer_built(change: Change) -> Iterator[Doubt]:
     before, after = _built(change.before.walk), _built(change.after.walk)
     gone = set(filter(is_known, before - after)) if after - before else set()
     for name in sorted(gone):
-        for path in (path for path in change.new.wiring if not path.startswith(".github/")):
+        for path in change.new.wiring:
             for at, line in change.new.lines(path, f"/{name}"):
-                if (found := _IMAGE.search(line)) and found[2] == name:
+                found = None if path.startswith(".github/") else _IMAGE.search(line)
+                is_named = f"/{name}:" in line or (found and found[2] == name)
+                if is_named and "cache" not in line:
                     defect = f"after this change CI no longer builds {name}, and this line still names it"
                     yield Doubt(name, Kind.RESOURCE, Loss("still-mentioned", at, defect, "write its new name"))
+
+
+def _files_never_listed(change: Change) -> Iterator[Doubt]:
+    """Some file names each of a new manifest's or a new variant's siblings, and none names the new one."""
+    new = change.new
+    for path in filter(change.is_added, change.changed(new.wiring)):
+        name, is_manifest = paths.name(path), "apiVersion:" in new.text(path)
+        if not (is_manifest or name.startswith("values") or name.endswith(".tfvars")) or "kustomization" in name:
+            continue
+        beside = [each for each in change.old.wiring if paths.parent(each) == paths.parent(path) and each in new.wiring]
+        if is_manifest:
+            siblings = [each for each in beside if "containers:" in new.text(each)]
+        else:
+            siblings = [each for each in beside if is_variant(each) and kind_of(each) == kind_of(path)]
+        others = [each for each in new.wiring if each != path]
+        stem = name.rpartition(".")[0]
+        if not siblings or any(name in new.text(each) for each in others) or "/templates/" in path:
+            continue
+        for each in others:
+            is_computed = not is_manifest and re.search(r"(?:values[-.]|-var-file\S*)\$", new.text(each))
+            is_about_it = is_manifest or (named_in(stem) and named_in(stem)[:4] in new.text(each).lower())
+            is_near = "kustomization" not in each or paths.parent(each) == paths.parent(path)
+            takes_all = re.search(rf"-f \S*{re.escape(paths.name(paths.parent(path)))}/?(?:\s|\*)", new.text(each))
+            lists_all = all(paths.name(sibling) in new.text(each) for sibling in siblings)
+            if is_about_it and is_near and lists_all and not (is_computed or takes_all):
+                defect = f"this names {paths.name(siblings[0])}, and nothing names the new {path} beside it"
+                yield _doubt(path, new.first(each, paths.name(siblings[0])), defect, f"name {name} here")
+                break
 
 
 def half_added(change: Change) -> Iterator[Doubt]:
@@ -127,5 +157,6 @@ def half_added(change: Change) -> Iterator[Doubt]:
         _images_no_longer_built,
         _keys_never_stored,
         _resources_never_made,
+        _files_never_listed,
     ):
         yield from find(change)

@@ -13,6 +13,8 @@ from pathway.audit.texts import Texts
 from pathway.model import paths
 from pathway.model.location import Location
 
+_SET = re.compile(r"--set\S*[ =]\W?([\w.]+)=")
+
 
 def _has_no_default(texts: Texts, path: str, key: str) -> bool:
     if path.endswith(".tfvars"):
@@ -40,6 +42,22 @@ def _has_no_default(texts: Texts, path: str, key: str) -> bool:
         ):
             return True
     return False
+
+
+def not_set_by_all(change: Change) -> Iterator[Doubt]:
+    """A template insists on a new value, which only some of the chart's callers set."""
+    new = change.new
+    flags = {path: _SET.findall(new.text(path)) for path in new.wiring}
+    for at, line in change.added_lines:
+        for key in re.findall(r"\brequired\b.*?\.Values\.([\w.]+)", line):
+            in_files = (given_in(new, path) for path in new.wiring if "values" in paths.name(path))
+            usual = {each for own in flags.values() if key in own for each in own} - {key}
+            if any(key in given for given in in_files):
+                continue
+            for path, own in flags.items():
+                if (shared := usual.intersection(own)) and own.count(key) < min(map(own.count, shared)):
+                    defect = f"{at} now insists on {key}, and this sets {min(shared)} but not {key}"
+                    yield lacking(key, new.first(path, min(shared)), defect)
 
 
 def left_out(change: Change) -> Iterator[Doubt]:

@@ -19,7 +19,7 @@ from pathway.model.trail import Loss
 Name = tuple[str, str]  # a table of rules/mentions.toml, and the name
 _RESOURCES = {"Service": "service", "Secret": "resource", "ConfigMap": "resource", "PersistentVolumeClaim": "resource"}
 _RESOURCES |= dict.fromkeys(("Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job"), "workload")
-_OF_ONE_FILE = ("job",)
+_OF_ONE_FILE = ("job", "containerPort")
 _MAY_BE_MADE_OUTSIDE = ("resource", "key", "value")  # a change may well move these out of the project
 
 
@@ -59,10 +59,9 @@ def _mentions(texts: Texts, files: list[str], kind: str, name: str, key: str = "
         if name not in texts.raw(path) or (shadow and re.search(shadow, texts.text(path))):
             continue
         found = [at for at, line in texts.lines(path, name) if any(re.search(each, line) for each in written)]
-        if heading := table.get("listed_under"):
-            item = rf"{heading}:\s*\n(?:\s*-.*\n)*?\s*-\s*[\"']?{re.escape(name)}[\"']?\s*$"
-            if listed := re.search(item, texts.text(path), re.MULTILINE):
-                found.append(Location(path, texts.text(path).count("\n", 0, listed.start()) + 1))
+        if across := table.get("across_lines", "").replace("§", re.escape(name)):
+            ends = (each.end() for each in re.finditer(across, texts.text(path), re.MULTILINE))
+            found += [Location(path, texts.text(path).count("\n", 0, end) + 1) for end in ends]
         yield from found[:1]
 
 
@@ -114,7 +113,7 @@ def _left_over(change: Change, path: str, kind: str, name: str) -> Iterator[Loca
     others = [file for file in naming if (kind, name) in _defined(new, file)]
     if kind in _OF_ONE_FILE or others:
         # Another file still gives the name, so only this file's own uses are surely left without it.
-        is_apart = kind == "job" or (kind == "service" and not any(file in change.touched for file in others))
+        is_apart = kind in _OF_ONE_FILE or (kind == "service" and not any(file in change.touched for file in others))
         is_layered = kind == "service" and any(len(paths.name(file)) < len(paths.name(path)) for file in others)
         yield from _mentions(new, [path], kind, name) if is_apart and not is_layered else ()
         nearer = [file for file in naming if all(_shared(file, path) > _shared(file, other) for other in others)]

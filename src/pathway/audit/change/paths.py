@@ -137,6 +137,21 @@ def still_named(change: Change) -> Iterator[Doubt]:
                     yield _doubt(change, was, at)
 
 
+def still_listed(change: Change) -> Iterator[Doubt]:
+    """A file goes through a list of folders by their bare names, and one of those has been renamed."""
+    folders = change.after.project.folders
+    for was in sorted(change.before.project.folders.keys() - folders.keys()):
+        home, name = paths.parent(was), paths.name(was)
+        beside = [each for each in folders.get(home, ()) if paths.child(home, each) in folders]
+        fresh = [each for each in beside if paths.child(home, each) not in change.before.project.folders]
+        for file in change.new.wiring if home and fresh else ():
+            text = change.new.text(file)
+            if f"{home}/$" in text and set(_TOKEN.findall(text)).isdisjoint(fresh):
+                for at, line in change.new.lines(file, name):
+                    if name in (words := _TOKEN.findall(line)) and not set(words).isdisjoint(beside):
+                        yield _doubt(change, was, at)
+
+
 def never_there(change: Change) -> Iterator[Doubt]:
     """A new line runs a file or one of the project's modules, and there is none of that name."""
     project, side = change.after.project, _Side(change.after.project)

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathway.audit import supply
 from pathway.audit.change.sides import Change, Doubt
 from pathway.audit.environments import CHECKS, NOT_DEPLOYED, family_of, is_variant, kind_of, named_in
-from pathway.audit.texts import SETTING, Reading, is_example, is_tool
+from pathway.audit.texts import SETTING, Reading, Texts, is_example, is_tool
 from pathway.engine.products import Container, Image
 from pathway.model import paths
 from pathway.model.edit import InsertLine
@@ -43,6 +43,12 @@ def _is_read(need: Need) -> bool:
     return need.kind is Kind.VARIABLE and (need.running or need.browser)
 
 
+def _readings_in(texts: Texts, path: str) -> dict[str, Reading]:
+    """What a schema insists on is required, even where the program is not seen to stop for it."""
+    found = texts.readings(path).items()
+    return {name: each._replace(demand=Demand.REQUIRED) if each.is_in_schema else each for name, each in found}
+
+
 class Settings:
     def __init__(self, change: Change) -> None:
         self.change, self.new, self.old = change, change.new, change.old
@@ -65,7 +71,7 @@ class Settings:
     def _reading(self, name: str) -> Reading | None:
         """The most demanding read in all the code."""
         files = (path for path in self._naming(name) if path in self._code and not is_tool(path))
-        found = [each for path in files if (each := self.new.readings(path).get(name))]
+        found = [each for path in files if (each := _readings_in(self.new, path).get(name))]
         found += [Reading(name, n.location, n.demand) for n in self.walk.needs if n.subject == name and _is_read(n)]
         return max(found, key=lambda each: each.demand, default=None)
 
@@ -79,7 +85,7 @@ class Settings:
         files = set(texts.code)
         for path in sorted(change.touched if is_new else {*map(change.former, change.touched), *change.removed}):
             if path in files and not is_tool(path):
-                yield from texts.readings(path).values()
+                yield from _readings_in(texts, path).values()
         yield from (Reading(need.subject, need.location, need.demand) for need in walk.needs if _is_read(need))
         for blank in supply.blanks(walk):
             demand = {"?": Demand.REQUIRED, "": Demand.PLAIN}.get(blank.operator, Demand.OPTIONAL)
@@ -176,7 +182,8 @@ class Settings:
         for image, container in (each for each in started if self._is_undecided(name, each[1], routes, started)):
             value = supply.value_in(image, container, name)
             judged |= set() if value.doubt else {container.location.path}
-            if value.lost and self._runs(container, source) and not any(".env" in each for each in self._giving(name)):
+            is_lacking = value.lost or (value.doubt and self._is_passed_over(name, container, started))
+            if is_lacking and self._runs(container, source) and not any(".env" in each for each in self._giving(name)):
                 service = image.site.service.name
                 found.append(
                     lacking(name, container.location, f"{asks}, and nothing here sets it", service, container.pipeline)
@@ -193,6 +200,14 @@ class Settings:
                     lacking(name, self.new.first(path, peer), f"{asks}, and this file sets {peer} but not {name}")
                 )
         is_told = any(path.endswith((".md", ".mdx", ".rst")) for path in self._naming(name))
+        hosts = [path for path in self._places if self._hosts_containers(path)]
+        if (
+            hosts
+            and source in self._code
+            and not names.is_a("browser", name)
+            and not (found or _is_private(name) or any(not is_example(path) for path in having))
+        ):
+            found.append(lacking(name, Location(hosts[0]), f"{asks}, and nothing here sets it"))
         is_judged = any(route.is_lost or route.verdict is Verdict.OK for route in routes)
         if not (found or having or is_told or is_judged):
             found.append(lacking(name, reading.location, f"this change needs {name}, and no file supplies or lists it"))
@@ -210,6 +225,21 @@ class Settings:
         beside = (each for _, each in started if each.pipeline == container.pipeline)
         is_given_beside = any(name in each.variables for each in beside)
         return not own or any(is_given_beside or not re.search(r"volume|\.env", doubt) for doubt in doubts)
+
+    def _is_passed_over(self, name: str, container: Container, started: list[tuple[Image, Container]]) -> bool:
+        """It may come from a file or a Secret outside, but it is no secret, and the change writes it out for others."""
+        given = {each.pipeline for _, each in started if name in each.variables}
+        if name in container.variables or _is_private(name) or not given or not self._is_needed(name):
+            return False
+        having = [path for path, own in self._places.items() if name in own and "compose" not in path.lower()]
+        if container.composed:
+            return container.pipeline in given and not having
+        return all(is_example(path) or self.environments.of_file(path) in (CHECKS, "test") for path in having)
+
+    def _hosts_containers(self, path: str) -> bool:
+        """A cloud's own description of a container, whose start is not followed."""
+        signs = {".bicep": r"\btargetPort: \d", ".tf": r'"(azurerm_container_app|google_cloud_run\w*_service)"'}
+        return any(path.endswith(ending) and re.search(sign, self.new.text(path)) for ending, sign in signs.items())
 
     def _in_pulled_images(self, reading: Reading, asks: str) -> Iterator[Doubt]:
         """A container that has the name of this code's service runs it, though its image is not seen to be built."""
@@ -236,7 +266,7 @@ class Settings:
         """A container that gets none of a file's other settings, or is a one-off, may never load that file."""
         peers = self.new.readings(source).keys()
         return not (container.is_job or container.is_aside) and (
-            len(peers) < 2 or bool(peers & container.variables.keys())
+            len(peers) < 2 or any(peer in container.variables or not container.unset(peer).lost for peer in peers)
         )
 
     def _giving(self, name: str) -> list[str]:
@@ -259,6 +289,9 @@ class Settings:
         for other in self._giving(name):
             if paths.name(other) == ".env" and path.startswith(".github/") and _is_private(name):
                 continue  # a committed secret is a placeholder
+            is_manifest = "apiVersion:" in self.new.text(other) or paths.name(other).startswith("values")
+            if ".env" in path and (is_manifest or self._is_beside_the_point(other, other)) and "ockerfile" not in other:
+                continue  # a file of settings does not go to a cluster
             is_together = "compose" not in other and other.partition("/")[0] == path.partition("/")[0]
             if is_upstream or is_together or "dockerfile" in other.lower():
                 return True
@@ -268,7 +301,7 @@ class Settings:
         """The settings that were already asked for beside it, the required ones if there are enough."""
         source = reading.location.path
         if source in self._code:
-            beside = {name: each.demand > Demand.PLAIN for name, each in self.new.readings(source).items()}
+            beside = {name: each.demand > Demand.PLAIN for name, each in _readings_in(self.new, source).items()}
         else:
             beside = {
                 b.name: True for b in supply.blanks(self.walk) if b.location.path == source and b.operator in ("", "?")

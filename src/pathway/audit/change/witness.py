@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pathway.audit import suppress
-from pathway.audit.change import additions, inputs, names, paths, readings, regressions, workflows
+from pathway.audit.change import additions, inputs, names, paths, readings, regressions, servers, workflows
 from pathway.audit.change.settings import Settings
 from pathway.audit.change.sides import Change, Doubt
 from pathway.audit.judge import Judge
@@ -21,17 +21,21 @@ def _doubts(change: Change) -> Iterator[Doubt]:
     settings = Settings(change)
     yield from readings.no_longer_alone(change)
     yield from paths.still_named(change)
+    yield from paths.still_listed(change)
     yield from names.still_used(change)
     yield from settings.newly_needed()
     yield from settings.in_new_containers()
     yield from settings.in_new_files()
     yield from inputs.left_out(change)
+    yield from inputs.not_set_by_all(change)
     yield from paths.never_there(change)
     yield from additions.half_added(change)
     yield from workflows.secrets_not_handed(change)
     yield from workflows.left_behind(change)
     yield from workflows.half_adapted(change)
     yield from workflows.waiting_for_nothing(change)
+    yield from workflows.env_files_not_written(change)
+    yield from servers.other_database(change)
     # After a break, what else is no longer proven in that service mostly follows from it.
     broken = {route.service for defect in change.after.defects for route in defect.routes}
     for doubt in (

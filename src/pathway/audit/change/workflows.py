@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathway.audit.change.sides import Change, Doubt
 from pathway.audit.environments import family_of
 from pathway.audit.inputs import documents
-from pathway.audit.texts import SETTING, Texts
+from pathway.audit.texts import Texts
 from pathway.formats.document import Node
 from pathway.model import paths
 from pathway.model.need import Kind
@@ -50,18 +50,50 @@ def secrets_not_handed(change: Change) -> Iterator[Doubt]:
                 yield Doubt(key, Kind.RESOURCE, loss)
 
 
+def _scripts(texts: Texts) -> Iterator[tuple[Node, Node, set[str]]]:
+    """Each step that runs a script, with its job and the names that an `env` gives it."""
+    for root in _workflows(texts).values():
+        for job in root["jobs"].mapping.values():
+            for step in (step for step in job["steps"] if step["run"].text):
+                yield step["run"], job, {name for each in (root, job, step) for name in each["env"].mapping}
+
+
 def left_behind(change: Change) -> Iterator[Doubt]:
-    """A line has moved to another workflow, and the `env` that it reads has not."""
-    before = _workflows(change.old)
-    for at, line in change.added_lines:
-        for name in SETTING.findall(line) if at.path.startswith(".github/") else ():
-            is_read = re.search(rf"\$\{{?{name}\b(?!:?[-=])", line)
-            if not is_read or re.search(rf"\b{name}\s*(?:=|:\s)", change.new.text(at.path)):
+    """A script has moved to another job or workflow, and the `env` that it reads has not."""
+    had: dict[str, set[str]] = {}
+    for script, _, given in _scripts(change.old):
+        for line in map(str.strip, script.text.splitlines()):
+            had[line] = had.get(line, given) & given
+    for script, job, given in _scripts(change.new):
+        for line in map(str.strip, script.text.splitlines()):
+            for name in sorted(had.get(line, set()) - given):
+                is_read = re.search(rf"\$(?:\{{|(?i:env):)?{re.escape(name)}\b(?!:?[-=])", line)
+                # An action, or an earlier script, may hand it on.
+                is_set = any(
+                    f"{name}=" in step["run"].text or any(name in node.text for node in step["with"].mapping.values())
+                    for step in job["steps"]
+                )
+                if is_read and not is_set:
+                    defect = f"this script had {name} from an `env` before this change, and has it from none now"
+                    loss = Loss("no-longer-proven", script.location, defect, f"set {name} for this job too")
+                    yield Doubt(name, Kind.VARIABLE, loss)
+
+
+def env_files_not_written(change: Change) -> Iterator[Doubt]:
+    """A workflow writes a file of settings for a Compose file, which newly reads one of another name."""
+    new = change.new
+    for path in change.changed(new.wiring):
+        callers = [each for each in _workflows(new) if paths.name(path) in new.text(each)]
+        writers = [each for each in callers if re.search(r">\s*\S*\.env", new.text(each))]
+        services = (each for root in documents(new, path) for each in root["services"].mapping.values())
+        for node in (node for each in services for node in list(each["env_file"]) or [each["env_file"]]):
+            name = paths.name(node.text)
+            if not writers or not name or "$" in name or name in new.project.by_name:
                 continue
-            for path, root in before.items() if at.path.startswith(".github/workflows/") else ():
-                if name in root["env"] and line.strip() in change.old.text(path):
-                    defect = f"this line had {name} from the `env` of {path}, and nothing in this workflow sets it"
-                    yield Doubt(name, Kind.VARIABLE, Loss("no-longer-proven", at, defect, f"set {name} here too"))
+            others = (each for each in new.wiring if each != path)
+            if name not in change.old.text(change.former(path)) and not any(name in new.text(each) for each in others):
+                defect = f"this reads {name}, and {writers[0]} writes its settings under another name"
+                yield Doubt(name, Kind.FILE, Loss("half-added", node.location, defect, "use one name for both"))
 
 
 def half_adapted(change: Change) -> Iterator[Doubt]:

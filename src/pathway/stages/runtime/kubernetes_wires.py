@@ -14,6 +14,7 @@ from pathway.model.edit import Role, Substitute
 from pathway.model.need import Kind
 from pathway.model.resemblance import RESEMBLES, closest
 from pathway.model.trail import Hop, Loss, Stage
+from pathway.model.value import is_known
 from pathway.stages.runtime import wires
 from pathway.stages.runtime.kubernetes_group import Group, in_one_namespace, labels_of, texts_in
 from pathway.stages.runtime.kubernetes_refusals import is_placeholder
@@ -221,6 +222,7 @@ def _check_addresses(group: Group, running: list[Running]) -> None:
         workloads = {pod.resource for pod in running}
         if not any(group.selected_by(each) & workloads for each in services):
             services = []
+    services = [each for each in services if is_known(each["metadata"]["name"].text)]  # others may have any name
     directory = wires.Directory((each, names_of(each), _peer(each, each).ports) for each in services)
     for pod, own in zip(running, found, strict=True):
         spec = pod.template["spec"]
