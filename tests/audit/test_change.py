@@ -204,6 +204,14 @@ DATABASE = """services:
 READS_FILE = "services:\n  app: {image: example.com/other/app, env_file: .env.qa}\n"
 WRITES = "ssh host 'date > {}; docker compose -f qa/compose.yaml up'"
 LOOP = "for each in one {}; do ship apps/$each; done"
+PUBLISHED = "services:\n  app:\n    image: example.com/other/app\n    environment: [PORT=8080]\n    ports: ['80:{}']\n"
+NETWORKS = """networks: {front: {}, back: {}}
+services:
+  store: {image: redis:7, networks: [back]}
+  app: {image: example.com/other/app, networks: [front, back], depends_on: [store]}
+"""
+ACCOUNT = "apiVersion: v1\nkind: ServiceAccount\nmetadata:\n  name: {}\n"
+AGE = "env:\n  SOPS_AGE_KEY: ${{ secrets.AGE }}\n"
 QA = ".github/workflows/qa.yml"
 # What the base has besides, one half of a change, the file that is then reported, and the other half.
 WITH_MORE = {
@@ -323,6 +331,30 @@ WITH_MORE = {
         READS_REGION | {"README.md": "Set REGION_NAME."},
         "infra/api.bicep",
         {"infra/api.bicep": "params: {\n  env: [{name: 'REGION_NAME'}]\n  targetPort: 80\n}\n"},
+    ),
+    "a port that is not the one in PORT": (
+        {},
+        {"qa/compose.yaml": PUBLISHED.format(7777)},
+        "qa/compose.yaml",
+        {"qa/compose.yaml": PUBLISHED.format(8080)},
+    ),
+    "a worker on the wrong network": (
+        {"qa/compose.yaml": NETWORKS},
+        {"qa/compose.yaml": NETWORKS + "  sweeper: {image: example.com/other/app, networks: [front]}\n"},
+        "qa/compose.yaml",
+        {"qa/compose.yaml": NETWORKS + "  sweeper: {image: example.com/other/app, networks: [back]}\n"},
+    ),
+    "an account under its old name": (
+        {"k8s/account.yaml": ACCOUNT.format("shop"), "k8s/pod.yaml": STOCK_POD + "      serviceAccountName: shop\n"},
+        {"k8s/account.yaml": ACCOUNT.format("panel")},
+        "k8s/pod.yaml",
+        {"k8s/pod.yaml": STOCK_POD + "      serviceAccountName: panel\n"},
+    ),
+    "a key that a program takes by itself": (
+        {SPLIT: JOB.format(AGE, "sops -d a")},
+        {SPLIT: JOB.format(AGE, "date"), QA: JOB.format("", "sops -d a")},
+        QA,
+        {QA: JOB.format(AGE, "sops -d a")},
     ),
     "a Service under its old name": (
         {"k8s/cache.yaml": CLUSTER.format("cache"), "shop/store.py": 'URL = "redis://cache:6379"\n'},

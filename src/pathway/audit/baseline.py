@@ -52,10 +52,15 @@ def _renames(before: Project, after: Project) -> dict[str, str]:
     return found
 
 
+def _renamed(subject: str, renames: dict[str, str]) -> str:
+    path = subject.removeprefix("./")
+    return subject.removesuffix(path) + renames.get(path, path)
+
+
 def identities(defect: Defect, renames: dict[str, str]) -> list[tuple[str, str, str]]:
     """What makes two findings the same one. Lines move, so they are no part of it."""
     files = dict.fromkeys(renames.get(at.path, at.path) for at in (defect.loss.location, *defect.also_at))
-    return [(defect.loss.rule, path, renames.get(subject, subject)) for path in files for subject in defect.subjects]
+    return [(defect.loss.rule, path, _renamed(subject, renames)) for path in files for subject in defect.subjects]
 
 
 def fingerprint(defect: Defect) -> str:

@@ -114,9 +114,10 @@ def _images_no_longer_built(change: Change) -> Iterator[Doubt]:
     gone = set(filter(is_known, before - after)) if after - before else set()
     for name in sorted(gone):
         for path in change.new.wiring:
-            for at, line in change.new.lines(path, f"/{name}"):
-                found = None if path.startswith(".github/") else _IMAGE.search(line)
-                is_named = f"/{name}:" in line or (found and found[2] == name)
+            tagged = rf"\w/{re.escape(name)}:"
+            whole = rf"""\b(?:image|repository|newName): *["']?(?:\S*/)?{re.escape(name)}["']?\s*$"""
+            for at, line in change.new.lines(path, name):
+                is_named = re.search(tagged, line) or (re.search(whole, line) and not path.startswith(".github/"))
                 if is_named and "cache" not in line:
                     defect = f"after this change CI no longer builds {name}, and this line still names it"
                     yield Doubt(name, Kind.RESOURCE, Loss("still-mentioned", at, defect, "write its new name"))

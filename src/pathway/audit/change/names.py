@@ -19,8 +19,9 @@ from pathway.model.trail import Loss
 Name = tuple[str, str]  # a table of rules/mentions.toml, and the name
 _RESOURCES = {"Service": "service", "Secret": "resource", "ConfigMap": "resource", "PersistentVolumeClaim": "resource"}
 _RESOURCES |= dict.fromkeys(("Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job"), "workload")
+_RESOURCES["ServiceAccount"] = "account"
 _OF_ONE_FILE = ("job", "containerPort")
-_MAY_BE_MADE_OUTSIDE = ("resource", "key", "value")  # a change may well move these out of the project
+_MAY_BE_MADE_OUTSIDE = ("resource", "account", "key", "value")  # a change may well move these out of the project
 
 
 def _in_document(root: Node, path: str) -> Iterator[Name]:

@@ -131,7 +131,8 @@ def still_named(change: Change) -> Iterator[Doubt]:
             for found in _TOKEN.finditer(line):
                 token = found[0]
                 was = search.gone(file, token, line[: found.start()], line[found.end() :])
-                is_made = was and (project.ignored_by(was) or names.is_a("build_outputs", paths.name(was)))
+                is_ignored = was and was not in change.renames and project.ignored_by(was)
+                is_made = was and (is_ignored or names.is_a("build_outputs", paths.name(was)))
                 if was and was not in seen and not is_made and not was.endswith(".md") and _was_here(change, was):
                     seen.add(was)
                     yield _doubt(change, was, at)

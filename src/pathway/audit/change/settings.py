@@ -84,7 +84,7 @@ class Settings:
         texts, walk = (self.new, self.walk) if is_new else (self.old, change.before.walk)
         files = set(texts.code)
         for path in sorted(change.touched if is_new else {*map(change.former, change.touched), *change.removed}):
-            if path in files and not is_tool(path):
+            if path in files and not is_tool(path) and paths.name(path) != "build.rs":  # Cargo gives that its own
                 yield from _readings_in(texts, path).values()
         yield from (Reading(need.subject, need.location, need.demand) for need in walk.needs if _is_read(need))
         for blank in supply.blanks(walk):
@@ -168,6 +168,8 @@ class Settings:
         name, source = reading.name, reading.location.path
         asks = f"this change needs {name} at {reading.location}"
         routes = [route for route in self.change.after.accounted if route.subject == name and _is_read(route.need)]
+        if any(route.need.running for route in routes):  # a bundler is only guessed to take a server's code
+            routes = [route for route in routes if route.need.running or names.is_a("browser", name)]
         judged = {step.location.path for route in routes if not route.need.doubt for step in route.trail}
         found = []
         for route in routes:
@@ -182,7 +184,7 @@ class Settings:
         for image, container in (each for each in started if self._is_undecided(name, each[1], routes, started)):
             value = supply.value_in(image, container, name)
             judged |= set() if value.doubt else {container.location.path}
-            is_lacking = value.lost or (value.doubt and self._is_passed_over(name, container, started))
+            is_lacking = value.lost or (value.doubt and self._is_passed_over(reading, container, started))
             if is_lacking and self._runs(container, source) and not any(".env" in each for each in self._giving(name)):
                 service = image.site.service.name
                 found.append(
@@ -194,6 +196,7 @@ class Settings:
         is_settled = is_settled or (routes and source not in self._code and name not in self._blanks)
         is_placeholder = _is_private(name) and any(paths.name(path) == ".env" for path in self._giving(name))
         found += self._in_pulled_images(reading, asks)
+        found += self._in_unrendered_charts(reading, asks, having)
         for path, peer in self._forgotten(reading, having):
             if (path not in judged and not is_settled) or (is_placeholder and path.startswith(".github/")):
                 found.append(
@@ -226,14 +229,16 @@ class Settings:
         is_given_beside = any(name in each.variables for each in beside)
         return not own or any(is_given_beside or not re.search(r"volume|\.env", doubt) for doubt in doubts)
 
-    def _is_passed_over(self, name: str, container: Container, started: list[tuple[Image, Container]]) -> bool:
+    def _is_passed_over(self, reading: Reading, container: Container, started: list[tuple[Image, Container]]) -> bool:
         """It may come from a file or a Secret outside, but it is no secret, and the change writes it out for others."""
+        name, peers = reading.name, self.new.readings(reading.location.path).keys()
         given = {each.pipeline for _, each in started if name in each.variables}
         if name in container.variables or _is_private(name) or not given or not self._is_needed(name):
             return False
         having = [path for path, own in self._places.items() if name in own and "compose" not in path.lower()]
         if container.composed:
-            return container.pipeline in given and not having
+            is_written_out = container.pipeline in given or bool(container.variables.keys() & peers)
+            return is_written_out and all("apiVersion:" in self.new.text(path) for path in having)
         return all(is_example(path) or self.environments.of_file(path) in (CHECKS, "test") for path in having)
 
     def _hosts_containers(self, path: str) -> bool:
@@ -261,6 +266,18 @@ class Settings:
                 and not self._has_fallback(name, handed.at.path)
             ):
                 yield lacking(name, handed.at, f"{asks}, and nothing here sets it")
+
+    def _in_unrendered_charts(self, reading: Reading, asks: str, having: list[str]) -> Iterator[Doubt]:
+        """A chart's values name this code's image, and no container of it is seen to come of them."""
+        started = self._readers(reading)
+        built = {paths.name(tag).partition(":")[0] for image, _ in started for tag in image.tags}
+        for chart in map(paths.parent, self.walk.project.by_name.get("Chart.yaml", ())):
+            places = (*having, *(each.location.path for _, each in started))
+            if _is_private(reading.name) or any(paths.below(chart, path) is not None for path in places):
+                continue
+            for at, line in self.new.lines(paths.child(chart, "values.yaml"), "repository:"):
+                if paths.name(line.split()[-1].strip("\"'")) in built:
+                    yield lacking(reading.name, at, f"{asks}, and nothing in this chart sets it")
 
     def _runs(self, container: Container, source: str) -> bool:
         """A container that gets none of a file's other settings, or is a one-off, may never load that file."""

@@ -36,6 +36,8 @@ def _doubts(change: Change) -> Iterator[Doubt]:
     yield from workflows.waiting_for_nothing(change)
     yield from workflows.env_files_not_written(change)
     yield from servers.other_database(change)
+    yield from servers.other_port(change)
+    yield from servers.cut_off(change)
     # After a break, what else is no longer proven in that service mostly follows from it.
     broken = {route.service for defect in change.after.defects for route in defect.routes}
     for doubt in (

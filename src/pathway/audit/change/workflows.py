@@ -68,12 +68,16 @@ def left_behind(change: Change) -> Iterator[Doubt]:
         for line in map(str.strip, script.text.splitlines()):
             for name in sorted(had.get(line, set()) - given):
                 is_read = re.search(rf"\$(?:\{{|(?i:env):)?{re.escape(name)}\b(?!:?[-=])", line)
+                # A program takes some by itself, as sops takes SOPS_AGE_KEY.
+                is_taken = name.partition("_")[0].lower() == line.partition(" ")[0] and name.endswith(
+                    ("_KEY", "_TOKEN")
+                )
                 # An action, or an earlier script, may hand it on.
                 is_set = any(
                     f"{name}=" in step["run"].text or any(name in node.text for node in step["with"].mapping.values())
                     for step in job["steps"]
                 )
-                if is_read and not is_set:
+                if (is_read or is_taken) and not is_set:
                     defect = f"this script had {name} from an `env` before this change, and has it from none now"
                     loss = Loss("no-longer-proven", script.location, defect, f"set {name} for this job too")
                     yield Doubt(name, Kind.VARIABLE, loss)
