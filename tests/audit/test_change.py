@@ -3,7 +3,7 @@
 import pytest
 
 from tests.audit.shop import CACHE, PRODUCTION, SERVICE, SETTINGS, SHOP, STAGING, deploy
-from tests.support import audited, commit, pathway, write
+from tests.support import audited, commit, git, pathway, write
 
 
 def more(path, text):
@@ -156,6 +156,238 @@ def test_the_other_half_is_asked_for(tmp_path, name):
     project = write(commit(tmp_path, LARGER), half)
     assert new_in(project) == {path}
     assert new_in(write(project, rest)) == set()
+
+
+GREEN = SERVICE.removeprefix("services:\n").replace("api:", "green:")
+MOUNTED = "    volumes: [./.env:/app/.env]\n"
+REGION = "      REGION_NAME: north\n"
+READS_REGION = {"shop/settings.py": SETTINGS + 'REGION = os.environ["REGION_NAME"]\n'}
+PROBED = """services:
+  api:
+    image: example.com/other/api
+    environment: [PORT={}]
+    healthcheck:
+      test: [CMD, nc, -z, localhost, "{}"]
+"""
+CALLED = """on: workflow_call
+jobs:
+  a:
+    runs-on: ubuntu-latest
+    environment: production
+    steps:
+      - uses: someone/deploy@v1
+        with:
+          token: ${{ secrets.TOKEN }}
+"""
+CALLER = "on: push\njobs:\n  a:\n    uses: ./.github/workflows/called.yml\n    secrets: inherit\n"
+SECOND = "  b:\n    uses: ./.github/workflows/called.yml\n"
+JOB = "on: push\n{}jobs:\n  a:\n    runs-on: ubuntu-latest\n    steps:\n      - run: {}\n"
+ZONE, USES_ZONE = "env:\n  ZONE_NAME: a\n", "ship --zone $ZONE_NAME"
+SENDS = "echo {}\n      - run: ssh host docker compose -f {} up"
+KEPT = "          envFrom: [configMapRef: {name: mail}]\n"
+PLAIN_POD = POD.removesuffix("          env:\n")
+CLUSTER = "apiVersion: v1\nkind: Service\nmetadata:\n  name: {}\nspec:\n  ports: [port: 6379]\n"
+WAITING = "services:\n  a: {{image: redis, depends_on: [{}]}}\n  {}: {{image: redis}}\n"
+STOCK_POD = PLAIN_POD.replace("example.com/shop/api-staging", "example.com/other/store:7")
+LISTED = "          ports:\n            - containerPort: {}\n          livenessProbe:\n            tcpSocket:\n"
+LISTED += "              port: {}\n"
+ROUTE = "apiVersion: route.openshift.io/v1\nkind: Route\nmetadata:\n  name: a\nspec:\n  to:\n    kind: Service\n"
+ROUTE += "    name: {}\n"
+DATABASE = """services:
+  app:
+    image: example.com/other/app
+    environment: [STORE_URL=postgres://db/{}]
+  db:
+    image: postgres:16
+    environment: [POSTGRES_PASSWORD=made-up, POSTGRES_DB={}]
+"""
+READS_FILE = "services:\n  app: {image: example.com/other/app, env_file: .env.qa}\n"
+WRITES = "ssh host 'date > {}; docker compose -f qa/compose.yaml up'"
+LOOP = "for each in one {}; do ship apps/$each; done"
+PUBLISHED = "services:\n  app:\n    image: example.com/other/app\n    environment: [PORT=8080]\n    ports: ['80:{}']\n"
+NETWORKS = """networks: {front: {}, back: {}}
+services:
+  store: {image: redis:7, networks: [back]}
+  app: {image: example.com/other/app, networks: [front, back], depends_on: [store]}
+"""
+ACCOUNT = "apiVersion: v1\nkind: ServiceAccount\nmetadata:\n  name: {}\n"
+AGE = "env:\n  SOPS_AGE_KEY: ${{ secrets.AGE }}\n"
+QA = ".github/workflows/qa.yml"
+# What the base has besides, one half of a change, the file that is then reported, and the other half.
+WITH_MORE = {
+    "a setting that only one of two containers gets": (
+        {
+            "compose.yaml": SERVICE + MOUNTED + GREEN + MOUNTED,
+            "shop/main.py": "import dotenv\n\ndotenv.load_dotenv()\nfrom shop import settings\n",
+        },
+        READS_REGION | {"compose.yaml": SERVICE + REGION + MOUNTED + GREEN + MOUNTED},
+        "compose.yaml",
+        {"compose.yaml": SERVICE + REGION + MOUNTED + GREEN + REGION + MOUNTED},
+    ),
+    "a file that stood alone": (
+        {"compose.prod.yaml": SERVICE + CACHE},
+        {
+            "compose.yaml": SERVICE + CACHE + WORKER,
+            "compose.prod.yaml": SERVICE + CACHE + WORKER.replace("SESSION_KEY:", "A:"),
+        },
+        "compose.prod.yaml",
+        {"compose.prod.yaml": SERVICE + CACHE + WORKER},
+    ),
+    "a file that may go with others, and is newly refused": (
+        {"aws/compose.aws.yaml": WAITING.format("b", "b")},
+        {"aws/compose.aws.yaml": WAITING.format("b", "c")},
+        "aws/compose.aws.yaml",
+        {"aws/compose.aws.yaml": WAITING.format("c", "c")},
+    ),
+    "a probe of the old port": (
+        {"server/compose.yaml": PROBED.format(3001, 3001)},
+        {"server/compose.yaml": PROBED.format(4001, 3001)},
+        "server/compose.yaml",
+        {"server/compose.yaml": PROBED.format(4001, 4001)},
+    ),
+    "a caller that hands on no secret": (
+        {".github/workflows/called.yml": CALLED, SPLIT: CALLER},
+        {SPLIT: CALLER + SECOND},
+        SPLIT,
+        {SPLIT: CALLER + SECOND + "    secrets: inherit\n"},
+    ),
+    "a step that leaves its env behind": (
+        {SPLIT: JOB.format(ZONE, USES_ZONE)},
+        {SPLIT: JOB.format(ZONE, "date"), QA: JOB.format("", USES_ZONE)},
+        QA,
+        {QA: JOB.format(ZONE, USES_ZONE)},
+    ),
+    "a copy that sends the old file": (
+        {SPLIT: JOB.format("", SENDS.format("compose.yaml", "compose.yaml"))},
+        {
+            "compose.staging.yaml": SERVICE + CACHE,
+            QA: JOB.format("", SENDS.format("compose.yaml", "compose.staging.yaml")),
+        },
+        QA,
+        {QA: JOB.format("", "ssh host docker compose -f compose.staging.yaml up")},
+    ),
+    "an image under its old name": (
+        {"k8s/api.yaml": PLAIN_POD + "          envFrom: [secretRef: {name: shop}]\n"},
+        swapped(STAGING, "shop/api", "shop/web"),
+        "k8s/api.yaml",
+        {"k8s/api.yaml": PLAIN_POD.replace("shop/api", "shop/web") + "          envFrom: [secretRef: {name: shop}]\n"},
+    ),
+    "a ConfigMap that nothing makes": (
+        {},
+        {"k8s/mail.yaml": STOCK_POD + KEPT},
+        "k8s/mail.yaml",
+        {"k8s/settings.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: mail}\n"},
+    ),
+    "a manifest that the kustomization does not list": (
+        {"k8s/cache.yaml": STOCK_POD, "k8s/kustomization.yaml": "resources: [cache.yaml]\n"},
+        {"k8s/queue.yaml": STOCK_POD.replace(" api", " queue")},
+        "k8s/kustomization.yaml",
+        {"k8s/kustomization.yaml": "resources: [cache.yaml, queue.yaml]\n"},
+    ),
+    "a probe of a port that is no longer listed": (
+        {"k8s/cache.yaml": STOCK_POD + LISTED.format(5000, 5000)},
+        {"k8s/cache.yaml": STOCK_POD + LISTED.format(6379, 5000)},
+        "k8s/cache.yaml",
+        {"k8s/cache.yaml": STOCK_POD + LISTED.format(6379, 6379)},
+    ),
+    "a route to a Service's old name": (
+        {"k8s/cache.yaml": CLUSTER.format("store"), "k8s/route.yaml": ROUTE.format("store")},
+        {"k8s/cache.yaml": CLUSTER.format("kv")},
+        "k8s/route.yaml",
+        {"k8s/route.yaml": ROUTE.format("kv")},
+    ),
+    "a database that the server does not make": (
+        {},
+        {"qa/compose.yaml": DATABASE.format("shop_qa", "shop")},
+        "qa/compose.yaml",
+        {"qa/compose.yaml": DATABASE.format("shop_qa", "shop_qa")},
+    ),
+    "an env_file that the deploy does not write": (
+        {},
+        {"qa/compose.yaml": READS_FILE, QA: JOB.format("", WRITES.format(".env"))},
+        "qa/compose.yaml",
+        {QA: JOB.format("", WRITES.format(".env.qa"))},
+    ),
+    "a list of folders": (
+        {"apps/one/a.txt": "", "apps/two/b.txt": "b", QA: JOB.format("", LOOP.format("two"))},
+        {"apps/two/b.txt": None, "apps/three/b.txt": "b"},
+        QA,
+        {QA: JOB.format("", LOOP.format("three"))},
+    ),
+    "a value that one caller of a chart does not set": (
+        {QA: JOB.format("", "ship --set size=1"), SPLIT: JOB.format("", "ship --set size=2")},
+        {CHART: 'zone: {{ required "" .Values.zone }}\n', SPLIT: JOB.format("", "ship --set size=2 --set zone=a")},
+        QA,
+        {QA: JOB.format("", "ship --set size=1 --set zone=b")},
+    ),
+    "a setting that a cloud's container lacks": (
+        {
+            "infra/api.bicep": "params: {\n  targetPort: 80\n}\n",
+            "compose.yaml": "",
+            STAGING: "",
+            PRODUCTION: "",
+            ".env.example": "",
+        },
+        READS_REGION | {"README.md": "Set REGION_NAME."},
+        "infra/api.bicep",
+        {"infra/api.bicep": "params: {\n  env: [{name: 'REGION_NAME'}]\n  targetPort: 80\n}\n"},
+    ),
+    "a port that is not the one in PORT": (
+        {},
+        {"qa/compose.yaml": PUBLISHED.format(7777)},
+        "qa/compose.yaml",
+        {"qa/compose.yaml": PUBLISHED.format(8080)},
+    ),
+    "a worker on the wrong network": (
+        {"qa/compose.yaml": NETWORKS},
+        {"qa/compose.yaml": NETWORKS + "  sweeper: {image: example.com/other/app, networks: [front]}\n"},
+        "qa/compose.yaml",
+        {"qa/compose.yaml": NETWORKS + "  sweeper: {image: example.com/other/app, networks: [back]}\n"},
+    ),
+    "an account under its old name": (
+        {"k8s/account.yaml": ACCOUNT.format("shop"), "k8s/pod.yaml": STOCK_POD + "      serviceAccountName: shop\n"},
+        {"k8s/account.yaml": ACCOUNT.format("panel")},
+        "k8s/pod.yaml",
+        {"k8s/pod.yaml": STOCK_POD + "      serviceAccountName: panel\n"},
+    ),
+    "a key that a program takes by itself": (
+        {SPLIT: JOB.format(AGE, "sops -d a")},
+        {SPLIT: JOB.format(AGE, "date"), QA: JOB.format("", "sops -d a")},
+        QA,
+        {QA: JOB.format(AGE, "sops -d a")},
+    ),
+    "a Service under its old name": (
+        {"k8s/cache.yaml": CLUSTER.format("cache"), "shop/store.py": 'URL = "redis://cache:6379"\n'},
+        {"shop/store.py": 'URL = "redis://kv:6379"\n'} | swapped("compose.yaml", "cache", "kv") | both("cache", "kv"),
+        "k8s/cache.yaml",
+        {"k8s/cache.yaml": CLUSTER.format("kv")},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WITH_MORE)
+def test_what_its_siblings_have_is_asked_for(tmp_path, name):
+    besides, half, path, rest = WITH_MORE[name]
+    project = write(commit(tmp_path, SHOP | besides), half)
+    assert new_in(project) == {path}
+    assert new_in(write(project, rest)) == set()
+
+
+def test_what_time_alone_has_broken_is_not_new(tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2023-01-01T12:00:00")
+    project = commit(tmp_path, SHOP | more(STAGING, "      - uses: actions/upload-artifact@v3\n"))
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2026-01-01T12:00:00")
+    git(project, "checkout", "-qb", "work")
+    commit(project, {"notes.txt": "a"})
+    assert audited(project)["defects_found"]
+    assert new_in(project) == set()
+
+
+def test_a_copy_of_an_old_finding_is_not_new(tmp_path):
+    stale = "      - run: sh ops/gone.sh\n"
+    project = commit(tmp_path, SHOP | more(STAGING, stale))
+    assert new_in(write(project, {QA: deploy("qa") + stale})) == set()
+    assert QA in new_in(write(project, {QA: deploy("qa") + stale.replace("gone", "lost")}))
 
 
 def test_a_setting_with_a_default_needs_nothing(tmp_path):

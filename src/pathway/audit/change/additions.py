@@ -8,13 +8,15 @@ from collections.abc import Iterator
 from pathway import rules
 from pathway.audit import supply
 from pathway.audit.change.sides import Change, Doubt
-from pathway.audit.environments import NOT_DEPLOYED, family_of
-from pathway.audit.inputs import documents
+from pathway.audit.environments import NOT_DEPLOYED, family_of, is_variant, kind_of, named_in
 from pathway.audit.texts import Texts
+from pathway.engine.walk import Walk
 from pathway.model import paths
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
+from pathway.model.value import is_known
+from pathway.project import git
 
 _IMAGE = re.compile(r"""\b(?:image|repository|newName)["']?\s*[:=]\s*["']?([\w.${}:/-]+)/([\w.-]+)(?:[:@"'\s]|$)""")
 _TAKEN_KEY = re.compile(
@@ -49,6 +51,11 @@ def _images(texts: Texts) -> dict[tuple[str, str], Location]:
     return {(m[1], m[2]): at for path in files for at, line in texts.lines(path, "/") if (m := _IMAGE.search(line))}
 
 
+def _built(walk: Walk) -> set[str]:
+    in_ci = (image for image in walk.images if image.site.pipeline.in_ci)
+    return {paths.name(tag).partition(":")[0] for image in in_ci for tag in image.tags if "/" in tag}
+
+
 def _images_never_built(change: Change) -> Iterator[Doubt]:
     """It is named like the images that CI builds, and CI does not speak of it."""
     if not any(_IMAGE.search(line) for _, line in change.added_lines):
@@ -56,9 +63,7 @@ def _images_never_built(change: Change) -> Iterator[Doubt]:
     walk, before = change.after.walk, _images(change.old)
     files = [path for path in change.new.wiring if path.startswith(".github/") or "ci" in path or "skaffold" in path]
     said = set(re.findall(r"[a-z0-9]+", " ".join(map(change.new.text, files)).lower()))
-    built = {
-        paths.name(tag).partition(":")[0] for image in walk.images if image.site.pipeline.in_ci for tag in image.tags
-    }
+    built = _built(walk)
     for (owner, name), at in _images(change.new).items():
         siblings = [other for each, other in before if each == owner]
         is_ours = any(other in built for other in siblings) or (
@@ -88,18 +93,71 @@ def _keys_never_stored(change: Change) -> Iterator[Doubt]:
                     yield _doubt(key, change.new.first(other, min(keys & before)), defect, f"add {key} here")
 
 
-def _waiting_for_nothing(change: Change) -> Iterator[Doubt]:
-    files = [path for path in change.new.wiring if path.startswith(".github/workflows/")]
-    for path in (path for path in change.changed(files) if "workflow_run" in change.new.text(path)):
-        known = {root["name"].text.lower() or each for each in files for root in documents(change.new, each)}
-        for root in documents(change.new, path):
-            for item in root["on"]["workflow_run"]["workflows"]:
-                is_new = item.text not in change.old.text(change.former(path))
-                if is_new and item.text.lower() not in known and "*" not in item.text:
-                    defect = f"no workflow is named {item.text}, so this one never starts"
-                    yield _doubt(item.text, item.location, defect, "use the `name` of the workflow that it follows")
+def _resources_never_made(change: Change) -> Iterator[Doubt]:
+    """A manifest takes a new ConfigMap or Secret from the cluster, where the project makes all its others."""
+    outside = {kept.keeper for kept in change.before.walk.kept}
+    for kept in change.after.walk.kept:
+        if kept.keeper.value not in ("ConfigMap", "Secret") or kept.keeper in outside or not is_known(kept.name):
+            continue
+        is_usual = kept.keeper.value == "ConfigMap" or any(
+            re.search("kind: Secret|secretGenerator", change.old.text(path)) for path in change.old.wiring
+        )
+        users = {each.location.path for each in change.after.walk.kept if each.name == kept.name}
+        if is_usual and users.issuperset(git.files_naming(change.after.project.root, kept.name)):
+            defect = f"this takes the {kept.keeper.value} {kept.name}, which no file makes or speaks of"
+            yield _doubt(kept.name, kept.location, defect, "add it, or correct the name")
+
+
+def _images_no_longer_built(change: Change) -> Iterator[Doubt]:
+    """CI pushes an image under a new name, and a descriptor still pulls the old one."""
+    before, after = _built(change.before.walk), _built(change.after.walk)
+    gone = set(filter(is_known, before - after)) if after - before else set()
+    for name in sorted(gone):
+        for path in change.new.wiring:
+            tagged = rf"\w/{re.escape(name)}:"
+            whole = rf"""\b(?:image|repository|newName): *["']?(?:\S*/)?{re.escape(name)}["']?\s*$"""
+            for at, line in change.new.lines(path, name):
+                is_named = re.search(tagged, line) or (re.search(whole, line) and not path.startswith(".github/"))
+                if is_named and "cache" not in line:
+                    defect = f"after this change CI no longer builds {name}, and this line still names it"
+                    yield Doubt(name, Kind.RESOURCE, Loss("still-mentioned", at, defect, "write its new name"))
+
+
+def _files_never_listed(change: Change) -> Iterator[Doubt]:
+    """Some file names each of a new manifest's or a new variant's siblings, and none names the new one."""
+    new = change.new
+    for path in filter(change.is_added, change.changed(new.wiring)):
+        name, is_manifest = paths.name(path), "apiVersion:" in new.text(path)
+        if not (is_manifest or name.startswith("values") or name.endswith(".tfvars")) or "kustomization" in name:
+            continue
+        beside = [each for each in change.old.wiring if paths.parent(each) == paths.parent(path) and each in new.wiring]
+        if is_manifest:
+            siblings = [each for each in beside if "containers:" in new.text(each)]
+        else:
+            siblings = [each for each in beside if is_variant(each) and kind_of(each) == kind_of(path)]
+        others = [each for each in new.wiring if each != path]
+        stem = name.rpartition(".")[0]
+        if not siblings or any(name in new.text(each) for each in others) or "/templates/" in path:
+            continue
+        for each in others:
+            is_computed = not is_manifest and re.search(r"(?:values[-.]|-var-file\S*)\$", new.text(each))
+            is_about_it = is_manifest or (named_in(stem) and named_in(stem)[:4] in new.text(each).lower())
+            is_near = "kustomization" not in each or paths.parent(each) == paths.parent(path)
+            takes_all = re.search(rf"-f \S*{re.escape(paths.name(paths.parent(path)))}/?(?:\s|\*)", new.text(each))
+            lists_all = all(paths.name(sibling) in new.text(each) for sibling in siblings)
+            if is_about_it and is_near and lists_all and not (is_computed or takes_all):
+                defect = f"this names {paths.name(siblings[0])}, and nothing names the new {path} beside it"
+                yield _doubt(path, new.first(each, paths.name(siblings[0])), defect, f"name {name} here")
+                break
 
 
 def half_added(change: Change) -> Iterator[Doubt]:
-    for find in (_workers_only_at_home, _images_never_built, _keys_never_stored, _waiting_for_nothing):
+    for find in (
+        _workers_only_at_home,
+        _images_never_built,
+        _images_no_longer_built,
+        _keys_never_stored,
+        _resources_never_made,
+        _files_never_listed,
+    ):
         yield from find(change)

@@ -9,11 +9,11 @@ from functools import cached_property
 from pathway.audit import supply
 from pathway.audit.change.sides import Change, Doubt
 from pathway.audit.environments import CHECKS, NOT_DEPLOYED, family_of, is_variant, kind_of, named_in
-from pathway.audit.texts import SETTING, Reading, is_example, is_tool
+from pathway.audit.texts import SETTING, Reading, Texts, is_example, is_tool
 from pathway.engine.products import Container, Image
 from pathway.model import paths
 from pathway.model.edit import InsertLine
-from pathway.model.findings import Verdict
+from pathway.model.findings import Route, Verdict
 from pathway.model.location import Location
 from pathway.model.need import Demand, Kind, Need
 from pathway.model.trail import Loss, losses
@@ -43,6 +43,12 @@ def _is_read(need: Need) -> bool:
     return need.kind is Kind.VARIABLE and (need.running or need.browser)
 
 
+def _readings_in(texts: Texts, path: str) -> dict[str, Reading]:
+    """What a schema insists on is required, even where the program is not seen to stop for it."""
+    found = texts.readings(path).items()
+    return {name: each._replace(demand=Demand.REQUIRED) if each.is_in_schema else each for name, each in found}
+
+
 class Settings:
     def __init__(self, change: Change) -> None:
         self.change, self.new, self.old = change, change.new, change.old
@@ -65,7 +71,7 @@ class Settings:
     def _reading(self, name: str) -> Reading | None:
         """The most demanding read in all the code."""
         files = (path for path in self._naming(name) if path in self._code and not is_tool(path))
-        found = [each for path in files if (each := self.new.readings(path).get(name))]
+        found = [each for path in files if (each := _readings_in(self.new, path).get(name))]
         found += [Reading(name, n.location, n.demand) for n in self.walk.needs if n.subject == name and _is_read(n)]
         return max(found, key=lambda each: each.demand, default=None)
 
@@ -78,8 +84,8 @@ class Settings:
         texts, walk = (self.new, self.walk) if is_new else (self.old, change.before.walk)
         files = set(texts.code)
         for path in sorted(change.touched if is_new else {*map(change.former, change.touched), *change.removed}):
-            if path in files and not is_tool(path):
-                yield from texts.readings(path).values()
+            if path in files and not is_tool(path) and paths.name(path) != "build.rs":  # Cargo gives that its own
+                yield from _readings_in(texts, path).values()
         yield from (Reading(need.subject, need.location, need.demand) for need in walk.needs if _is_read(need))
         for blank in supply.blanks(walk):
             demand = {"?": Demand.REQUIRED, "": Demand.PLAIN}.get(blank.operator, Demand.OPTIONAL)
@@ -148,27 +154,38 @@ class Settings:
         if not images:
             best = max(map(nearness, self.walk.images), default=-1)
             images = [image for image in self.walk.images if nearness(image) == best >= 0]
-            images = images if len({image.dockerfile for image in images}) == 1 or best > 0 else []
+            if len({image.dockerfile for image in images}) > 1 and best == 0:  # those that get its other settings
+                own = self.new.readings(path).keys()
+                images = [image for image in images if any(own & each.variables.keys() for each in image.containers)]
         return [(image, each) for image in images for each in image.containers if not each.is_assumed]
+
+    def _readers(self, reading: Reading) -> list[tuple[Image, Container]]:
+        source = reading.location.path
+        is_bundled = names.is_a("browser", reading.name) and source.endswith(("js", "ts", "sx", ".vue", ".svelte"))
+        return self._containers(source) if source in self._code and not is_bundled else []
 
     def _unsupplied(self, reading: Reading) -> Iterator[Doubt]:
         name, source = reading.name, reading.location.path
         asks = f"this change needs {name} at {reading.location}"
         routes = [route for route in self.change.after.accounted if route.subject == name and _is_read(route.need)]
+        if any(route.need.running for route in routes):  # a bundler is only guessed to take a server's code
+            routes = [route for route in routes if route.need.running or names.is_a("browser", name)]
         judged = {step.location.path for route in routes if not route.need.doubt for step in route.trail}
         found = []
         for route in routes:
-            if (lost := losses(route.trail)) and not route.is_lost and route.need.artifact.shipped:
+            lost = [loss for loss in losses(route.trail) if loss.rule != "not-in-example" or name in loss.defect]
+            if lost and not route.is_lost and route.need.artifact.shipped:
                 found.append(
                     lacking(
                         name, lost[-1].location, f"{asks}, and {lost[-1].defect}", route.service, route.need.pipeline
                     )
                 )
-        is_unreached = not routes and source in self._code and not names.is_a("browser", name)
-        for image, container in self._containers(source) if is_unreached else ():
+        started = self._readers(reading)
+        for image, container in (each for each in started if self._is_undecided(name, each[1], routes, started)):
             value = supply.value_in(image, container, name)
             judged |= set() if value.doubt else {container.location.path}
-            if value.lost and self._runs(container, source) and not any(".env" in each for each in self._giving(name)):
+            is_lacking = value.lost or (value.doubt and self._is_passed_over(reading, container, started))
+            if is_lacking and self._runs(container, source) and not any(".env" in each for each in self._giving(name)):
                 service = image.site.service.name
                 found.append(
                     lacking(name, container.location, f"{asks}, and nothing here sets it", service, container.pipeline)
@@ -179,12 +196,21 @@ class Settings:
         is_settled = is_settled or (routes and source not in self._code and name not in self._blanks)
         is_placeholder = _is_private(name) and any(paths.name(path) == ".env" for path in self._giving(name))
         found += self._in_pulled_images(reading, asks)
+        found += self._in_unrendered_charts(reading, asks, having)
         for path, peer in self._forgotten(reading, having):
             if (path not in judged and not is_settled) or (is_placeholder and path.startswith(".github/")):
                 found.append(
                     lacking(name, self.new.first(path, peer), f"{asks}, and this file sets {peer} but not {name}")
                 )
         is_told = any(path.endswith((".md", ".mdx", ".rst")) for path in self._naming(name))
+        hosts = [path for path in self._places if self._hosts_containers(path)]
+        if (
+            hosts
+            and source in self._code
+            and not names.is_a("browser", name)
+            and not (found or _is_private(name) or any(not is_example(path) for path in having))
+        ):
+            found.append(lacking(name, Location(hosts[0]), f"{asks}, and nothing here sets it"))
         is_judged = any(route.is_lost or route.verdict is Verdict.OK for route in routes)
         if not (found or having or is_told or is_judged):
             found.append(lacking(name, reading.location, f"this change needs {name}, and no file supplies or lists it"))
@@ -193,10 +219,36 @@ class Settings:
             )
         yield from found
 
+    def _is_undecided(
+        self, name: str, container: Container, routes: list[Route], started: list[tuple[Image, Container]]
+    ) -> bool:
+        """No start is followed to the read, or the program may get it from a file that nothing shows to have it."""
+        own = [route for route in routes if route.need.pipeline == container.pipeline]
+        doubts = [route.need.doubt for route in own if route.need.doubt and not losses(route.trail)]
+        beside = (each for _, each in started if each.pipeline == container.pipeline)
+        is_given_beside = any(name in each.variables for each in beside)
+        return not own or any(is_given_beside or not re.search(r"volume|\.env", doubt) for doubt in doubts)
+
+    def _is_passed_over(self, reading: Reading, container: Container, started: list[tuple[Image, Container]]) -> bool:
+        """It may come from a file or a Secret outside, but it is no secret, and the change writes it out for others."""
+        name, peers = reading.name, self.new.readings(reading.location.path).keys()
+        given = {each.pipeline for _, each in started if name in each.variables}
+        if name in container.variables or _is_private(name) or not given or not self._is_needed(name):
+            return False
+        having = [path for path, own in self._places.items() if name in own and "compose" not in path.lower()]
+        if container.composed:
+            is_written_out = container.pipeline in given or bool(container.variables.keys() & peers)
+            return is_written_out and all("apiVersion:" in self.new.text(path) for path in having)
+        return all(is_example(path) or self.environments.of_file(path) in (CHECKS, "test") for path in having)
+
+    def _hosts_containers(self, path: str) -> bool:
+        """A cloud's own description of a container, whose start is not followed."""
+        signs = {".bicep": r"\btargetPort: \d", ".tf": r'"(azurerm_container_app|google_cloud_run\w*_service)"'}
+        return any(path.endswith(ending) and re.search(sign, self.new.text(path)) for ending, sign in signs.items())
+
     def _in_pulled_images(self, reading: Reading, asks: str) -> Iterator[Doubt]:
         """A container that has the name of this code's service runs it, though its image is not seen to be built."""
-        name, source = reading.name, reading.location.path
-        started = self._containers(source) if source in self._code and not names.is_a("browser", name) else []
+        name, started = reading.name, self._readers(reading)
         own = {each for image, container in started for each in (image.site.service.name, container.name)}
         linked = {container.location for image in self.walk.images for container in image.containers}
         for handed in self.walk.handed:
@@ -215,11 +267,23 @@ class Settings:
             ):
                 yield lacking(name, handed.at, f"{asks}, and nothing here sets it")
 
+    def _in_unrendered_charts(self, reading: Reading, asks: str, having: list[str]) -> Iterator[Doubt]:
+        """A chart's values name this code's image, and no container of it is seen to come of them."""
+        started = self._readers(reading)
+        built = {paths.name(tag).partition(":")[0] for image, _ in started for tag in image.tags}
+        for chart in map(paths.parent, self.walk.project.by_name.get("Chart.yaml", ())):
+            places = (*having, *(each.location.path for _, each in started))
+            if _is_private(reading.name) or any(paths.below(chart, path) is not None for path in places):
+                continue
+            for at, line in self.new.lines(paths.child(chart, "values.yaml"), "repository:"):
+                if paths.name(line.split()[-1].strip("\"'")) in built:
+                    yield lacking(reading.name, at, f"{asks}, and nothing in this chart sets it")
+
     def _runs(self, container: Container, source: str) -> bool:
         """A container that gets none of a file's other settings, or is a one-off, may never load that file."""
         peers = self.new.readings(source).keys()
         return not (container.is_job or container.is_aside) and (
-            len(peers) < 2 or bool(peers & container.variables.keys())
+            len(peers) < 2 or any(peer in container.variables or not container.unset(peer).lost for peer in peers)
         )
 
     def _giving(self, name: str) -> list[str]:
@@ -242,6 +306,9 @@ class Settings:
         for other in self._giving(name):
             if paths.name(other) == ".env" and path.startswith(".github/") and _is_private(name):
                 continue  # a committed secret is a placeholder
+            is_manifest = "apiVersion:" in self.new.text(other) or paths.name(other).startswith("values")
+            if ".env" in path and (is_manifest or self._is_beside_the_point(other, other)) and "ockerfile" not in other:
+                continue  # a file of settings does not go to a cluster
             is_together = "compose" not in other and other.partition("/")[0] == path.partition("/")[0]
             if is_upstream or is_together or "dockerfile" in other.lower():
                 return True
@@ -251,7 +318,7 @@ class Settings:
         """The settings that were already asked for beside it, the required ones if there are enough."""
         source = reading.location.path
         if source in self._code:
-            beside = {name: each.demand > Demand.PLAIN for name, each in self.new.readings(source).items()}
+            beside = {name: each.demand > Demand.PLAIN for name, each in _readings_in(self.new, source).items()}
         else:
             beside = {
                 b.name: True for b in supply.blanks(self.walk) if b.location.path == source and b.operator in ("", "?")
