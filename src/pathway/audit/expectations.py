@@ -134,9 +134,9 @@ def _pulled(walk: Walk) -> Iterator[tuple[str, str, Location]]:
 
 def _compare_images(walk: Walk) -> None:
     """CI pushes an image under one environment's name, and Compose pulls it under a name that nothing pushes."""
-    shipped = (image for image in walk.images if image.site.pipeline.in_ci and image.site.artifact.shipped)
+    shipped = [image for image in walk.images if image.site.pipeline.in_ci and image.site.artifact.shipped]
     pushed = {paths.name(tag).partition(":")[0] for image in shipped for tag in image.tags}
-    if not pushed or not all(map(is_known, pushed)):
+    if not all(map(is_known, pushed)) or not all(image.tags for image in shipped):
         return
     for pipeline, reference, at in _pulled(walk):
         name = paths.name(reference).partition(":")[0]
