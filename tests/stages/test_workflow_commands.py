@@ -35,3 +35,28 @@ def test_a_missing_dockerfile_where_an_archive_was_unpacked(tmp_path, ignored, f
     steps = "- run: curl -L https://example.com/tool.tgz | tar -xz", PUSH.replace("--push", "--push -f Dockerfile.web")
     project = commit(tmp_path, SERVER | {".gitignore": ignored, WORKFLOW: workflow(*steps)})
     assert (rules_of(project), breaks(project)) == (found, set())
+
+
+LOGIN = "- uses: docker/login-action@v3\n  with: {registry: ghcr.io, username: a, password: '${{ github.token }}'}"
+ACTION = "- uses: docker/build-push-action@v6\n  with:\n    tags: %s"
+
+
+@pytest.mark.parametrize(
+    ("step", "found"),
+    [
+        (ACTION % "ghcr.io/a/web\n    push: true", set()),
+        (ACTION % "ghcr.io/a/web", {"image-not-pushed"}),
+        (ACTION % "ghcr.io/${{ github.repository_owner }}:1\n    push: true", {"image-not-pushed"}),
+        (ACTION % "ghcr.io/a/web:${GITHUB_SHA::7}\n    push: true", {"shell-syntax-not-expanded"}),
+        ("- uses: docker/setup-buildx-action@v3@v2\n" + PUSH, {"file-refused"}),
+    ],
+)
+def test_what_is_pushed_after_a_login(tmp_path, step, found):
+    assert rules_of(commit(tmp_path, SERVER | {WORKFLOW: workflow(LOGIN, step)})) == found
+
+
+@pytest.mark.parametrize(("right", "found"), [("contents: write", {"not-granted"}), ("packages: read", set())])
+def test_a_login_with_no_right_to_packages(tmp_path, right, found):
+    text = f"permissions:\n  {right}\n" + workflow(LOGIN, "- run: frobnicate release")
+    project = commit(tmp_path, SERVER | {WORKFLOW: text})
+    assert (rules_of(project), breaks(project)) == (found, set())

@@ -12,6 +12,7 @@ from pathway.model.need import Kind
 from pathway.model.trail import Loss, losses
 from pathway.model.value import HOLE, is_known
 
+_OWNER = re.compile(r"github\.(repository_)?owner\b")
 _IN_LOWER_CASE = "write it in lower case, as with `${GITHUB_REPOSITORY,,}` in a script"
 # The start of a line, up to a part of an image's name.
 _IN_A_NAME = r"(?:^ *(?i:\w*image\w*|tags): *\W?|^[^#]*(?:\.io|REGISTRY *\}\})/(?:\S*/|.*\}\}/)?)"
@@ -111,6 +112,8 @@ def _fault(reference: str, *, pushed: bool, in_ci: bool) -> tuple[str, str, str]
         return "has an empty part", "set what belongs there", "a step that is not followed may set it"
     if pushed and host and host[1] == "ghcr.io" and "/" not in name and is_known(name):
         return "has no owner, which ghcr.io refuses", "write ghcr.io/OWNER/NAME", ""
+    if pushed and host and host[1] == "ghcr.io" and plain == "x" and _OWNER.match("".join(labels)):
+        return "has only an owner, which ghcr.io refuses", "write ghcr.io/OWNER/NAME", ""
     if pushed and is_known(name) and "/" not in name and (not host or host[1] == "docker.io"):
         return (
             "has no account, so it goes to Docker Hub's own library",

@@ -13,6 +13,7 @@ from pathway.engine.call import Call
 from pathway.engine.expansion import assignment
 from pathway.engine.products import BuildCall
 from pathway.engine.shell import redirects
+from pathway.formats import expression
 from pathway.formats.document import Node
 from pathway.formats.expression import blanked
 from pathway.model import paths
@@ -142,6 +143,7 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
             call.site.broken("load", Kind.RESOURCE, loss, fatal=True)
         if pushes and given("tags") and not outputs:
             _need_a_tag(call, given("tags"), items("tags"))
+        _check_tags_as_written(call, step, build_call.tags)
     if call.machine.job and (spelling or "username" in step["with"]):  # it logs in by itself
         call.machine.job.logins = None
     build_image(
@@ -217,6 +219,22 @@ def _check_overwritten(call: Call, build: BuildCall) -> None:
                 )
                 call.site.broken("tag", Kind.RESOURCE, loss, fatal=True)
                 return
+
+
+def _check_tags_as_written(call: Call, step: Node, tags: tuple[str, ...]) -> None:
+    inputs = step["with"]
+    for_a_shell = re.search(r"(?m)^[^#\n]*?(\$\(|\$\{\w+[:#%/,][^}]*\})", expression.blanked(inputs["tags"].text))
+    if for_a_shell:
+        defect = f"no shell expands {for_a_shell[1]} here, so it stays in the image's name"
+        loss = Loss("shell-syntax-not-expanded", inputs["tags"].location, defect, "work it out in an earlier step")
+        call.site.broken("tag", Kind.RESOURCE, loss, fatal=True)
+    job, text = call.machine.job, call.site.project.text(step.location.path)
+    is_kept = bool({"push", "load", "outputs"} & inputs.mapping.keys()) or "@v1" in step["uses"].text
+    if tags and job and job.logins and not is_kept and not re.search(r"docker push|push: *[t$]|pull_request", text):
+        defect, guess = "the job logs in, but the action pushes only with `push: true`", "the build may be only a check"
+        edits = (AddEntry(step.location, ("with",), "push", "true"),)
+        loss = Loss("image-not-pushed", step.location, defect, "add `push: true`", edits, safe=False, guess=guess)
+        call.site.broken("push", Kind.RESOURCE, loss, fatal=True)
 
 
 def _need_a_tag(call: Call, written: Node, tags: list[Value]) -> None:

@@ -79,6 +79,8 @@ def of_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Mappin
     if name == "docker/login-action":
         is_ours = texts.get("registry") == "ghcr.io" and token.is_own(inputs.get("password", Value("")))
         lacking = token.lacking(job, scope, "packages", "a push to ghcr.io") if is_ours else None
+        if lacking and scope.permissions and not re.search(r"docker push|--push|build-push-action", job.text):
+            token.suspect_idle_login(scope, scope.permissions, lacking)
         _check_own_token(scope, step, inputs)
         registries.log_in(
             call.machine.job, hole("registry") if "registry-auth" in texts else texts.get("registry", ""), lacking

@@ -112,7 +112,7 @@ def of_workflow(root: Node) -> list[Refused]:
             elif re.fullmatch(r"(actions|docker)/[\w-]+@\d{1,2}(\.\d+){0,2}", uses):
                 edit = Substitute(step["uses"].location, "@", "@v")
                 found.append(Refused(edit.at, f"there is no {uses}: its versions start with v", "add the v", (edit,)))
-            elif re.fullmatch(r"(actions|docker)/[\w-]+@latest", uses):
+            elif re.fullmatch(r"(actions|docker)/[\w-]+@latest|[\w.-]+/[\w./-]+@v[\d.]+@.*", uses):
                 found.append(Refused(step["uses"].location, f"there is no {uses}", "name a version, such as v4"))
     return found
 

@@ -82,6 +82,12 @@ def _is_untried(project: Project, user: str, at: Location) -> bool:
     return user in project.text(at.path).lower() and project.remember(user, _is_untried, ask_git)
 
 
+def suspect_idle_login(scope: Scope, granted: Node, loss: Loss) -> None:
+    """No push is seen, but a login with no right to packages at all can serve nothing else either."""
+    if not _level(granted, "packages"):
+        scope.site.broken("packages", Kind.RESOURCE, loss._replace(guess="the job may not need its login"))
+
+
 def check_call(scope: Scope, granted: Node | None, job: Node, called: Node) -> None:
     """GitHub starts no run in which a called workflow asks for more than its caller has."""
     for asked in (owner["permissions"] for owner in (called, *called["jobs"].mapping.values())):
