@@ -5,7 +5,7 @@ import re
 import zlib
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from pathway.model.masking import masked_line
@@ -143,6 +143,8 @@ def test_a_planted_value_is_in_no_output_and_no_stored_file(tmp_path, position):
     line_end=st.sampled_from(["\n", "\r\n"]),
 )
 def test_a_value_of_any_spelling_is_hidden(tmp_path_factory, position, before, after, upper, line_end):
+    # At the start of a line, `x=0` is an assignment like any other, whose name is shown.
+    assume(position != "env file with a wrong name" or "=" not in after.rstrip("="))
     files = {path: text.replace("\n", line_end) for path, text in PLANTED[position].items()}
     project = plant(tmp_path_factory.mktemp("planted"), files, f"x{before}{MARK.upper() if upper else MARK}{after}")
     runs = [

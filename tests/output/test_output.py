@@ -202,7 +202,8 @@ def test_help_loads_no_parser_and_an_audit_no_sdk():
 
 def test_every_rule_in_the_code_is_explained():
     source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
-    used = set(re.findall(r'(?:Loss|note|unverified)\(\s*"([a-z-]+)"', source))
+    source += (ROOT / "rules/actions/slips.toml").read_text()
+    used = set(re.findall(r'(?:(?:Loss|note|unverified)\(\s*|\nrule = )"([a-z-]+)"', source))
     assert len(used) > 30
     assert used <= catalogue().keys()
     assert all(f'"{rule}"' in source and "Repaired" in pathway(None, "explain", rule).out for rule in catalogue())
