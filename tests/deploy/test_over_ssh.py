@@ -41,11 +41,14 @@ def server(docker, program, tmp_path_factory, monkeypatch):
         "bin/ssh": f'#!/bin/sh\nexec {program("ssh")} {client} "$@"\n',
     }
     write(home, files)
-    # The server wants accounts of its own, which the machine is spared.
+    for folder in ("/var/empty", "/run/sshd"):  # each build of the server confines itself to one of these
+        Path(folder).mkdir(exist_ok=True)
+    # It wants accounts of its own too, which the machine is spared.
     start = f"mount --bind {home}/passwd /etc/passwd && exec {sshd} -D -f {home}/sshd_config -E {home}/log"
     with subprocess.Popen(["unshare", "--mount", "sh", "-c", start]) as process:
         while process.poll() is None and not ((home / "log").exists() and "listening" in (home / "log").read_text()):
             time.sleep(0.05)
+        assert process.poll() is None, (home / "log").read_text()
         monkeypatch.setenv("PATH", f"{home}/bin{os.pathsep}{os.environ['PATH']}")
         monkeypatch.setenv("DOCKER_HOST", f"ssh://root@127.0.0.1:{port}")
         yield home / "log"

@@ -45,6 +45,10 @@ def test_a_helm_rollout_ends_as_its_pod_does(tmp_path, cluster, registry, script
     if script is None:
         commit(project, {"chart/values.yaml": f"image: {{repository: {registry}/absent, tag: one}}\nword: a\n"})
     flags = ["--namespace", cluster.namespace, *FAST, "--interval", "0.3", *(["--image", image] if script else [])]
+    if script is None:
+        refused = pathway(project, "deploy", "--once", *flags)
+        assert (refused.status, "has no absent" in refused.out) == (3, True)
+        flags += ["--force", "to see the Pod fail"]
     try:
         run = pathway(project, "deploy", "--once", *flags)
     finally:

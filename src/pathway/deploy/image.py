@@ -44,12 +44,13 @@ def _checks(observations: list[Observation]) -> list[Check]:
     return [Check(f"{o.subject} {o.check}", o.passed, o.detail) for o in observations]
 
 
-def others_exist(audit: Audit) -> Iterator[Check]:
+def others_exist(audit: Audit, is_at_hand: Callable[[str], bool]) -> Iterator[Check]:
     """The images that the descriptors pull beside those that the project builds."""
     registries, walk = Registries(), audit.walk
     aside = pipelines_aside(walk)
     pulls = (each for each in walk.pulled if not each.is_base and each.place.pipeline.name not in aside)
-    for pulled in registries.ask(each for each in pulls if not image_for(walk, each.reference) and not each.place.gap):
+    others = (each for each in pulls if not image_for(walk, each.reference) and not each.place.gap)
+    for pulled in registries.ask(each for each in others if not is_at_hand(each.reference)):
         name = f"{pulled.reference} exists"
         try:
             loss = registries.fault(walk, pulled)

@@ -43,7 +43,7 @@ class Preparation:
         from pathway.deploy import image
 
         settings, recipe = self.target.settings, image_of(self.audit, self.service)
-        self._is_given, self._pull_checks = bool(given), list(image.others_exist(self.audit))
+        self._is_given, self._pull_checks = bool(given), list(image.others_exist(self.audit, self.target.has_image))
         if given:
             seconds = config.seconds(settings.timeout)
             with open_session(self.audit, self.target.store, "image", seconds, self.report) as session:

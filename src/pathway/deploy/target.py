@@ -142,6 +142,10 @@ class Target(ABC, Generic[S]):
     @abstractmethod
     def poll(self, rollout: Rollout) -> Progress: ...
 
+    def has_image(self, reference: str) -> bool:
+        """Whether it can run the image without asking a registry."""
+        return False
+
     def still_serves(self, rollout: Rollout) -> bool:
         """Whether a rollout that succeeded is still in place. It may be scaling just now."""
         return self.poll(rollout).state in (State.SUCCEEDED, State.ROLLING)

@@ -95,14 +95,16 @@ def plan(before: Audit, *, unsafe: bool, suspects: bool = False) -> Batch:
 
 
 def _in_every_column(current: Audit, defect: Defect) -> Defect:
-    """A fault that stands twice on one line is reported once, and each has an edit of its own."""
+    """A fault that stands twice on a line, or on several lines, is reported once. Each has an edit of its own."""
     own = defect.loss
     placed = {edit._replace(column=None) for edit in own.edits if isinstance(edit, Substitute)}
     alike = (loss for need in current.walk.needs for loss in losses(need.trail) if loss[:3] == own[:3])
     twins = (e for loss in alike for e in loss.edits if isinstance(e, Substitute) and e._replace(column=None) in placed)
     lost = (loss for need in current.walk.needs for loss in losses(need.trail))
     elsewhere = (e for loss in lost if loss.rule == own.rule and loss.location in defect.also_at for e in loss.edits)
-    return replace(defect, loss=own._replace(edits=tuple(dict.fromkeys((*own.edits, *twins, *elsewhere)))))
+    # What only follows from the first place does not spell the text that would be replaced.
+    spelt = (e for e in elsewhere if not isinstance(e, Substitute) or e.old in current.project.line(e.at))
+    return replace(defect, loss=own._replace(edits=tuple(dict.fromkeys((*own.edits, *twins, *spelt)))))
 
 
 def _lets_in_secret(current: Audit, defect: Defect) -> bool:

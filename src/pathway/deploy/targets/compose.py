@@ -93,6 +93,12 @@ class Platform(Target[Compose]):
     def _ask(self, *words: str) -> str:
         return programs.ask([*self.docker, *words], self.store.root).stdout
 
+    def has_image(self, reference: str) -> bool:
+        try:
+            return bool(self._ask("image", "inspect", "--format", "{{.Id}}", reference))
+        except (Rejected, Transient):
+            return False
+
     def _changed(self, has_image: bool) -> list[str]:
         """The services that get a new container. A database is left as it is, unless its own settings change."""
         built = [name for name, service in self.project["services"].items() if "build" in service]
