@@ -127,7 +127,7 @@ class Call:
 
     def leave_gap(self, affects: Affects, applies: object = True) -> None:
         """Part of what the command does to the machine is not followed."""
-        if applies:
+        if applies and not self.machine.gap(affects):
             self.machine.gaps += (Gap(f"the command at {self.location} is not followed in full", affects),)
 
     def _is_empty(self, path: str) -> bool:
