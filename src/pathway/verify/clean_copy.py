@@ -55,7 +55,7 @@ def copy_history(project: Project, to: Path) -> None:
     """A clone has no credentials and no hooks. This one has no times either, so that the builder's cache holds."""
     if (project.root / ".git").exists() and not (to / ".git").exists():
         clone = to.with_name("history")
-        flags = ("--quiet", "--no-checkout", "--template=", "--config=core.logAllRefUpdates=false")
+        flags = ("--quiet", "--no-checkout", "--dissociate", "--template=", "--config=core.logAllRefUpdates=false")
         if git.run(project.root, "clone", *flags, ".", str(clone)) is not None:
             git.run(clone, "read-tree", "HEAD")
             git.run(clone, "config", "remote.origin.url", ".")
