@@ -55,6 +55,13 @@ def test_what_this_machine_cannot_reach_blames_no_line(tmp_path, docker, text):
     assert ("Not proven" in run.out, "cannot reach" in run.out, "edit " in run.out) == (True, True, False), run.out
 
 
+@pytest.mark.parametrize(("flag", "expected"), [("--silent", "not proven"), ("--omit=dev", "failed")])
+def test_an_install_that_is_told_to_print_nothing_proves_nothing(tmp_path, docker, flag, expected):
+    text = f"{BASE}RUN npm() {{ return 1; }}; npm ci {flag}\n"
+    _, (verification,) = verified(commit(tmp_path, {"Dockerfile": text, "package.json": "{}"}))
+    assert verification["outcome"] == expected
+
+
 def test_a_tag_that_the_registry_does_not_have_is_the_project_s(tmp_path, registry):
     text = f"FROM {registry}/none:1 AS tools\nRUN make\n{BASE}RUN exit 2\nCOPY --from=tools /tool /\n"
     _, (verification,) = verified(commit(tmp_path, {"Dockerfile": text}))

@@ -23,6 +23,8 @@ from pathway.verify.markers import PREFIX
 from pathway.verify.observation import BuildFailed, of_step
 from pathway.verify.sweeper import Leftover, Sweeper
 
+_SILENT_DOWNLOAD = re.compile(r"\b(?:npm|pnpm|yarn) (?:ci|install|i)\b[^&;|]* (?:--silent|-s)\b")
+
 
 @dataclass
 class Runner:
@@ -80,6 +82,8 @@ class Runner:
         if status:
             first, *lines = excerpt.explain(status).split("\n")
             excuse = _excuse(recent(excerpt.lines), is_on_the_host=command[0] != "docker", stood_in=bool(stood_in))
+            if not excuse and _SILENT_DOWNLOAD.search(first) and all("exit code: " in line for line in lines):
+                excuse = "it is told to print nothing, so the network may be at fault; take out --silent"
             detail = "\n".join([f"{first}; {excuse}" if excuse else first, *lines])
             raise BuildFailed(of_step(what, None if excuse else False, detail), excerpt.line)
 
