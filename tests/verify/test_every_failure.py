@@ -62,6 +62,13 @@ def test_an_install_that_is_told_to_print_nothing_proves_nothing(tmp_path, docke
     assert verification["outcome"] == expected
 
 
+@pytest.mark.parametrize(("name", "expected"), [("Dockerfile.s390x", "not proven"), ("Dockerfile", "failed")])
+def test_a_program_for_another_processor_fails_unless_the_file_is_named_for_one(tmp_path, docker, name, expected):
+    text = f'{BASE}RUN echo 1234 > /app && chmod +x /app\nCMD ["/app"]\n'
+    _, (verification,) = verified(commit(tmp_path, {name: text}))
+    assert verification["outcome"] == expected
+
+
 def test_a_tag_that_the_registry_does_not_have_is_the_project_s(tmp_path, registry):
     text = f"FROM {registry}/none:1 AS tools\nRUN make\n{BASE}RUN exit 2\nCOPY --from=tools /tool /\n"
     _, (verification,) = verified(commit(tmp_path, {"Dockerfile": text}))

@@ -22,6 +22,7 @@ from pathway.verify.stack import Started
 from pathway.verify.supply import Supply
 
 _SETTLING = 2.0
+_FOR_A_PROCESSOR = re.compile(r"(?i)[._-](?:arm(?:64|hf|v\d)?|aarch64|ppc64le|s390x|riscv64)\b")  # as in Dockerfile.arm
 
 
 class Watch:
@@ -104,7 +105,8 @@ class Watch:
     def _excuse(self, said: list[str]) -> str:
         if self.session.prebuilt and not failures.recognise(said, [failures.Whose.PROJECT]):
             return f"it has {self.session.prebuilt[0]}, and not as the pipeline makes it"
-        if self.is_foreign:
+        is_cross_built = "exec format error" in "".join(said) and _FOR_A_PROCESSOR.search(self.image.dockerfile)
+        if self.is_foreign or is_cross_built:
             return "the image is for another processor than this machine's"
         if (
             not self.session.runner.seconds_left
