@@ -42,6 +42,7 @@ def test_five_breaks_that_the_audit_cannot_see_show_in_one_run(tmp_path, docker)
     ("RUN <<END\nfalse\nEND\nRUN exit \\\n 2", {"Dockerfile:2": None, "Dockerfile:5": "Dockerfile:2"}),
     ("RUN false build\nFROM busybox:1.36\nCOPY --from=0 /out /out", {"Dockerfile:2": None}),
     ("RUN false\r\nRUN exit 2\r", {"Dockerfile:2": None, "Dockerfile:3": "Dockerfile:2"}),
+    ("RUN echo No module named six; false\nRUN echo No module named six; exit 2", {"Dockerfile:2": None}),
     ("COPY gone Dockerfile /a/\nRUN cat /a/Dockerfile", {"Dockerfile:2": None}),
 ])  # fmt: skip
 def test_a_consequence_is_left_out_and_what_may_be_one_is_marked(tmp_path, docker, lines, expected):
@@ -55,11 +56,14 @@ def test_what_this_machine_cannot_reach_blames_no_line(tmp_path, docker, text):
     assert ("Not proven" in run.out, "cannot reach" in run.out, "edit " in run.out) == (True, True, False), run.out
 
 
-@pytest.mark.parametrize(("flag", "expected"), [("--silent", "not proven"), ("--omit=dev", "failed")])
-def test_an_install_that_is_told_to_print_nothing_proves_nothing(tmp_path, docker, flag, expected):
-    text = f"{BASE}RUN npm() {{ return 1; }}; npm ci {flag}\n"
-    _, (verification,) = verified(commit(tmp_path, {"Dockerfile": text, "package.json": "{}"}))
-    assert verification["outcome"] == expected
+@pytest.mark.parametrize(("mute", "said", "expected"), [
+    ("--silent", "error: getaddrinfo EAI_AGAIN registry.invalid", "not proven"),
+    ("> /dev/null 2>&1", "error: the patch does not apply", "failed"),
+])  # fmt: skip
+def test_an_instruction_that_is_told_to_print_nothing_is_run_again_aloud(tmp_path, docker, mute, said, expected):
+    files = {"Dockerfile": f"{BASE}COPY get .\nRUN sh get {mute}\n", "get": f'[ "$1" ] || echo {said}; exit 1\n'}
+    _, (verification,) = verified(commit(tmp_path, files))
+    assert (verification["outcome"], said in verification["observations"][0]["detail"]) == (expected, True)
 
 
 @pytest.mark.parametrize(("name", "expected"), [("Dockerfile.s390x", "not proven"), ("Dockerfile", "failed")])

@@ -168,3 +168,50 @@ def test_a_program_that_is_made_before_the_image_is_made_in_the_usual_way(tmp_pa
     }
     assert outcome(tmp_path, files)[0] == expected
     assert not (tmp_path / "web/web").exists()
+
+
+ENTRYPOINT = PYTHON.replace("CMD", "ENTRYPOINT")
+README = """Try `docker run web --help`, or:\r
+```sh\r
+docker run -d --name web -p 80:8000 \\\r
+  -e "STORE=on disk" registry.example.com/shop/web:1 serve --quiet  # and wait\r
+```\r
+"""
+
+
+def test_an_image_that_no_file_starts_is_started_as_its_readme_says(tmp_path, docker):
+    wants = (
+        "if (sys.argv[1:], os.environ.get('STO' + 'RE')) != (['serve', '--quiet'], 'on disk'): sys.exit('usage: web')\n"
+    )
+    files = {"Dockerfile": ENTRYPOINT, "app.py": SETTING + wants + SERVE.format(8000), "README.md": README}
+    _, verification = verified(commit(tmp_path / "web", files))
+    assert (verification["outcome"], "the arguments in README.md" in str(verification)) == ("proven", True)
+    assert "on disk" not in str(verification)
+
+
+def test_the_readmes_arguments_hide_no_broken_command(tmp_path, docker):
+    dockerfile = PYTHON.replace('CMD ["python", "app.py"]', 'ENTRYPOINT ["python"]\nCMD ["gone.py"]')
+    files = {"Dockerfile": dockerfile, "app.py": SERVE.format(8000), "README.md": "docker run -d web app.py\n"}
+    assert outcome(tmp_path, files)[0] == "failed"
+
+
+def test_an_env_file_that_only_the_server_has_is_made_from_its_example(tmp_path, docker):
+    files = {
+        "Dockerfile": PYTHON,
+        "app.py": SETTING + "assert setting('site', 'hosts') == '[\"a\"]'\n" + SERVE.format(8000),
+        "sample.env": 'SITE_HOSTS=["a"]\n',
+        "compose.yaml": "services: {web: {build: ., env_file: /srv/no-such-shop/web.env, ports: ['80:8000']}}\n",
+    }
+    assert outcome(tmp_path, files) == ("proven", [])
+
+
+@pytest.mark.parametrize(("reads_it", "expected"), [(True, "proven"), (False, "failed")])
+def test_the_env_file_that_a_copy_would_take_along_is_made(tmp_path, docker, reads_it, expected):
+    load = "for line in open('.env') if os.path.exists('.env') else (): os.environ.update([line.strip().split('=')])\n"
+    files = {
+        "Dockerfile": PYTHON.replace("COPY app.py .", "COPY . ."),
+        "app.py": SETTING + (load if reads_it else "") + "setting('jwt', 'secret')\n" + SERVE.format(8000),
+        ".env.example": "JWT_SECRET=\n",
+        "compose.yaml": "services: {web: {build: ., ports: ['80:8000']}}\n",
+    }
+    assert outcome(tmp_path, files)[0] == expected

@@ -56,6 +56,7 @@ class Port(NamedTuple):
     alone: bool = False  # it must answer itself; otherwise one of the container's ports is enough
     path: str = ""  # what a probe asks for there, over HTTP
     column: int | None = None
+    is_a_note: bool = False  # it only tells the reader, as EXPOSE does
 
 
 class Confinement(NamedTuple):

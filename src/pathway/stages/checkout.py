@@ -17,7 +17,13 @@ from pathway.project.files import Mode, Project
 from pathway.rules import names
 
 _LFS_POINTER = b"version https://git-lfs"
-_MADE_FROM = " is not here yet; each user makes it from "
+
+
+class NotMadeYet(str):
+    """The doubt about a .env that each user makes. It keeps its example wherever the doubt is handed on."""
+
+    __slots__ = ("example",)
+    example: str
 
 
 class Checkout(Layer):
@@ -127,7 +133,9 @@ class Checkout(Layer):
 
     def _made_by_the_user(self, path: str) -> File | None:
         if paths.name(path) in (".env", ".env.local") and (example := example_beside(self.project, path)):
-            return File(doubt=f"{path}{_MADE_FROM}{example}", tracked=False)
+            doubt = NotMadeYet(f"{path} is not here yet; each user makes it from {example}")
+            doubt.example = example
+            return File(doubt=doubt, tracked=False)
         return None
 
     def _is_large_file(self, path: str) -> bool:
@@ -148,7 +156,7 @@ def example_beside(project: Project, path: str) -> str | None:
 
 def example_behind(doubt: str) -> str:
     """The example that stands for a missing .env, where that is what is in doubt."""
-    return doubt.partition(_MADE_FROM)[2]
+    return doubt.example if isinstance(doubt, NotMadeYet) else ""
 
 
 def uses_large_files(project: Project) -> bool:

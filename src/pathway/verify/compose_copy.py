@@ -61,14 +61,9 @@ class Copy:
         return examples.example_of(self.session.audit.project, path, [paths.parent(path)])
 
     def _make_env_file(self, file: Path) -> dict[str, str]:
-        markers, listed = self.session.markers, examples.settings_in(self.session.audit.project, self._example_of(file))
-        kept = {name: text for name, text in listed.items() if not name.startswith("COMPOSE_")}
-        settings = {
-            n: markers.stand_in(n, text) if text or stand_ins.is_a("always", n) else "" for n, text in kept.items()
-        }
+        settings = examples.filled_in(self.session.audit.project, self._example_of(file), self.session.markers)
         file.parent.mkdir(parents=True, exist_ok=True)
-        quoted = {name: json.dumps(text, ensure_ascii=False).replace("$", "$$") for name, text in settings.items()}
-        file.write_text("".join(f"{name}={text}\n" for name, text in quoted.items()), encoding="utf-8")
+        file.write_text(examples.env_file(settings).replace("$", "$$"), encoding="utf-8")
         return settings
 
     def _variables(self) -> dict[str, str]:
@@ -106,10 +101,21 @@ class Copy:
                 variables[unset[1]] = self.session.markers.stand_in(unset[1])
             elif (lacks := _NO_ENV_FILE.search(done.stderr)) and self._may_make(Path(lacks[1] or lacks[2])):
                 self._make_env_file(Path(lacks[1] or lacks[2]).resolve())
-            else:
+            elif not (lacks and self._bring_inside(lacks[1] or lacks[2])):
                 break
         reason = self.session.runner.record(done.stderr.strip().rpartition("\n")[2].replace(f"{self._root}/", ""))
         raise BuildFailed(of_start(None, f"Compose cannot read the project here: {reason}"))
+
+    def _bring_inside(self, path: str) -> bool:
+        """An env file that only the server has is looked for in the copy, where it can be made."""
+        files = [file for each in self.composed.files if (file := place(self.top, each)).is_file()]
+        naming = [file for file in files if os.fsencode(path) in file.read_bytes()]
+        for file in naming:
+            inside = place(self.top, paths.child(self.composed.folder, paths.name(path)))
+            content = file.read_bytes().replace(os.fsencode(path), os.fsencode(inside))
+            file.unlink()  # it may be a link to the user's own
+            file.write_bytes(content)
+        return bool(naming)
 
     def _may_make(self, file: Path) -> bool:
         return file.resolve().is_relative_to(self._root) and not file.exists()

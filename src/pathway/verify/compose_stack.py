@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pathway.engine.products import Composed
+from pathway.ledger.store import slug
 from pathway.model import paths
 from pathway.model.location import Location
 from pathway.rules import failures
@@ -59,11 +60,13 @@ class _Stack:
         self.started.absent += [name for name, image in images.items() if not image]
         wanted = [name for name, image in images.items() if image]
         self.started.hosts |= {host for name in wanted for host in _hosts(name, self.declared[name])}
-        services = {name: self._isolated(name, wanted) | {"image": images[name]} for name in wanted}
+        services: Json = {name: self._isolated(name, wanted) | {"image": images[name]} for name in wanted}
         listed = self.declared[self.own].get("ports", ())
         self.started.ports = [str(port["target"]) for port in listed if port.get("protocol", "tcp") == "tcp"][:20]
         published = dict.fromkeys([*ports, *self.started.ports])
         services[self.own]["ports"] = [{"target": int(number), "host_ip": "127.0.0.1"} for number in published]
+        volumes = services[self.own]["volumes"]
+        volumes += [self._mounted(path) for path in self.supply.files if all(path != v["target"] for v in volumes)]
         self._write(services)
         if others := [name for name in wanted if name != self.own]:
             self._up(others)
@@ -80,6 +83,12 @@ class _Stack:
             raise stack.unproven(f"Compose cannot start it here: {failure.observation.detail}")
         self.started.container = self._container(self.own)
         return self.started
+
+    def _mounted(self, path: str) -> Json:
+        source = self.session.scratch / f"made-{slug(path)}"
+        source.write_bytes(self.supply.content_of(path))
+        source.chmod(0o644)
+        return {"type": "bind", "source": str(source), "target": path}
 
     def _has_been_tried(self) -> bool:
         container = self._container(self.own)

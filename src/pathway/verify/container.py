@@ -59,7 +59,7 @@ def _start(client: DockerClient, supply: Supply, needs: stack.Needs, tag: str, *
             reason = session.runner.record(str(error.explanation))
             known = failures.recognise([reason], [failures.Whose.PROJECT])
             return [of_start(False if known else None, f"the engine cannot start it\n{reason}", at)]
-        if described and described.ports and started.ports and all(port.what == "EXPOSE" for port in ports):
+        if described and described.ports and started.ports and all(port.is_a_note for port in ports):
             ports = [Port(number, described.ports[0].location, "ports") for number in started.ports]
             numbers = started.ports if is_on_this_machine(client) else []
         watch = Watch(supply, started, at, is_foreign=built["Architecture"] != client.version()["Arch"])
@@ -69,6 +69,8 @@ def _start(client: DockerClient, supply: Supply, needs: stack.Needs, tag: str, *
             break
         started.container.remove(force=True, v=True)
     session.supplied += [f"{example} as {path}" for path, example in supply.files.items()]
+    if supply.arguments:
+        session.supplied.append(f"the arguments in {supply.manual.path}")
     return [*_as_non_root(described, built["Config"].get("User") or ""), *observations]
 
 
@@ -84,7 +86,7 @@ def _ports(
         return []
     lines = {port.number: port.location for port in image.exposed}
     numbers = (name.removesuffix("/tcp") for name in exposed)
-    return [Port(number, lines.get(number, at), "EXPOSE") for number in numbers if number.isdecimal()]
+    return [Port(number, lines.get(number, at), "EXPOSE", is_a_note=True) for number in numbers if number.isdecimal()]
 
 
 def _as_non_root(described: Container | None, images_user: str) -> Iterator[Observation]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from pathway import rules
 from pathway.engine.expansion import expand
@@ -12,6 +13,7 @@ from pathway.model import paths
 from pathway.model.value import Value
 from pathway.project.files import Project
 from pathway.rules import names, stand_ins
+from pathway.verify.markers import Markers
 
 
 def example_of(project: Project, path: str, folders: Iterable[str]) -> str | None:
@@ -43,3 +45,16 @@ def settings_in(project: Project, example: str | None) -> dict[str, str]:
         is_placeholder = stand_ins.is_a("placeholder", value) and "://" not in value
         settings[entry.name] = "" if is_placeholder or value.startswith("#") else value
     return settings
+
+
+def filled_in(project: Project, example: str | None, markers: Markers) -> dict[str, str]:
+    """Its values, with a stand-in for each blank that a start usually needs."""
+    listed = {name: text for name, text in settings_in(project, example).items() if not name.startswith("COMPOSE_")}
+    return {
+        name: markers.stand_in(name, text) if text or stand_ins.is_a("always", name) else ""
+        for name, text in listed.items()
+    }
+
+
+def env_file(settings: Mapping[str, str]) -> str:
+    return "".join(f"{name}={json.dumps(text, ensure_ascii=False)}\n" for name, text in settings.items())

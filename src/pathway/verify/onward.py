@@ -15,6 +15,7 @@ from pathway.formats.dockerfile import Dockerfile, Instruction
 from pathway.model import paths
 from pathway.model.errors import InputError
 from pathway.rules import failures, names
+from pathway.verify import excerpt
 from pathway.verify import image as images
 from pathway.verify.clean_copy import place
 from pathway.verify.observation import BuildFailed, Observation, of_step
@@ -41,20 +42,39 @@ def build(session: Session, image: Image, flags: list[str], env: dict[str, str])
             return Built("" if is_hollow else tag, _in_order(observations) or [of_step("docker build", True)], skipped)
         edited = edited or _Edited.of(session, image)
         instruction = edited.at(line) if edited else None
+        if edited and instruction and _gives_no_cause(failure) and edited.unmute(instruction):
+            flags = edited.in_place_of_the_original(flags)
+            continue
         before = [each for each in skipped if not (edited and instruction) or edited.leads_to(each, instruction)]
-        if not follows_plainly(before, failure, instruction):
+        led_here = [each for each in observations if each.location in {step.location for step in before}]
+        if not (follows_plainly(before, failure, instruction) or repeats(led_here, failure)):
             observations.append(failure._replace(may_follow=max((each.location for each in before), default=None)))
         if not (edited and instruction and session.goes_on) or failure.passed is None:
             break
         edited.skip(instruction, failure, is_again=instruction in skipped)
         skipped.append(instruction)
-        flags = [flags[0], str(edited.file), *flags[2:]] if flags[0] == "--file" else flags
+        flags = edited.in_place_of_the_original(flags)
     return Built("", _in_order(observations), skipped)
+
+
+def _gives_no_cause(failure: Observation) -> bool:
+    quoted = failure.detail.split("\n")[1:]
+    return failure.passed is False and not any(excerpt.is_a("complaint", line) for line in quoted)
 
 
 def _in_order(found: list[Observation]) -> list[Observation]:
     """Stages are built side by side, so any may fail first."""
     return sorted(found, key=lambda each: each.location.line if each.location else 0)
+
+
+def repeats(earlier: list[Observation], failure: Observation) -> bool:
+    """Whether an earlier failure lacks the same module or library, so that one edit mends both."""
+
+    def lack(observation: Observation) -> tuple[str, str] | None:
+        known = failures.recognise(observation.detail.split("\n"))
+        return (known.name, known.subject) if known and known.name in ("no-shared-library", "no-module") else None
+
+    return lack(failure) is not None and lack(failure) in map(lack, earlier)
 
 
 def follows_plainly(skipped: list[Instruction], failure: Observation, failed: Instruction | None = None) -> bool:
@@ -131,7 +151,17 @@ class _Edited:
             self._take_base(self._stage_of(instruction))
         else:
             self._write(instruction, "#" if is_again else _without_missing_source(instruction, failure))
+
+    def unmute(self, instruction: Instruction) -> bool:
+        """Take out what tells it to print nothing. False if nothing does."""
+        span = slice(instruction.location.line - 1, instruction.end)
+        muted = self.lines[span]
+        self.lines[span] = [re.sub(rules.load("verify")["mutes"], r"\1", line) for line in muted]
+        return self.lines[span] != muted
+
+    def in_place_of_the_original(self, flags: list[str]) -> list[str]:
         self.file.write_text("\n".join(self.lines), "utf-8", "surrogateescape")
+        return [flags[0], str(self.file), *flags[2:]] if flags[0] == "--file" else flags
 
     def _take_base(self, first: int) -> None:
         """Nothing can run in a stage with no base, but its copies can still be tried."""

@@ -23,8 +23,6 @@ from pathway.verify.markers import PREFIX
 from pathway.verify.observation import BuildFailed, of_step
 from pathway.verify.sweeper import Leftover, Sweeper
 
-_SILENT_DOWNLOAD = re.compile(r"\b(?:npm|pnpm|yarn) (?:ci|install|i)\b[^&;|]* (?:--silent|-s)\b")
-
 
 @dataclass
 class Runner:
@@ -82,8 +80,6 @@ class Runner:
         if status:
             first, *lines = excerpt.explain(status).split("\n")
             excuse = _excuse(recent(excerpt.lines), is_on_the_host=command[0] != "docker", stood_in=bool(stood_in))
-            if not excuse and _SILENT_DOWNLOAD.search(first) and all("exit code: " in line for line in lines):
-                excuse = "it is told to print nothing, so the network may be at fault; take out --silent"
             detail = "\n".join([f"{first}; {excuse}" if excuse else first, *lines])
             raise BuildFailed(of_step(what, None if excuse else False, detail), excerpt.line)
 
@@ -108,6 +104,8 @@ def _excuse(said: list[str], *, is_on_the_host: bool, stood_in: bool) -> str:
         return "" if hosts and not any("." in host or "*" in host for host in hosts) else f"{known.cause}; {known.edit}"
     if is_on_the_host and known and known.name == "no-program" and "/" not in known.subject:
         return f"this machine has no {known.subject}; install it"
+    if is_on_the_host and not said:
+        return "it says nothing, so this machine may lack what a runner has; run it by hand"
     return ""
 
 

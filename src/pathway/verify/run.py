@@ -181,5 +181,5 @@ def _build_and_start(session: Session, client: DockerClient, image: Image, *, st
     for observation in container.observe(session, client, image, tag) if tag and starts else ():
         if not skipped or observation.passed is not False:
             yield observation
-        elif not onward.follows_plainly(skipped, observation):
+        elif not (onward.follows_plainly(skipped, observation) or onward.repeats(observations, observation)):
             yield observation._replace(may_follow=max(each.location for each in skipped))

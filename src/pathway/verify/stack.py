@@ -120,8 +120,8 @@ def start(client: DockerClient, supply: Supply, needs: Needs, tag: str, ports: S
             hosts |= dict.fromkeys(supply.hosts, "127.0.0.2")
         more |= session.joining() | {"extra_hosts": hosts}
         started.container = _create(session, client, tag, described, variables | needs.gives, more)
-        for path, example in supply.files.items():
-            _put(started.container, path, session.audit.project.load(example, 2**20))
+        for path in supply.files:
+            _put(started.container, path, supply.content_of(path))
         started.container.start()
 
     for first in described.first if described else ():
@@ -140,7 +140,8 @@ def start(client: DockerClient, supply: Supply, needs: Needs, tag: str, ports: S
         if started.container.status == "running":  # it waits for something that only the cluster has
             started.lacking.append(f"the init container {first.container.name}")
     session.runner.progress("starting the container")
-    run(tag, described, ports={f"{number}/tcp": ("127.0.0.1", 0) for number in ports})
+    published = {f"{number}/tcp": ("127.0.0.1", 0) for number in ports}
+    run(tag, described, ports=published, **({"command": list(supply.arguments)} if supply.arguments else {}))
     return started
 
 
@@ -170,7 +171,6 @@ def _create(
     shared = [Mount(path, _volume(session, client, tag, name)) for path, name in limits.shared.items()]
     return client.containers.create(
         tag,
-        words(described and described.command),
         entrypoint=words(described and described.entrypoint),
         environment=dict(variables),
         working_dir=described.workdir or None if described else None,
@@ -186,7 +186,7 @@ def _create(
         tmpfs=dict.fromkeys({*limits.volumes, *limits.lacking} - limits.shared.keys(), "exec,mode=1777"),
         mounts=[*_mounted(session, limits.files), *shared],
         labels=session.labels,
-        **more,
+        **{"command": words(described and described.command), **more},
     )
 
 

@@ -11,7 +11,8 @@ from pathway.formats.source import is_loopback
 from pathway.model import paths
 from pathway.model.need import Demand, Kind
 from pathway.rules import failures, names, stand_ins
-from pathway.verify import examples, excerpt
+from pathway.stages.checkout import example_behind
+from pathway.verify import examples, excerpt, manual
 from pathway.verify.session import Session
 from pathway.verify.throwaways import Throwaways
 
@@ -27,12 +28,16 @@ class Supply:
         self.is_open = described is None or bool(described.unset("").doubt)
         self.folders = [*paths.ancestors(paths.parent(image.dockerfile)), throwaways.folder]
         project = session.audit.project
-        self.example = examples.settings_in(project, examples.example_of(project, ".env", self.folders))
+        self.manual = manual.read(project, image)
+        self.example = self.manual.settings | examples.settings_in(
+            project, examples.example_of(project, ".env", self.folders)
+        )
         needs = session.audit.walk.needs
         self.reads = [n for n in needs if n.running and n.service is image.site.service and n.kind is Kind.VARIABLE]
         self.settings: dict[str, str] = {}  # what the last try had
         self.given: dict[str, str] = {}
         self.files: dict[str, str] = {}  # by place in the container, the project's example for it
+        self.arguments: tuple[str, ...] = ()  # the README's, for an entrypoint that does not start without any
         self.hosts: set[str] = set()  # names that it looked up in vain
         self.is_rewired = False  # it has an empty database, or none, in place of its own
         self._called: set[str] = set()
@@ -43,7 +48,9 @@ class Supply:
 
     @property
     def is_made_up(self) -> bool:
-        return bool(self.given) or any(map(self.session.markers.is_made_up, self.settings.values()))
+        return bool(self.given or self.arguments or self.files) or any(
+            map(self.session.markers.is_made_up, self.settings.values())
+        )
 
     def may_set(self, name: str) -> bool:
         """Whether its value is left to whoever deploys."""
@@ -97,15 +104,21 @@ class Supply:
         complaining = "\n".join(line for line in said if excerpt.is_a("complaint", line))
         for path in re.findall(r"[\w./-]*\.[a-z]{2,5}\b", complaining) if self.is_open else ():
             self._learn_file(paths.resolve(self.image.workdir, path))
+        if not self.is_open and any(excerpt.is_a("about_settings", line) for line in said):
+            self._make_the_copied_env_file()
         known = failures.recognise(said)
         if self.is_open and known and known.name in ("refused-connection", "unreachable"):
             self._call(self.throwaways.kinds_named_in(complaining))
-        if before == self._state() and self.is_open and not (known and known.whose is failures.Whose.PROJECT):
+        may_guess = self.is_open and not (known and known.whose is failures.Whose.PROJECT)
+        if may_guess and before == self._state():
             self._give_all_that_it_may_read()
+        is_undescribed = self.described is None or self.described.is_assumed
+        if may_guess and before == self._state() and is_undescribed and self.image.entrypoint:
+            self.arguments = self.manual.arguments
         return before != self._state()
 
     def _state(self) -> object:
-        return dict(self.given), dict(self.files), set(self.hosts), set(self._called)
+        return dict(self.given), dict(self.files), set(self.hosts), set(self._called), self.arguments
 
     def _learn_variables(self, said: list[str]) -> None:
         for line, following in zip(said, [*said[1:], ""], strict=False):
@@ -126,6 +139,19 @@ class Supply:
         is_wanted = stand_ins.is_a("users_files", path) and not self.image.tree.has(path)
         if is_wanted and (example := examples.example_of(project, path, folders)):
             self.files[path] = example
+
+    def _make_the_copied_env_file(self) -> None:
+        """Whoever builds by hand has a .env, which `COPY . .` takes along."""
+        path = paths.child(self.image.workdir, ".env")
+        file = self.image.tree.find(path)
+        if file and not file.lost and (example := example_behind(file.doubt)):
+            self.files[path] = example
+
+    def content_of(self, path: str) -> bytes:
+        project, example = self.session.audit.project, self.files[path]
+        if names.is_a("env_examples", paths.name(example)):
+            return examples.env_file(examples.filled_in(project, example, self.session.markers)).encode()
+        return project.load(example, 2**20)
 
     def _call(self, kinds: set[str]) -> None:
         if kinds - self._called:

@@ -118,7 +118,7 @@ class Watch:
 
     def _failed(self, observation: Observation, said: list[str], excuse: str) -> Observation:
         first = f"{observation.detail}; {excuse}" if excuse else observation.detail
-        detail = "\n".join([first, *map(self.session.runner.masked, said)])
+        detail = "\n".join([first, *map(self.session.runner.masked, dict.fromkeys(said))])
         return observation._replace(passed=None if excuse else False, detail=detail)
 
     def _complaining(self) -> list[str]:
@@ -186,7 +186,7 @@ class Watch:
             return asked._replace(passed=False, detail="it listens on loopback only", about=About.CHECK)
         others = ", ".join(str(number) for number, is_open in opened.items() if is_open)
         detail = f"it listens on {others} instead" if others else "nothing answers there from outside the container"
-        if port.what == "EXPOSE":  # which is only a note to the reader
+        if port.is_a_note:
             is_worker = bool(self.described and self.described.command) and not said
             about = About.SUBJECT if others or is_checked or is_worker else About.CHECK
             return asked._replace(detail="\n".join([detail, *map(self.session.runner.masked, said)]), about=about)

@@ -166,7 +166,7 @@ class Builder:
                 state.command = command if is_own else None
             case "EXPOSE":
                 ports = self._text(state, instruction, instruction.text).split()
-                state.exposed += tuple(Port(port.removesuffix("/tcp"), at, "EXPOSE") for port in ports)
+                state.exposed += tuple(Port(port.removesuffix("/tcp"), at, "EXPOSE", is_a_note=True) for port in ports)
             case "VOLUME":
                 for word in instruction.exec_form or instruction.text.split():
                     folder = paths.resolve(state.workdir, self._text(state, instruction, word))

@@ -145,7 +145,7 @@ def check_ports(site: Site, machine: Machine, ports: tuple[Port, ...]) -> None:
             and is_loopback(listeners[0].host.text)
         ):
             _check_address(site, port, matching or listeners)
-        elif port.what == "EXPOSE" or (answered and not port.alone):
+        elif port.is_a_note or (answered and not port.alone):
             continue
         elif certain:
             actual = listeners[0]
