@@ -717,3 +717,27 @@ def test_a_capital_from_the_repository_is_repaired(tmp_path, step):
     assert breaks(project)
     assert pathway(project, "fix", "--unsafe").status == 0
     assert not breaks(project)
+
+
+@pytest.mark.parametrize(("name", "expected"), [("", {"image-not-pushed"}), ("ghcr.io/", set())])
+def test_an_image_that_is_named_as_the_repository_goes_to_docker_hub(tmp_path, name, expected):
+    files = runs(LOGIN, f"- run: docker build --push -t {name}${{{{ github.repository }}}}:1 .")
+    assert {rule for rule, _, _ in breaks(commit(tmp_path, files))} == expected
+
+
+@pytest.mark.parametrize(("axis", "expected"), [("", {"never-started"}), ("part: [a, b], ", set())])
+def test_an_include_that_the_next_one_overwrites_is_a_suspect(tmp_path, axis, expected):
+    strategy = (
+        f"    strategy: {{matrix: {{{axis}os: [x, y], include: [{{part: a, n: 1}}, {{part: b, n: 2}}]}}}}\n    steps:"
+    )
+    files = runs(SHIP)
+    files[WORKFLOW] = files[WORKFLOW].replace("    steps:", strategy)
+    assert {rule for rule, _, _ in suspects(commit(tmp_path, files))} == expected
+
+
+@pytest.mark.parametrize(("step", "expected"), [("meta", {"image-not-pushed"}), ("debug", set())])
+def test_two_images_that_take_one_steps_tags_overwrite_each_other(tmp_path, step, expected):
+    first = TAGGED % "type=sha"
+    second = (TAGGED % "type=sha,suffix=-debug").replace("id: meta", "id: debug").replace("steps.meta", f"steps.{step}")
+    files = runs(first, second + "\n    file: debug.Dockerfile", **{"debug.Dockerfile": "FROM nginx:1.27\n"})
+    assert {rule for rule, _, _ in suspects(commit(tmp_path, files))} == expected

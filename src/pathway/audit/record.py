@@ -56,7 +56,7 @@ def rows(route: Route, defects: dict[object, Defect]) -> Iterator[dict[str, Any]
                 "rule": "",
             }
             continue
-        rule, defect = catalogue()[step.rule], defects.get(step[:3])
+        rule, defect = catalogue()[step.rule], defects.get(step.identity)
         yield {
             "stage": rule.stage,
             "location": str(step.location),
@@ -130,7 +130,7 @@ def record(audit: Audit, history: History) -> dict[str, Any]:
     symptom = audit.symptom or DEFAULT_SYMPTOM
     cost, hunt = price.price(audit, history), history.latest_hunt(symptom)
     rungs = [chosen[0] for name in audit.services if (chosen := price.cheapest_rung(audit, history, name))]
-    defects: dict[object, Defect] = {defect.loss[:3]: defect for defect in (*audit.old_defects, *audit.defects)}
+    defects: dict[object, Defect] = {defect.loss.identity: defect for defect in (*audit.old_defects, *audit.defects)}
     old = _places(audit.old_defects) - _places(audit.defects)
     shown = [
         row for route in audit.routes if route.verdict in (Verdict.OK, Verdict.BROKEN) for row in rows(route, defects)

@@ -98,7 +98,7 @@ def _distinct(routes: list[Route]) -> list[Route]:
             route.subject,
             route.verdict,
             route.need.browser,
-            tuple(loss[:3] for loss in losses(route.trail)),
+            tuple(loss.identity for loss in losses(route.trail)),
         )
         first = found.setdefault(key, route)
         first.pipelines += [name for name in route.pipelines if name not in first.pipelines]

@@ -12,6 +12,7 @@ from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.project import git
+from pathway.project.files import Project
 from pathway.rules import names
 
 # An Enterprise Server keeps the old actions, and its runners are its owner's.
@@ -25,6 +26,10 @@ def report(site: Site, since: date, subject: str, loss: Loss) -> None:
         site.broken(subject, Kind.RESOURCE, loss)
     else:
         site.note(loss.rule, loss.location, subject, f"{loss.defect} (since {since})", loss.remedy)
+
+
+def has_changed(project: Project, what: str) -> bool:
+    return bool(project.day >= rules.load("retired")["changed"][what])
 
 
 def _is_on_own_server(site: Site) -> bool:

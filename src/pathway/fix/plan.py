@@ -98,7 +98,7 @@ def _in_every_column(current: Audit, defect: Defect) -> Defect:
     """A fault that stands twice on a line, or on several lines, is reported once. Each has an edit of its own."""
     own = defect.loss
     placed = {edit._replace(column=None) for edit in own.edits if isinstance(edit, Substitute)}
-    alike = (loss for need in current.walk.needs for loss in losses(need.trail) if loss[:3] == own[:3])
+    alike = (loss for need in current.walk.needs for loss in losses(need.trail) if loss.identity == own.identity)
     twins = (e for loss in alike for e in loss.edits if isinstance(e, Substitute) and e._replace(column=None) in placed)
     lost = (loss for need in current.walk.needs for loss in losses(need.trail))
     elsewhere = (e for loss in lost if loss.rule == own.rule and loss.location in defect.also_at for e in loss.edits)

@@ -40,8 +40,8 @@ class Readers:
         place = self._places.get(edit)
         if place is None or is_shared(self.project, spans_of(self.project, edit.at.path), place):
             return True
-        mended = {defect.loss[:3] for defect in self.defects if edit in defect.loss.edits}
-        served = [need for need in self.audit.walk.needs if any(loss[:3] in mended for loss in losses(need.trail))]
+        mended = {defect.loss.identity for defect in self.defects if edit in defect.loss.edits}
+        served = [need for need in self.audit.walk.needs if any(loss.identity in mended for loss in losses(need.trail))]
         if self._is_handed_to_another(edit, served):
             return True
         if edit.role is Role.NAME:

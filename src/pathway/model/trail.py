@@ -43,6 +43,11 @@ class Loss(NamedTuple):
     is_slip: bool = False  # a name is mistyped
     guess: str = ""  # why it is only probable: a step on the way is not followed, or it rests on a resemblance
 
+    @property
+    def identity(self) -> tuple[str, Location, str]:
+        """The same for every route that it cuts, whatever edit each would offer."""
+        return self.rule, self.location, self.defect
+
 
 Trail = tuple[Hop | Loss, ...]
 _LONGEST = 24

@@ -74,7 +74,7 @@ def route_lines(audit: Audit, route: Route, defects: list[Defect] | None = None)
         if isinstance(step, Hop):
             yield ["  ", TICK, (where, FAINT), step.note]
             continue
-        defect = next((defect for defect in defects or () if defect.loss[:3] == step[:3]), None)
+        defect = next((defect for defect in defects or () if defect.loss.identity == step.identity), None)
         yield [
             "  ",
             CROSS,
@@ -126,10 +126,10 @@ def _broken(audit: Audit, defects: list[Defect]) -> Iterator[Line]:
     pending = list(defects)
     groups: dict[object, list[Route]] = {}
     for route in (route for route in audit.routes if route.verdict is Verdict.BROKEN):
-        groups.setdefault((route.service, *(loss[:3] for loss in losses(route.trail))), []).append(route)
+        groups.setdefault((route.service, *(loss.identity for loss in losses(route.trail))), []).append(route)
     for routes in groups.values():
         first = routes[0]
-        if any(defect.loss[:3] == loss[:3] for defect in defects for loss in losses(first.trail)):
+        if any(defect.loss.identity == loss.identity for defect in defects for loss in losses(first.trail)):
             yield []
             yield [
                 CROSS,

@@ -70,7 +70,7 @@ def _need_to_be_listed(call: Call, name: str) -> None:
         is_lacking = bool(right)
     else:
         # A server's image has its maker's repository too. A moving tag was another release when an old commit was made.
-        is_dated = image.release is not None or call.site.project.day.year >= 2022
+        is_dated = image.release is not None or retired.has_changed(call.site.project, "debian_tags_are_bullseye")
         is_plain = image.distribution == "debian" and image.service is None and is_dated
         is_lacking = is_plain and call.program.startswith("apt") and packages.debian_lacks(name, image.release)
     has_own_sources = added_files(call).names("/etc/apt") or added_files(call).names("/etc/apk")

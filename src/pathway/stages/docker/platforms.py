@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from pathway.engine import retired
 from pathway.engine.call import Call, Machine, Product
 from pathway.engine.products import Image, Job
 from pathway.engine.system import BUILDER, runner
@@ -43,8 +44,9 @@ def need_builder(site: Site, job: Job | None, at: Location, wanted: str) -> None
         defect = f"the runner's default builder cannot {wanted}, and no step sets up another"
         edits = runner.step_before_in(site, job, "uses: docker/setup-buildx-action@v3")
         loss = Loss("command-refused", at, defect, "add docker/setup-buildx-action before this step", edits, safe=False)
-        # From Docker 29 on, an engine may have the containerd store, which can.
-        guess = "a newer runner's engine may" if site.project.day.year >= 2026 else ""
+        guess = (
+            "a newer runner's engine may" if retired.has_changed(site.project, "runners_may_have_containerd") else ""
+        )
         site.broken("builder", Kind.PROGRAM, loss._replace(guess=guess), fatal=True)
 
 

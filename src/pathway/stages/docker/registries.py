@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from pathway.engine.products import Job
 from pathway.engine.system.runner import HostedJob
 from pathway.engine.walk import Site
@@ -27,6 +29,8 @@ def log_in(job: Job | None, address: str, lacking: Loss | None = None) -> None:
 
 def need_login(site: Site, job: Job | None, reference: str, at: Location) -> None:
     first, slash, _ = reference.partition("/")
+    if re.fullmatch(r"\Wgithub\.owner[\w.-]*\W", first):
+        first = "owner"  # GitHub allows no dot in one, so it is no host
     if job is None or job.logins is None or not slash or " " in first or not is_known(first) or "$" in first:
         return
     registry = _registry(first) if "." in first or ":" in first or first == "localhost" else "docker.io"

@@ -39,20 +39,6 @@ from pathway.stages.ci.github.state import Clone, JobState
 from pathway.stages.docker import bake
 from pathway.stages.runtime import container, deploy_commands, ecs
 
-_SETS_VARIABLES = (
-    "env",
-    "secret",
-    "vault",
-    "doppler",
-    "infisical",
-    "parameter",
-    "ssm",
-    "variable",
-    "1password",
-    "slug",
-    "sops",
-)
-
 
 def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
     """Run the action. Its outputs are None where it may give any."""
@@ -99,22 +85,22 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
         return None
     outputs = {output: unknown(f"steps.{step['id'].text}.{output}") for output in facts.outputs}
     if name == "docker/metadata-action":
-        outputs |= image_action.metadata(scope, step["with"]["tags"].location, inputs)
+        outputs |= image_action.metadata(scope, step["id"].text, step["with"]["tags"].location, inputs)
     return outputs
 
 
 def _unfollowed(job: JobState, call: Call, name: str, facts: Action | None, inputs: str) -> None:
     reason = f"the action {name} may provide it"
+    may = {kind for kind, words in rules.load("actions/prerequisites")["by_name"].items() if re.search(words, name)}
     if facts is None or facts.writes_workspace:
-        call.may_write(f"the action {name}", inputs + (" .env" if "env" in name else ""))
+        call.may_write(f"the action {name}", inputs + (" .env" if "write_an_env_file" in may else ""))
     if facts is None and call.step is not None:
         call.step.gap = "what this action does is not modelled"
         job.scope.may_export = f"the action {name}"
-    if name.startswith(".") or any(word in name for word in ("artifact", "download", "checkout", "cache")):
+    if "bring_files" in may:
         job.machine.add(Possible(paths.CHECKOUT, reason))
-    job.artifacts.has_unknown |= "artifact" in name or name.startswith(".")
-    exports = "exportVariable" in inputs or "GITHUB_ENV" in inputs
-    if name.startswith(".") or exports or any(word in name for word in _SETS_VARIABLES):
+    job.artifacts.has_unknown |= "move_artifacts" in may
+    if "set_variables" in may or "exportVariable" in inputs or "GITHUB_ENV" in inputs:
         job.doubt_variables(reason)
     if call.machine.job is not None:
         call.machine.job.unfollowed_actions.append(name)

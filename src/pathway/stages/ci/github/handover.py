@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 
+from pathway.engine import retired
 from pathway.engine.walk import Site
 from pathway.formats.document import Node
 from pathway.formats.expression import blanked
@@ -75,7 +76,8 @@ def _check_hidden(site: Site, step: Node) -> None:
     """One hidden path alone is followed to its reader."""
     listed = [line.strip() for line in step["with"]["path"].text.strip().split("\n")]
     hidden = next((path for path in listed if re.match(r"\.\w", paths.name(path.rstrip("/*"))) and path[0] != "!"), "")
-    if listed[1:] and hidden and not step["with"]["include-hidden-files"] and site.project.day.year > 2024:
+    is_skipped = listed[1:] and hidden and not step["with"]["include-hidden-files"]
+    if is_skipped and retired.has_changed(site.project, "artifacts_skip_hidden_files"):
         defect, remedy = f"upload-artifact skips hidden files, and {hidden} is one", "add `include-hidden-files: true`"
         edits, guess = (AddEntry(step.location, ("with",), "include-hidden-files", "true"),), "no job may read it"
         site.broken(

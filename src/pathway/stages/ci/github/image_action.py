@@ -32,6 +32,7 @@ from pathway.stages.docker.build import build_image
 from pathway.stages.docker.state import repository
 
 SEVERAL_LINES = "tags, a line each"  # among a step's outputs, it marks that there is more than one
+_BY_METADATA = "tag."  # and the id of the step that works it out
 _DEFAULT_CONTEXT = "{{defaultContext}}"
 _ONE_REFERENCE = re.compile(r"\$\{\{ *(?:steps|needs)\.([\w.-]+) *\}\}")
 
@@ -209,7 +210,8 @@ def _check_overwritten(call: Call, build: BuildCall) -> None:
             continue
         differs = (other.dockerfile, other.target, other.platforms) != (build.dockerfile, build.target, build.platforms)
         for tag in (tag for tag in build.tags if differs and tag in other.tags):
-            if all(label.startswith("github.") for label in HOLE.findall(tag)) and ":" in tag:
+            alike = ("github.", _BY_METADATA) if image.job is job else ("github.",)
+            if all(label.startswith(alike) for label in HOLE.findall(tag)) and ":" in tag:
                 defect, guess = (
                     "two different images are pushed under one tag, so one replaces the other",
                     "only one may run",
@@ -246,7 +248,7 @@ def _need_a_tag(call: Call, written: Node, tags: list[Value]) -> None:
         call.site.broken(only[1], Kind.RESOURCE, losses(tags[0].trail)[-1], fatal=True)
 
 
-def metadata(scope: Scope, at: Location, inputs: Mapping[str, Value]) -> dict[str, Value]:
+def metadata(scope: Scope, step_id: str, at: Location, inputs: Mapping[str, Value]) -> dict[str, Value]:
     """The tags that docker/metadata-action gives. One of them stands for all."""
     images, lines, context = (inputs.get(key, Value("")).text.strip() for key in ("images", "tags", "context"))
     entries = [
@@ -264,6 +266,8 @@ def metadata(scope: Scope, at: Location, inputs: Mapping[str, Value]) -> dict[st
             defect, remedy = "a tag's `enable` is neither true nor false", "give it a comparison in ${{ }}"
             scope.site.broken("enable", Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy), fatal=True)
 
+    any_tag = hole(f"{_BY_METADATA}{step_id}")
+
     def surely_made(trigger: Trigger) -> list[dict[str, str]]:
         kind = trigger.ref.split("/")[1]
         sure = (entry for entry in entries if entry.get("enable", "true") == "true")
@@ -272,16 +276,16 @@ def metadata(scope: Scope, at: Location, inputs: Mapping[str, Value]) -> dict[st
     def tag(trigger: Trigger) -> str:
         kind = trigger.ref.split("/")[1]  # heads, tags, pull, or a hole
         if not entries or not is_known(kind) or context == "git" or trigger.event == "pull_request_target":
-            return hole("tag")
+            return any_tag
         made = [entry for entry in entries if _makes_a_tag(entry, kind, trigger.event)]
         if kind != "heads" and any(entry.get("prefix", "").startswith("{{branch}}-") for entry in surely_made(trigger)):
-            return "-" + hole("tag")
-        return hole("tag") if made else ""
+            return "-" + any_tag
+        return any_tag if made else ""
 
     names, tags = re.split(r"[,\s]+", images), set(scope.per_trigger(tag).values())
     if not all(re.fullmatch(r"[^=#]+", name) for name in names):
         return {}
-    shared = tags.pop() if len(tags) == 1 else hole("tag")
+    shared = tags.pop() if len(tags) == 1 else any_tag
     # Commas part an action's tags as well as lines do, and keep them one word in a script.
     listed = Value(",".join(f"{name.lower()}:{shared}" for name in names if shared))
     is_several = len(names) > 1 or any(len(surely_made(trigger)) > 1 for trigger in scope.triggers)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
+from collections.abc import Mapping
 from itertools import product
 
 from pathway.formats.document import Node
@@ -18,7 +19,7 @@ from pathway.model.value import Value, hole, unknown
 from pathway.stages.ci.github.scope import Context, Scope, no_such
 
 
-def combinations(job: Node) -> list[Context]:
+def combinations(scope: Scope, job: Node) -> list[Context]:
     matrix = job["strategy"]["matrix"]
     axes = {key: list(node) for key, node in matrix.mapping.items() if key not in ("include", "exclude")}
     if matrix.text or matrix["include"].text:
@@ -33,6 +34,7 @@ def combinations(job: Node) -> list[Context]:
         for row in extended:
             row.update(entry.mapping)
         extra += [] if extended else [entry.mapping]
+    _check_overwritten(scope, matrix["include"], axes, [*rows, *extra])
     # Where an axis is computed, the entries that name its values say what the jobs are.
     computed = {key for key in axes if "${{" in matrix[key].text}
     is_listed = bool(computed) and any(computed <= row.keys() for row in extra)
@@ -44,6 +46,18 @@ def combinations(job: Node) -> list[Context]:
     }
     keys = {key.lower() for row in rows for key in row} | {key.lower() for key in axes}
     return [_context(row, keys) for row in distinct.values()]
+
+
+def _check_overwritten(scope: Scope, include: Node, axes: Mapping[str, object], rows: list[dict[str, Node]]) -> None:
+    """An entry that names no axis is added to every job, and so is the next, in its place."""
+    kept = {id(node) for row in rows for node in row.values()}
+    is_default = not all(entry.mapping.keys().isdisjoint(axes) for entry in include)  # for entries that name an axis
+    for entry in () if is_default else include:
+        is_in_a_job = any(id(node) in kept for node in entry.mapping.values())
+        if entry.mapping and not is_in_a_job:
+            defect, remedy = "a later entry overwrites this one, so no job has it", "make one of its keys an axis"
+            loss = Loss("never-started", entry.location, defect, remedy, guess="it may be a leftover")
+            scope.wiring.broken("matrix", Kind.RESOURCE, loss)
 
 
 def _fits(row: dict[str, Node], entry: Node, axes: dict[str, list[Node]]) -> bool:

@@ -26,7 +26,7 @@ from pathway.stages.ci.github.scope import Scope
 from pathway.stages.ci.github.state import Clone, JobState
 
 OWN = Value(hole("github.token"))
-_READS_BY_DEFAULT_SINCE, _TRIED_WITHIN = date(2023, 2, 2), timedelta(days=1)
+_TRIED_WITHIN = timedelta(days=1)
 _LEVELS = ("none", "read", "write")
 
 
@@ -77,7 +77,7 @@ def _is_untried(project: Project, user: str, at: Location) -> bool:
         if not earlier or git.text(project.root, "grep", "-liF", "-e", user, earlier, "--", ".github"):
             return False
         is_whole = git.text(project.root, "rev-parse", "--is-shallow-repository") == "false"
-        return is_whole and not newest_before(_READS_BY_DEFAULT_SINCE)
+        return is_whole and not newest_before(rules.load("retired")["changed"]["tokens_only_read"])
 
     return user in project.text(at.path).lower() and project.remember(user, _is_untried, ask_git)
 
@@ -258,7 +258,7 @@ def _of_git(job: JobState, scope: Scope, call: Call, clone: Clone | None, text: 
         yield "git", Loss("not-fetched", at, defect, "add actions/checkout before this step", edits, safe=False)
     if clone is None:
         return
-    is_signed = verb == "commit" or (verb == "tag" and {"-a", "-m"} & set(words))
+    is_signed = verb == "commit" or (verb == "tag" and any(re.fullmatch(r"-f?[am]f?m?", word) for word in words))
     if (
         is_signed
         and job.scope.is_hosted

@@ -213,7 +213,7 @@ class Workflow:
         job = self.jobs[name]
         merged: dict[str, Value] = {}
         matrix.check_uploads(scope, job)
-        for values in matrix.combinations(job):
+        for values in matrix.combinations(scope, job):
             own = scope.having(matrix=values)
             if job["uses"]:
                 outputs = self._call(job, own)
