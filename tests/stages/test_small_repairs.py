@@ -49,3 +49,11 @@ def test_a_faulty_line_that_every_descriptor_replaces_is_unverified(tmp_path, li
     }
     record = audited(commit(tmp_path, files))
     assert (record["defects_found"], [entry["subject"] for entry in record["unverified"]]) == ([], [subject])
+
+
+def test_a_context_in_which_a_pattern_copies_nothing_hides_no_break(tmp_path):
+    files = {
+        "api/Dockerfile": "FROM node:22\nWORKDIR /app\nCOPY package*.json ./\nRUN npm run compile\n",
+        "api/package.json": '{"scripts": {"build": "true"}}',
+    }
+    assert [path for _, path, _ in breaks(commit(tmp_path, files))] == ["api/Dockerfile"]

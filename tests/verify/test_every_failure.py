@@ -149,3 +149,26 @@ def test_a_second_run_is_cached_though_a_marker_stands_in(tmp_path, docker):
     verified(project)
     status, (second,) = verified(project)
     assert (status, "CACHED" in (project / second["log"]).read_text().partition("RUN test")[2]) == (0, True)
+
+
+@pytest.mark.parametrize(("said", "expected"), [
+    (r"\r  0%% \r 10%% curl: (6) Could not resolve host: files.invalid", "not proven"),
+    (r"GET error (ECONNRESET). Will retry in 10 seconds.\nerror: the build scripts are ignored", "failed"),
+])  # fmt: skip
+def test_the_network_is_blamed_behind_a_progress_bar_and_not_for_a_retry(tmp_path, docker, said, expected):
+    files = {"Dockerfile": f"{BASE}COPY get .\nRUN sh get\n", "get": f"printf '{said}\\n'; exit 1\n"}
+    assert verified(commit(tmp_path, files))[1][0]["outcome"] == expected
+
+
+def test_an_image_with_a_health_check_that_ends_at_once_is_not_proven(tmp_path, docker):
+    files = {"Dockerfile": f'{BASE}HEALTHCHECK CMD false\nCMD ["cat"]\n'}
+    assert verified(commit(tmp_path, files))[1][0]["outcome"] == "not proven"
+
+
+def test_a_step_before_the_build_can_ask_git(tmp_path, docker):
+    steps = ("- run: git archive --output source.tar HEAD", "- run: docker build --push -t example.com/web .")
+    files = {"Dockerfile": f"{BASE}COPY source.tar .\n", WORKFLOW: workflow(*steps)}
+    (verification,) = verified(commit(tmp_path, files))[1]
+    assert [(o["subject"], o["passed"]) for o in verification["observations"] if "job" in o["subject"]] == [
+        ("the job deploy", True)
+    ]

@@ -215,3 +215,17 @@ def test_the_env_file_that_a_copy_would_take_along_is_made(tmp_path, docker, rea
         "compose.yaml": "services: {web: {build: ., ports: ['80:8000']}}\n",
     }
     assert outcome(tmp_path, files)[0] == expected
+
+
+def test_no_piece_of_a_value_is_shown_as_a_name(tmp_path, docker):
+    compose = "services:\n  web:\n    build: .\n    environment: [HASH=$$2y$$10$$hBCoykrB95/pIelf]  # or $Zq81xTk/x\n"
+    run = pathway(
+        commit(tmp_path, {"Dockerfile": PYTHON, "app.py": SERVE.format(8000), "compose.yaml": compose}), "verify"
+    )
+    assert ("Proven" in run.out, "hBCoykrB95" in run.out, "Zq81xTk" in run.out) == (True, False, False)
+
+
+def test_a_controller_that_wants_its_cluster_is_not_proven(tmp_path, docker):
+    app = "raise SystemExit('error: KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT must be defined')\n"
+    files = {"Dockerfile": PYTHON, "app.py": app, "compose.yaml": "services: {web: {build: .}}\n"}
+    assert outcome(tmp_path, files)[0] == "not proven"

@@ -18,6 +18,7 @@ from pathway.model.gap import UNUSED_VARIANT
 from pathway.model.location import Location
 from pathway.model.paths import in_checkout
 from pathway.model.trail import Hop, Stage
+from pathway.model.tree import has_wildcard
 from pathway.model.value import Value, hole
 from pathway.project.files import Mode, Project
 from pathway.rules import names
@@ -109,10 +110,8 @@ def by_hand_call(site: Site, path: str, context: str | None = None) -> BuildCall
     return BuildCall(Location(path), workstation(site.project), folder, in_checkout(path), open_door, by_hand=True)
 
 
-def _likeliest_context(project: Project, path: str) -> str:
-    """The folder that holds most of what the Dockerfile copies."""
-    if path not in project.modes:
-        return ""
+def _sources(project: Project, path: str) -> list[str]:
+    """What the Dockerfile copies from its context."""
     copies = [
         i
         for stage in project.parsed(path, dockerfile.parse).stages
@@ -120,21 +119,28 @@ def _likeliest_context(project: Project, path: str) -> str:
         if i.keyword in ("COPY", "ADD")
     ]
     words = [word for i in copies if i.flag("from") is None for word in (i.exec_form or i.text.split())[:-1]]
-    sources = [
-        paths.resolve("/", word)[1:] for word in words if "$" not in word and "://" not in word and "<<" not in word
-    ]
-    folders = paths.ancestors(paths.parent(path))
+    return [paths.resolve("/", word)[1:] for word in words if not any(sign in word for sign in ("$", "://", "<<"))]
+
+
+def _holds(project: Project, folder: str, source: str) -> bool:
+    tree = workstation(project)
+    return any(map(tree.has, tree.glob(paths.child(in_checkout(folder), source))))
+
+
+def _likeliest_context(project: Project, path: str) -> str:
+    """The folder that holds most of what the Dockerfile copies."""
+    if path not in project.modes:
+        return ""
+    sources, folders = _sources(project, path), paths.ancestors(paths.parent(path))
     folders += [
         other[: -len(source) - 1]
         for source in sources[:8]
         for other in project.by_name.get(paths.name(source), ())[:20]
         if other.endswith(f"/{source}")
     ]
-    tree = workstation(project)
 
     def found(folder: str) -> tuple[int, bool]:
-        places = [paths.child(in_checkout(folder), source) for source in sources]
-        count = sum(any(tree.has(match) for match in tree.glob(place)) for place in places)
+        count = sum(_holds(project, folder, source) for source in sources)
         # With `COPY . .` alone to go by, a folder that holds only Dockerfiles is not the context.
         return count, any(
             not is_dockerfile(name) and not name.endswith((".sh", ".conf", ".yml", ".yaml", ".md", "ignore"))
@@ -177,5 +183,8 @@ def _build_by_hand(walk: Walk, context: str | None, path: str, built: list[Image
 
 
 def _contexts(project: Project, path: str) -> list[str | None]:
-    """Its context is whichever folder makes it work."""
-    return list(dict.fromkeys([_likeliest_context(project, path), *paths.ancestors(paths.parent(path))]))
+    """Its context is whichever folder makes it work. A pattern that copies nothing is no error, and no way to work."""
+    likeliest = _likeliest_context(project, path)
+    patterns = [each for each in _sources(project, path) if has_wildcard(each) and _holds(project, likeliest, each)]
+    others = (up for up in paths.ancestors(paths.parent(path)) if all(_holds(project, up, each) for each in patterns))
+    return list(dict.fromkeys([likeliest, *others]))

@@ -28,6 +28,8 @@ def excuse(started: Started, supply: Supply, said: list[str]) -> str:
             return f"it calls {host}, which is not started here. {_LIST_IT}"
     if known and known.whose is Whose.MACHINE and not any(each.kind == "host" for each in found):
         return f"{known.cause}; {known.edit}"
+    if known and known.name == "wants-docker":
+        return f"{known.cause}; {known.edit}"
     if any(PREFIX in line and excerpt.is_a("complaint", line) for line in said):
         return f"it refuses a made-up value. {_GIVE_IT}"
     if failures.recognise(said, [Whose.PROJECT]) and not _is_under(started.lacking, said):

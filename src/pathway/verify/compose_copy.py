@@ -74,6 +74,7 @@ class Copy:
                 made |= self._make_env_file(file)
         files = (place(self.top, path) for path in composed.files)
         text = "\n".join(file.read_text("utf-8", "replace") for file in files if file.is_file())
+        text = re.sub(r"(?m)(?:^|\s)#.*|\$\$", "", text)  # what follows $$ is a piece of some value, and no name
         defaulted, insisted = (set(re.findall(rf"\$\{{(\w+):?{sign}", text)) for sign in ("-", r"\?"))
         # An empty text is no port, no path and no image's name.
         insisted |= set(re.findall(r"\$\{?(\w+)\}?[:/][\w$/]", text)) | set(re.findall(r"[\w}]:\$\{?(\w+)", text))

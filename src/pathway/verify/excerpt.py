@@ -33,7 +33,7 @@ def recent(lines: Iterable[str]) -> list[str]:
         after_frame = line.lstrip().startswith('File "')
         # pip says only in a warning that it could not reach its index.
         is_noise = is_a("noise", line) and not failures.recognise([line], [failures.Whose.MACHINE])
-        if line.strip() and not (is_help or is_source_of_frame or is_noise):
+        if line.strip() and not (is_help or is_source_of_frame or is_noise or is_a("retried", line)):
             kept.append(line)
     return kept[-_RECENT:]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
@@ -16,7 +17,7 @@ from pathway.model.environment import Environment
 from pathway.model.tree import Tree
 from pathway.rules import names
 from pathway.stages.checkout import Checkout, workstation
-from pathway.verify.clean_copy import materialise, place
+from pathway.verify.clean_copy import copy_history, materialise, place
 from pathway.verify.observation import BuildFailed, Expectations, Observation, is_shipped_file, of_step, search
 from pathway.verify.session import Session
 
@@ -70,6 +71,8 @@ def build_bundle(session: Session, bundle: Bundle) -> Iterator[Observation]:
 def run_job(session: Session, job: Job, steps: list[Script], clone: Tree | None = None) -> Iterator[Observation]:
     project, scratch = session.audit.project, session.scratch
     materialise(project, clone or Tree(Checkout(project, clone=job.location)), paths.CHECKOUT, scratch, session.markers)
+    if any(re.search(r"\bgit\b", step.script.text) for step in steps):
+        copy_history(project, place(scratch, paths.CHECKOUT))
     runnable = [step for step in steps if not step.is_remote and not step.builds_image]
     for step in (step for step in steps if step not in runnable):
         yield Observation(

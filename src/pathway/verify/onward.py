@@ -68,13 +68,16 @@ def _in_order(found: list[Observation]) -> list[Observation]:
 
 
 def repeats(earlier: list[Observation], failure: Observation) -> bool:
-    """Whether an earlier failure lacks the same module or library, so that one edit mends both."""
+    """Whether an earlier failure lacks the same module or library, or says the same, so that one edit mends both."""
 
-    def lack(observation: Observation) -> tuple[str, str] | None:
-        known = failures.recognise(observation.detail.split("\n"))
-        return (known.name, known.subject) if known and known.name in ("no-shared-library", "no-module") else None
+    def cause(observation: Observation) -> list[str]:
+        quoted = observation.detail.split("\n")[1:]
+        known = failures.recognise(quoted)
+        if known and known.name in ("no-shared-library", "no-module"):
+            return [known.cause]
+        return [line for line in quoted if excerpt.is_a("complaint", line)]
 
-    return lack(failure) is not None and lack(failure) in map(lack, earlier)
+    return bool(cause(failure)) and cause(failure) in map(cause, earlier)
 
 
 def follows_plainly(skipped: list[Instruction], failure: Observation, failed: Instruction | None = None) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 import shutil
@@ -22,6 +23,9 @@ from pathway.verify.excerpt import Excerpt, is_a, recent
 from pathway.verify.markers import PREFIX
 from pathway.verify.observation import BuildFailed, of_step
 from pathway.verify.sweeper import Leftover, Sweeper
+
+# A progress bar draws its line again. Its last state keeps the number of the step that wrote it.
+_OVERWRITTEN = re.compile(r"^(#\d+ [\d.]+ )?.*\r")
 
 
 @dataclass
@@ -84,7 +88,10 @@ class Runner:
             raise BuildFailed(of_step(what, None if excuse else False, detail), excerpt.line)
 
     def _follow(self, process: subprocess.Popen[str], what: str, excerpt: Excerpt, stood_in: list[str]) -> None:
-        for raw in process.stdout or ():
+        assert isinstance(process.stdout, io.TextIOWrapper)
+        process.stdout.reconfigure(newline="\n")
+        for drawn in process.stdout:
+            raw = _OVERWRITTEN.sub(r"\1", drawn.rstrip())
             line = self.record(raw)
             if PREFIX in raw and is_a("complaint", raw) and not re.search(r'process "|>>>|\] RUN ', raw):
                 stood_in.append(line)

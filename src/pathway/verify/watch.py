@@ -42,13 +42,15 @@ class Watch:
         self.log = [line for line in (self.container.attrs["State"]["Error"], *health.log_of(self.container)) if line]
         for line in self.log:
             self.session.runner.record(line)
-        if not self._is_running and (self.container.attrs["State"]["ExitCode"] or ports or self._gave_up()):
+        is_job = self.described and self.described.is_job
+        is_meant_to_stay = ports or (self.image.health and not (is_job or self._runs_another_program))
+        if not self._is_running and (self.container.attrs["State"]["ExitCode"] or is_meant_to_stay or self._gave_up()):
             yield self._ending()
             return
         if self._is_running and not any(check.passed for check in checks) and (crash := self._hidden_crash()):
             yield crash
             return
-        if self._is_running and self.described and self.described.is_job:
+        if self._is_running and is_job:
             yield self._failed(of_start(None, "it is a job"), self._complaining(), "it did not end")
             return
         yield of_start(True, "" if self._is_running else "it ran to its end")
@@ -67,6 +69,10 @@ class Watch:
     @property
     def _is_running(self) -> bool:
         return bool(self.container.status == "running")
+
+    @property
+    def _runs_another_program(self) -> bool:
+        return bool(self.described and (self.described.command or self.described.entrypoint))
 
     @property
     def _time_left(self) -> float:
