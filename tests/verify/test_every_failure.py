@@ -172,3 +172,10 @@ def test_a_step_before_the_build_can_ask_git(tmp_path, docker):
     assert [(o["subject"], o["passed"]) for o in verification["observations"] if "job" in o["subject"]] == [
         ("the job deploy", True)
     ]
+
+
+def test_a_step_that_may_make_a_suspected_file_is_run_before_that_is_confirmed(tmp_path, docker):
+    steps = ("- run: split Dockerfile part", "- run: docker build --push -t example.com/web .")
+    files = {"Dockerfile": f"{BASE}COPY partaa .\n", WORKFLOW: workflow(*steps)}
+    status, (verification,) = verified(commit(tmp_path, files))
+    assert (status, failures(verification)) == (0, {})

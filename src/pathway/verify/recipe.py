@@ -8,7 +8,7 @@ from pathway.audit import Audit
 from pathway.engine.products import Container, Image
 from pathway.model import paths
 from pathway.model.need import Kind
-from pathway.model.trail import Hop, Stage
+from pathway.model.trail import Hop, Stage, losses
 from pathway.rules import names
 
 
@@ -17,7 +17,8 @@ def needs_earlier_steps(audit: Audit, image: Image) -> bool:
     needs = (need for need in audit.walk.needs if need.artifact is image.site.artifact)
     copied = [need for need in needs if need.kind is Kind.FILE and not need.subject.startswith("/")]
     is_built = any(isinstance(step, Hop) and step.stage is Stage.BUNDLER for need in copied for step in need.trail)
-    return image.step > 0 and (is_built or any(need.doubt for need in copied))
+    is_undecided = any(need.doubt or any(loss.guess for loss in losses(need.trail)) for need in copied)
+    return image.step > 0 and (is_built or is_undecided)
 
 
 def platform_for(asked: Sequence[str], target: Collection[str], native: str) -> str:
