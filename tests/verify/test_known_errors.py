@@ -68,3 +68,8 @@ def test_of_two_steps_that_fail_together_the_one_that_is_pointed_at_is_quoted():
             excerpt.add(f"#{step} {line}")
     excerpt.add(f"ERROR: failed to solve: {errors['b']}")
     assert excerpt.explain(1) == "it failed at [b 2/2] RUN b\nb is missing"
+
+
+def test_a_go_compilers_error_is_no_stack_frame():
+    error, frame = "/go/pkg/mod/a/b.go:14:2: missing go.sum entry", "\t/src/main.go:12 +0x1d"
+    assert cause([error, frame]) == [error]

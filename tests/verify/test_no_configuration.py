@@ -229,3 +229,11 @@ def test_a_controller_that_wants_its_cluster_is_not_proven(tmp_path, docker):
     app = "raise SystemExit('error: KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT must be defined')\n"
     files = {"Dockerfile": PYTHON, "app.py": app, "compose.yaml": "services: {web: {build: .}}\n"}
     assert outcome(tmp_path, files)[0] == "not proven"
+
+
+def test_a_database_is_started_for_a_refusal_that_pages_of_other_errors_follow(tmp_path, docker):
+    wants = """import socket
+try: socket.create_connection((os.environ.get('DB' + '_HOST', 'localhost'), 5432))
+except OSError: sys.exit('Connection to localhost:5432 refused' + ''.join(f'\\nerror in bean {n}' for n in range(99)))
+"""
+    assert outcome(tmp_path, {"Dockerfile": PYTHON, "app.py": SETTING + wants + SERVE.format(8000)}) == ("proven", [])

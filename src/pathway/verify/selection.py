@@ -33,7 +33,7 @@ def _named(image: Image) -> str:
 
 
 def is_for_development(audit: Audit, image: Image) -> bool:
-    if names.has_word("development_words", image.call.target):
+    if any(names.has_word(kind, image.call.target) for kind in ("development_words", "intermediate_stages")):
         return True
     if names.is_for_development(_named(image)):
         return not (image.site.pipeline.in_ci and any(not each.is_assumed for each in image.containers))

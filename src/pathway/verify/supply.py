@@ -20,6 +20,11 @@ from pathway.verify.throwaways import Throwaways
 _NAME = re.compile(r"\b[A-Z][A-Z0-9]*(?:_+[A-Z0-9]+)+\b|^[A-Za-z][\w.]+$")
 
 
+def _calls_in_vain(line: str) -> bool:
+    known = failures.recognise([line])
+    return known is not None and known.name in ("refused-connection", "unreachable")
+
+
 class Supply:
     """Nothing is supplied that the descriptor itself would lack, since that would hide a real break."""
 
@@ -107,8 +112,9 @@ class Supply:
         if not self.is_open and any(excerpt.is_a("about_settings", line) for line in said):
             self._make_the_copied_env_file()
         known = failures.recognise(said)
-        if self.is_open and known and known.name in ("refused-connection", "unreachable"):
-            self._call(self.throwaways.kinds_named_in(complaining))
+        # A framework may go on for pages after the connection has failed.
+        if self.is_open and (in_vain := list(filter(_calls_in_vain, log))):
+            self._call(self.throwaways.kinds_named_in("\n".join([*in_vain, complaining])))
         may_guess = self.is_open and not (known and known.whose is failures.Whose.PROJECT)
         if may_guess and before == self._state():
             self._give_all_that_it_may_read()
