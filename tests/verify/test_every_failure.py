@@ -181,11 +181,10 @@ def test_a_step_that_may_make_a_suspected_file_is_run_before_that_is_confirmed(t
     assert (status, failures(verification)) == (0, {})
 
 
-def test_a_stage_that_is_pushed_as_a_cache_is_left_out(tmp_path):
+def test_a_stage_that_is_pushed_as_a_cache_is_left_out(tmp_path, docker):
     push = "- run: docker build --push --target {0} -t example.com/web:{0} ."
     files = {
-        "Dockerfile": "FROM busybox:1.36 AS build-image\nFROM busybox:1.36 AS app\n",
+        "Dockerfile": 'FROM busybox:1.36 AS build-image\nCMD ["false"]\nFROM busybox:1.36 AS app\nCMD ["true"]\n',
         WORKFLOW: workflow(push.format("build-image"), push.format("app")),
     }
-    project = commit(tmp_path, files)
-    assert [len(verified(project, *flags)[1]) for flags in ((), ("--all",))] == [1, 2]
+    assert [each["outcome"] for each in verified(commit(tmp_path, files))[1]] == ["proven"]

@@ -38,7 +38,8 @@ def image_of(audit: Audit, service: str) -> Image | None:
     def rank(image: Image) -> tuple[bool, ...]:
         site = image.site
         is_ordinary = not names.is_for_development(paths.name(site.pipeline.location.path))
-        return site.artifact.shipped, site.pipeline.in_ci, is_ordinary, not image.call.by_hand
+        is_final = not names.has_word("intermediate_stages", image.call.target)
+        return site.artifact.shipped, is_final, site.pipeline.in_ci, is_ordinary, not image.call.by_hand
 
     return max((image for image in audit.walk.images if image.site.service.name == service), key=rank, default=None)
 
