@@ -741,3 +741,22 @@ def test_two_images_that_take_one_steps_tags_overwrite_each_other(tmp_path, step
     second = (TAGGED % "type=sha,suffix=-debug").replace("id: meta", "id: debug").replace("steps.meta", f"steps.{step}")
     files = runs(first, second + "\n    file: debug.Dockerfile", **{"debug.Dockerfile": "FROM nginx:1.27\n"})
     assert {rule for rule, _, _ in suspects(commit(tmp_path, files))} == expected
+
+
+@pytest.mark.parametrize(("suffix", "expected"), [("-a", {"image-not-pushed"}), ("-b", set())])
+def test_each_use_of_a_composite_action_has_tags_of_its_own(tmp_path, suffix, expected):
+    action = """\
+inputs: {file: {}, suffix: {}}
+runs:
+  using: composite
+  steps:
+    - uses: docker/metadata-action@v5
+      id: meta
+      with: {images: example.com/web, flavor: "suffix=${{ inputs.suffix }}"}
+    - uses: docker/build-push-action@v6
+      with: {context: ., file: "${{ inputs.file }}", push: true, tags: "${{ steps.meta.outputs.tags }}"}
+"""
+    use = "- uses: ./.github/actions/image\n  with: {file: %s, suffix: %s}"
+    files = {".github/actions/image/action.yml": action, "debug.Dockerfile": "FROM nginx:1.27\n"}
+    files = runs(use % ("Dockerfile", "-a"), use % ("debug.Dockerfile", suffix), **files)
+    assert {rule for rule, _, _ in suspects(commit(tmp_path, files))} == expected

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import zlib
 from collections.abc import Mapping
 from itertools import pairwise
 from posixpath import relpath
@@ -32,7 +33,7 @@ from pathway.stages.docker.build import build_image
 from pathway.stages.docker.state import repository
 
 SEVERAL_LINES = "tags, a line each"  # among a step's outputs, it marks that there is more than one
-_BY_METADATA = "tag."  # and the id of the step that works it out
+_BY_METADATA = "tag."  # and the step that works it out
 _DEFAULT_CONTEXT = "{{defaultContext}}"
 _ONE_REFERENCE = re.compile(r"\$\{\{ *(?:steps|needs)\.([\w.-]+) *\}\}")
 
@@ -266,7 +267,9 @@ def metadata(scope: Scope, step_id: str, at: Location, inputs: Mapping[str, Valu
             defect, remedy = "a tag's `enable` is neither true nor false", "give it a comparison in ${{ }}"
             scope.site.broken("enable", Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy), fatal=True)
 
-    any_tag = hole(f"{_BY_METADATA}{step_id}")
+    # A composite action's step has the same id at each use.
+    asked = lines + inputs.get("flavor", Value("")).text
+    any_tag = hole(f"{_BY_METADATA}{step_id}.{zlib.crc32(asked.encode(errors='replace'))}")
 
     def surely_made(trigger: Trigger) -> list[dict[str, str]]:
         kind = trigger.ref.split("/")[1]
