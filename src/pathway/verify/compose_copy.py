@@ -110,10 +110,12 @@ class Copy:
     def _bring_inside(self, path: str) -> bool:
         """An env file that only the server has is looked for in the copy, where it can be made."""
         files = [file for each in self.composed.files if (file := place(self.top, each)).is_file()]
-        naming = [file for file in files if os.fsencode(path) in file.read_bytes()]
+        whole = re.compile(rb"(?<![\w./:-])%s(?![\w./-])" % re.escape(os.fsencode(path)))
+        own = (file for file in files if file.parent.resolve().is_relative_to(self.top.resolve()))
+        naming = [file for file in own if whole.search(file.read_bytes())]
         for file in naming:
             inside = place(self.top, paths.child(self.composed.folder, paths.name(path)))
-            content = file.read_bytes().replace(os.fsencode(path), os.fsencode(inside))
+            content = os.fsencode(inside).join(whole.split(file.read_bytes()))
             file.unlink()  # it may be a link to the user's own
             file.write_bytes(content)
         return bool(naming)

@@ -12,12 +12,13 @@ from pathway.engine.call import Options
 from pathway.engine.products import Image
 from pathway.model import paths
 from pathway.model.value import Value
-from pathway.project.files import Project
+from pathway.project.files import Mode, Project
 from pathway.rules import stand_ins
 
 _RUN = re.compile(r"\b(?:docker|podman)(?: container)? run ([^`\n]*)")
 _IN_A_SNIPPET = re.compile(r"""(?m)^ +(?:- )?["']?([A-Z][A-Z0-9_]+)(?:=|: )["']?([^"'#\r\n]*)""")
-_NAME_SOMETHING_ELSE = ("--name", "--network", "--hostname", "--volume", "--user", "-v", "-u", "-h")
+_NAMES_SOMETHING_ELSE = re.compile(r"--(?:name|net[\w-]*|hostname|volume|volumes-from|user|link|pod|workdir)|-[vuhw]")
+_QUOTED_OR_END = re.compile(r"""'[^']*'|"[^"]*"|\\.|([;&|]|\s\d?>)""")
 
 
 class Manual(NamedTuple):
@@ -32,7 +33,9 @@ class _Run(NamedTuple):
 
     @property
     def is_a_service(self) -> bool:
-        return any(re.fullmatch(r"-\w*[dp]\w*|--publish|--detach|--net\w*", name) for name, _ in self.flags.flags)
+        given = [name for name, _ in self.flags.flags]
+        stays = any(re.fullmatch(r"-(?=\w*[dp])\w+|--publish|--detach|--net\w*", name) for name in given)
+        return stays and "--entrypoint" not in given
 
 
 def read(project: Project, image: Image) -> Manual:
@@ -40,7 +43,8 @@ def read(project: Project, image: Image) -> Manual:
     own_names = {image.site.service.name.lower(), project.root.name.lower()}
     for folder in paths.ancestors(paths.parent(image.dockerfile)):
         files = (paths.child(folder, name) for name in sorted(project.folders.get(folder, ())))
-        for path in (path for path in files if paths.name(path).lower().startswith("readme") and path in project.modes):
+        regular = (path for path in files if project.modes.get(path) in (Mode.FILE, Mode.EXECUTABLE))
+        for path in (path for path in regular if paths.name(path).lower().startswith("readme")):
             text = project.load(path, 2**18).decode("utf-8-sig", "replace")
             runs = list(_runs(text, own_names))
             given = [word.partition("=")[::2] for run in runs for word in run.flags.texts("-e", "--env")]
@@ -66,9 +70,10 @@ def _has_image(block: str, own_names: set[str]) -> bool:
 
 def _runs(text: str, own_names: set[str]) -> Iterator[_Run]:
     for line in _RUN.findall(re.sub(r"\\[ \t]*\r?\n", " ", text)):
+        end = next((found.start() for found in _QUOTED_OR_END.finditer(line) if found[1]), None)
         with suppress(ValueError):  # a quote that prose leaves open
-            words = ["run", *shlex.split(line, comments=True)]
+            words = ["run", *shlex.split(line[:end], comments=True)]
             for index in range(1, len(words)):
-                if _is_ours(words[index], own_names) and words[index - 1] not in _NAME_SOMETHING_ELSE:
+                if _is_ours(words[index], own_names) and not _NAMES_SOMETHING_ELSE.fullmatch(words[index - 1]):
                     yield _Run(Options([Value(word) for word in words[:index]], "-e --env"), tuple(words[index + 1 :]))
                     break

@@ -32,19 +32,24 @@ class Built(NamedTuple):
 
 def build(session: Session, image: Image, flags: list[str], env: dict[str, str]) -> Built:
     observations, skipped, edited = list[Observation](), list[Instruction](), None
+    unexplained: dict[int, Observation] = {}  # by line, silent failures that have not come back aloud
     for _ in range(_MOST_BUILDS):
         try:
             tag = images.build(session, image, flags, env)
         except BuildFailed as error:
             failure, line = error.observation, error.line
         else:
+            observations += unexplained.values()
             is_hollow = edited is not None and edited.lost_its_base(image.call.target)
             return Built("" if is_hollow else tag, _in_order(observations) or [of_step("docker build", True)], skipped)
         edited = edited or _Edited.of(session, image)
         instruction = edited.at(line) if edited else None
         if edited and instruction and _gives_no_cause(failure) and edited.unmute(instruction):
+            detail = f"line {instruction.location.line} failed in silence, and passed without what mutes it; try again"
+            unexplained[instruction.location.line] = failure._replace(passed=None, detail=detail)
             flags = edited.in_place_of_the_original(flags)
             continue
+        unexplained.pop(instruction.location.line if instruction else 0, None)
         before = [each for each in skipped if not (edited and instruction) or edited.leads_to(each, instruction)]
         led_here = [each for each in observations if each.location in {step.location for step in before}]
         if not (follows_plainly(before, failure, instruction) or repeats(led_here, failure)):
@@ -54,7 +59,7 @@ def build(session: Session, image: Image, flags: list[str], env: dict[str, str])
         edited.skip(instruction, failure, is_again=instruction in skipped)
         skipped.append(instruction)
         flags = edited.in_place_of_the_original(flags)
-    return Built("", _in_order(observations), skipped)
+    return Built("", _in_order(observations or [*unexplained.values()]), skipped)
 
 
 def _gives_no_cause(failure: Observation) -> bool:
@@ -159,7 +164,7 @@ class _Edited:
         """Take out what tells it to print nothing. False if nothing does."""
         span = slice(instruction.location.line - 1, instruction.end)
         muted = self.lines[span]
-        self.lines[span] = [re.sub(rules.load("verify")["mutes"], r"\1", line) for line in muted]
+        self.lines[span] = [re.sub(rules.load("verify")["mutes"], r"\1\2", line) for line in muted]
         return self.lines[span] != muted
 
     def in_place_of_the_original(self, flags: list[str]) -> list[str]:

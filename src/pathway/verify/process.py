@@ -91,7 +91,7 @@ class Runner:
         assert isinstance(process.stdout, io.TextIOWrapper)
         process.stdout.reconfigure(newline="\n")
         for drawn in process.stdout:
-            raw = _OVERWRITTEN.sub(r"\1", drawn.rstrip())
+            raw = _OVERWRITTEN.sub(r"\1", COLOUR.sub("", drawn).rstrip())
             line = self.record(raw)
             if PREFIX in raw and is_a("complaint", raw) and not re.search(r'process "|>>>|\] RUN ', raw):
                 stood_in.append(line)
