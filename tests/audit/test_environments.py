@@ -7,7 +7,7 @@ import pytest
 
 from tests.audit.shop import CACHE, SERVICE, SETTINGS, SHOP, STAGING
 from tests.audit.test_suspects import SUSPECTED
-from tests.support import audited, breaks, commit, git, pathway, suspects, write
+from tests.support import audited, breaks, commit, files_of, git, pathway, suspects, write
 
 BILLING = {
     "shop/settings.py": SETTINGS + 'URL = os.environ["BILLING_URL"]\n',
@@ -209,3 +209,9 @@ def test_commands_leave_a_secret_s_other_keys_alone(tmp_path):
     shown = pathway(commit(tmp_path, {"task-definition.json": json.dumps(task)}), "env", "--format", "commands").out
     assert "put-secret-value" not in shown
     assert '--name /shop/hub --value "${HUB_URL:?}" --region eu-west-1' in shown
+
+
+def test_a_value_that_is_put_together_is_placed_where_its_own_name_is_set(tmp_path):
+    run = pathway(commit(tmp_path, files_of("shop")), "env")
+    places = {line.split()[1]: line.split()[-1] for line in run.out.splitlines() if line.startswith("  ✓")}
+    assert (places["DATABASE_URL"], places["DB_PASSWORD"]) == ("compose.yaml", ".env")

@@ -182,3 +182,9 @@ def test_what_a_receipt_confirms_is_broken(tmp_path, docker):
     text = "FROM busybox:1.36 AS a\nRUN factor 6\nFROM busybox:1.36\nCOPY --from=a /table.json /\n"
     project = commit(tmp_path, {"Dockerfile": text})
     assert [pathway(project, command).status for command in ("audit", "verify", "audit")] == [0, 1, 1]
+
+
+def test_a_part_with_an_accepted_break_is_not_ticked(tmp_path):
+    project = commit(tmp_path, LACKS_A_FILE)
+    pathway(project, "accept")
+    assert [service["build"]["proof"] for service in audited(project)["coverage"]["services"]] == ["partly"]

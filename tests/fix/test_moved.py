@@ -34,6 +34,20 @@ CASES = {
         {"public/index.html": "<p>", "Dockerfile": COPIES, "compose.yaml": COMPOSE % " ."},
         ("Dockerfile", "COPY public/index.html /usr"),
     ),
+    "a source has another ending": (
+        {"app.config.mjs": "", "Dockerfile": "FROM nginx\nCOPY ./app.config.js /\n", "compose.yaml": COMPOSE % " ."},
+        ("Dockerfile", "COPY ./app.config.mjs /\n"),
+    ),
+    "a keyword stands twice": (
+        {"Dockerfile": "FROM nginx\nRUN RUN mkdir /a\n", "compose.yaml": COMPOSE % " ."},
+        ("Dockerfile", "\nRUN mkdir /a\n"),
+    ),
+    "the token has no rights at all": (
+        {
+            WORKFLOW: workflow("- uses: pypa/gh-action-pypi-publish@release/v1", top="permissions: {}\n"),
+        },
+        (WORKFLOW, "permissions: {id-token: write}\n"),
+    ),
     "an action's context is too deep": (
         SITE
         | {

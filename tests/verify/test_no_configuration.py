@@ -190,7 +190,7 @@ def test_an_image_that_no_file_starts_is_started_as_its_readme_says(tmp_path, do
 
 
 def test_the_readmes_arguments_hide_no_broken_command(tmp_path, docker):
-    dockerfile = PYTHON.replace('CMD ["python", "app.py"]', 'ENTRYPOINT ["python"]\nCMD ["gone.py"]')
+    dockerfile = PYTHON.replace('CMD ["python", "app.py"]', 'ENTRYPOINT ["python"]\nCMD ["-c", "1 / 0"]')
     files = {"Dockerfile": dockerfile, "app.py": SERVE.format(8000), "README.md": "docker run -d web app.py\n"}
     assert outcome(tmp_path, files)[0] == "failed"
 

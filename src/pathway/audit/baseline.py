@@ -32,8 +32,9 @@ def merge_base(root: Path, ref: str) -> str:
             f"This is a shallow clone, so the commit that it shares with {ref} is not here. "
             "Run `git fetch --unshallow`, or set `fetch-depth: 0` (GitHub) or `GIT_DEPTH: 0` (GitLab)."
         )
+    or_remote = "" if ref.startswith("origin/") else f", or try origin/{ref}"
     raise PathwayError(
-        f"{ref} and HEAD share no commit." if commit else f"git does not know {ref}. Fetch it, or try origin/{ref}."
+        f"{ref} and HEAD share no commit." if commit else f"git does not know {ref}. Fetch it{or_remote}."
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from pathway.audit.result import Audit
 from pathway.engine.place import Step
-from pathway.model.findings import Route, Verdict
+from pathway.model.findings import Excuse, Route, Verdict
 from pathway.model.need import Kind
 
 
@@ -41,7 +41,8 @@ class Part(NamedTuple):
     def proof(self) -> Proof:
         if self.subjects(Verdict.BROKEN):
             return Proof.BROKEN
-        if self.gaps or self.subjects(Verdict.UNVERIFIED):
+        is_accepted = any(route.reason is Excuse.SUPPRESSED for route in self.routes)
+        if self.gaps or is_accepted or self.subjects(Verdict.UNVERIFIED):
             return Proof.PARTLY
         return Proof.PROVEN if self.steps or self.subjects(Verdict.OK) else Proof.NONE
 

@@ -175,7 +175,7 @@ class _Sources:
             elif need.doubt or not origins:
                 place, state = origins[0] if origins else _BY_WHOEVER_RUNS_IT, State.UNKNOWN
             else:
-                place, state = origins[0], State.SET
+                place, state = self._defined_in(route) or origins[0], State.SET
             last = route.trail[-1]
             use = Use(
                 need.subject,
@@ -200,6 +200,12 @@ class _Sources:
             is_whole = len(asked) == len(HOLE.findall(need.text))
             for name in (name for name in asked if name != need.subject and is_whole):
                 yield use._replace(name=name, why=f"handed on as {need.subject}")
+
+    def _defined_in(self, route: Route) -> str:
+        """The first file on its way that spells its name. It may be put together from others, set before that."""
+        project, name = self.audit.project, re.compile(rf"\b{re.escape(route.subject)}\b")
+        places = (step.location for step in route.trail[:-1] if step.location.line)
+        return next((at.path for at in places if name.search(project.line(at))), "")
 
     def _blanks(self) -> Iterator[Use]:
         project = self.audit.project

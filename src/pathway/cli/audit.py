@@ -82,7 +82,7 @@ def _why_no_route(result: Audit, name: str) -> str:
     gaps = [str(entry.location) for entry in result.unverified if entry.rule in ("not-followed", "unreadable-file")]
     close = closest(name, {route.subject for route in result.routes})
     sentences = (
-        f"pathway followed no use of {name}.",
+        f"No use of {name} was followed.",
         f"It is named in {terminal.some(mentions)}, but not followed from there to a consumer." if mentions else "",
         f"These were not followed, and may use it: {terminal.some(gaps)}." if gaps else "",
         f"Did you mean {close}?" if close else "`pathway audit --verbose` lists what was followed.",

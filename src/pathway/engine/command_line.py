@@ -37,7 +37,10 @@ def check(site: Site, words: Sequence[str], at: Location) -> None:
         _refuse(site, dashed[0], Loss("command-refused", at, defect, "type plain hyphens", guess=guess))
     elif site.in_image and names.is_a("dockerfile_keywords", first) and not site.running:
         defect = f"{first} is a Dockerfile instruction, but here the shell takes it for a command"
-        _refuse(site, first, Loss("command-refused", at, defect, "start an instruction of its own with it"))
+        loss = Loss("command-refused", at, defect, "start an instruction of its own with it", safe=False)
+        if twice := re.match(r"RUN\s+RUN\b", site.project.line(at).lstrip()):
+            loss = loss._replace(remedy="write it once", edits=(Substitute(at, twice[0], "RUN"),))
+        _refuse(site, first, loss)
     elif first in rules.load("commands")["checked_flags"]:
         _check_flags(site, ["docker-compose", *words[2:]] if list(words[:2]) == ["docker", "compose"] else words, at)
     if first in ("docker", "helm", "gcloud", "aws") and site.pipeline.in_ci and not site.in_image:

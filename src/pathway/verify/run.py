@@ -151,6 +151,7 @@ def _climb(session: Session, result: Verification, *, is_asked_for: bool) -> Ite
             )
         result.rung, result.why = Rung.BUNDLE, "no Docker engine answers, so only the bundle can be built"
         if bundle is None:
+            result.why = "no Docker engine answers, and it has no bundle either"
             raise BuildFailed(of_step("docker build", None, "no Docker engine answers; start one, or set DOCKER_HOST"))
     if image is not None:
         stages = "the build context, the Dockerfile and the container"

@@ -119,7 +119,9 @@ class Supply:
         if may_guess and before == self._state():
             self._give_all_that_it_may_read()
         is_undescribed = self.described is None or self.described.is_assumed
-        if may_guess and before == self._state() and is_undescribed and self.image.entrypoint:
+        # A command of the image's own that fails is not excused by another that works.
+        has_command = self.image.command and not set(self.image.command.words) <= {"--help", "-h", "help"}
+        if may_guess and before == self._state() and is_undescribed and self.image.entrypoint and not has_command:
             self.arguments = self.manual.arguments
         return before != self._state()
 

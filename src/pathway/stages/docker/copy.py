@@ -170,7 +170,16 @@ class Copy:
         if ignored := site.project.ignored_by(in_project):
             defect += f", and git ignores it ({ignored})"
         remedy = f"write {namesake.path[1:]}" if namesake else "commit the file, or correct the path"
+        if not (namesake or ignored) and (other := self._with_another_ending(source, path)):
+            remedy, moved = f"write {other}", (Substitute(self.at, source, other),)
         return File(trail=(Loss("file-missing", self.at, defect, remedy, moved, safe=False, guess=gap),))
+
+    def _with_another_ending(self, source: str, path: str) -> str:
+        """As after next.config.js has become next.config.mjs."""
+        ending = paths.suffix(path)
+        family = next((each.split() for each in names.listed("endings_of_one_format") if ending in each.split()), [])
+        found = [other for other in family if self.tree and self.tree.has(path.removesuffix(ending) + other)]
+        return source.removesuffix(ending) + found[0] if len(found) == 1 else ""
 
     def _way_in(self, source: str, path: str, actual: str) -> tuple[Edit, ...]:
         """Name it from the context, if that holds it. Otherwise build from the folder that it is named from."""

@@ -42,6 +42,8 @@ def _level(block: Node, right: str) -> int:
 def _granting(block: Node, right: str, level: str) -> tuple[Edit, ...]:
     if right in block:
         return (Substitute(block[right].location, block[right].text, level, block[right].column),)
+    if block.plain() == {}:
+        return (Substitute(block.location, "{}", f"{{{right}: {level}}}"),)
     return (AddEntry(block.heading, (), right, level),) if block.mapping else ()
 
 
