@@ -3,9 +3,11 @@
 import base64
 import datetime
 import hashlib
+import io
 import json
 import socket
 import subprocess
+import tarfile
 import time
 from contextlib import contextmanager, suppress
 from urllib.parse import parse_qs, urlsplit
@@ -23,6 +25,16 @@ _OCI = "application/vnd.oci.image"
 
 def _encoded(data):
     return base64.urlsafe_b64encode(data if isinstance(data, bytes) else json.dumps(data).encode()).rstrip(b"=")
+
+
+def archive(files):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as stream:
+        for path, text in files.items():
+            entry = tarfile.TarInfo(path)
+            entry.size = len(text)
+            stream.addfile(entry, io.BytesIO(text.encode()))
+    return packed.getvalue()
 
 
 class Tokens(Server):
@@ -55,15 +67,16 @@ class Registry:
     def __init__(self, host, tokens, log):
         self.host, self.tokens, self.log = host, tokens, log
 
-    def push(self, name, tag, architectures=("amd64",), **config):
+    def push(self, name, tag, architectures=("amd64",), files=None, **config):
         session, url = requests.Session(), f"http://{self.host}/v2/{name}"
         session.headers["Authorization"] = f"Bearer {self.tokens.token(name, ['pull', 'push'])}"
 
         def put(kind, document, version=""):
-            content, media = json.dumps(document).encode(), f"{_OCI}.{kind}.v1+json"
+            content = archive(document) if kind == "layer" else json.dumps(document).encode()
+            media = f"{_OCI}.{kind}.v1" + (".tar+gzip" if kind == "layer" else "+json")
             digest = f"sha256:{hashlib.sha256(content).hexdigest()}"
             place = f"{url}/manifests/{version or digest}"
-            if kind == "config":
+            if kind in ("config", "layer"):
                 place = session.post(f"{url}/blobs/uploads/").headers["Location"] + f"&digest={digest}"
             session.put(place, content, headers={"Content-Type": media}).raise_for_status()
             return {"mediaType": media, "digest": digest, "size": len(content)}
@@ -71,7 +84,8 @@ class Registry:
         def image(architecture):
             platform = {"architecture": architecture, "os": "linux"}
             settings = put("config", platform | {"config": config})
-            return put("manifest", {"schemaVersion": 2, "config": settings, "layers": []}) | {"platform": platform}
+            layers = [put("layer", files)] if files else []
+            return put("manifest", {"schemaVersion": 2, "config": settings, "layers": layers}) | {"platform": platform}
 
         put("index", {"schemaVersion": 2, "manifests": list(map(image, architectures))}, tag)
 

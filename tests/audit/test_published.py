@@ -2,6 +2,10 @@
 
 import base64
 import json
+import lzma
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -61,6 +65,41 @@ def test_the_real_user_replaces_the_tables_and_is_asked_for_once(tmp_path, hub):
         assert breaks(tmp_path, "--online") == {("not-permitted", "Dockerfile", "apt-get")}
     assert hub.log.read_text().count('"GET /v2/team/base/blobs/') == 1
     assert not any(b"kept-value" in path.read_bytes() for path in tmp_path.parent.glob("cache*/pathway/*"))
+
+
+APT_LIST = lzma.compress(b"Package: jq\nSource: j\nVersion: 1.6-2\n\nPackage: curl\nVersion: 8.1-3\n")
+APK_LIST = real.archive({".SIGN": "x"}) + real.archive({"APKINDEX": "C:Q1\nP:curl\nV:8.1-3\n\nC:Q2\nP:jq\nV:1.6-2\n"})
+APT = "apt-get update && apt-get install -y"
+
+
+@pytest.fixture
+def mirror(tmp_path_factory):
+    """A stand-in for the distributions' servers."""
+    folder = tmp_path_factory.mktemp("mirror")
+    write(folder, {"dists/stable/main/binary-amd64/Packages.xz": APT_LIST, "main/x86_64/APKINDEX.tar.gz": APK_LIST})
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.mark.parametrize(("base", "install", "path", "sources"), [
+    ("alpine:3.21", "apk add", "etc/apk/repositories", "{}/main\n#{}/testing\n"),
+    ("debian:12", APT, "./etc/apt/sources.list", "# deb {}/old a b\ndeb [arch=amd64] {}/ stable main\n"),
+    ("debian:12", APT, "etc/apt/sources.list.d/a.sources", "Types: deb\nURIs: {}\nSuites: stable\nComponents: main\n"),
+])  # fmt: skip
+def test_a_pinned_package_that_the_distribution_has_replaced_is_a_suspect(
+    tmp_path, hub, mirror, base, install, path, sources
+):
+    hub.push(*f"library/{base}".split(":"), files={path: sources.replace("{}", mirror)})
+    commit(tmp_path, {"Dockerfile": f"FROM {base}\nRUN {install} jq=1.6-2 \\\n curl=8.0-1\n"})
+    assert (suspects(tmp_path), suspects(tmp_path, "--online")) == (set(), {("not-published", "Dockerfile", "curl")})
+
+
+def test_a_list_of_packages_that_cannot_be_had_leaves_a_pin_unverified(tmp_path, hub, mirror):
+    hub.push("library/alpine", "3.21", files={"etc/apk/repositories": f"{mirror}/gone"})
+    record = audited(commit(tmp_path, {"Dockerfile": "FROM alpine:3.21\nRUN apk add curl=8.0-1\n"}), "--online")
+    assert [(entry["subject"], "suspect" in entry) for entry in record["unverified"]] == [("curl", False)]
 
 
 def test_a_registry_that_does_not_answer_breaks_nothing(tmp_path):

@@ -178,6 +178,7 @@ class Environments:
         built = {image.site.artifact for image in walk.images}
         walk.needs[:] = [need for need in walk.needs if name in self.of_need(need) or need.artifact in built]
         walk.kept[:] = [kept for kept in walk.kept if name in self.of_kept(kept)]
+        walk.pinned[:] = [p for p in walk.pinned if p.place.pipeline.name in pipelines or p.place.artifact in built]
         walk.pulled[:] = [p for p in walk.pulled if p.place.pipeline.name in pipelines or p.place.artifact in built]
         walk.bundles[:] = [b for b in walk.bundles if b.site.pipeline.name in pipelines or b.site.artifact in built]
         walk.steps[:] = [s for s in walk.steps if s.place.pipeline.name in pipelines or s.place.artifact in built]

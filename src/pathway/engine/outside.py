@@ -47,6 +47,16 @@ class Pulled(NamedTuple):
     is_base: bool = False
 
 
+class Pinned(NamedTuple):
+    """A version of a system package that only the distribution's own list can vouch for."""
+
+    name: str
+    version: str
+    base: str  # the image that it is installed into
+    location: Location
+    place: Place
+
+
 class Destination(NamedTuple):
     """Settings with which `deploy` could roll out what the project describes."""
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import NamedTuple
 
-from pathway.engine.outside import Destination, Kept, Pulled
+from pathway.engine.outside import Destination, Kept, Pinned, Pulled
 from pathway.engine.place import Pipeline, Place, Step
 from pathway.engine.products import Bundle, Image, Job
 from pathway.engine.releases import Release
@@ -64,6 +64,7 @@ class Result:
     handed: list[Handed] = field(default_factory=list)
     kept: list[Kept] = field(default_factory=list)
     pulled: list[Pulled] = field(default_factory=list)
+    pinned: list[Pinned] = field(default_factory=list)
     destinations: list[Destination] = field(default_factory=list)
     values: set[tuple[str, str]] = field(default_factory=set)  # what Dockerfiles set, by name, to be kept out of logs
     services: dict[object, Service] = field(default_factory=dict)
@@ -91,6 +92,7 @@ class Result:
             steps=[twin(step, place=moved(step.place)) for step in self.steps],
             bundles=[twin(bundle, site=moved(bundle.site)) for bundle in self.bundles],
             pulled=[each._replace(place=moved(each.place)) for each in self.pulled],
+            pinned=[each._replace(place=moved(each.place)) for each in self.pinned],
             reached=self.reached,
             values=self.values,
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathway.engine.walk import Walk
-from pathway.remote import actions, names
+from pathway.remote import actions, names, packages
 from pathway.remote.images import Registries
 
 
@@ -14,5 +14,6 @@ class Online:
 
     def settle(self, walk: Walk) -> None:
         self._registries.settle(walk)
+        packages.settle(walk)
         actions.settle(walk)
         names.settle(walk)

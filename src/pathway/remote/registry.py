@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import re
-from collections.abc import Iterable
-from contextlib import suppress
+import tarfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -32,6 +34,7 @@ _MANIFESTS = ", ".join(
         "docker.distribution.manifest.v2",
     )
 )
+_LARGEST_LAYER = 2**27
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 
 
@@ -102,7 +105,8 @@ class _Repository:
             raise Rejected(f"{self.host} gives no token ({reply.status_code})", 401)
         self.session.headers["Authorization"] = f"Bearer {reply.json().get('token') or reply.json()['access_token']}"
 
-    def describe(self, version: str) -> Published:
+    def manifest(self, version: str) -> tuple[Any, tuple[str, ...]]:
+        """That of one platform, and the architectures that are listed beside it."""
         manifest = self.ask("GET", f"manifests/{version}").json()
         listed = {
             each["platform"]["architecture"]: each["digest"]
@@ -111,6 +115,10 @@ class _Repository:
         }
         if listed:
             manifest = self.ask("GET", f"manifests/{listed.get('amd64') or next(iter(listed.values()))}").json()
+        return manifest, tuple(listed)
+
+    def describe(self, version: str) -> Published:
+        manifest, listed = self.manifest(version)
         whole = self.ask("GET", f"blobs/{manifest['config']['digest']}").json()
         config = whole.get("config") or {}
         variables = dict(entry.partition("=")[::2] for entry in config.get("Env") or ())
@@ -122,7 +130,7 @@ class _Repository:
             ports=tuple(int(port.partition("/")[0]) for port in config.get("ExposedPorts") or ()),
             env={name: text if name == "PATH" else None for name, text in variables.items()},
         )
-        return _checked(tuple(listed) or (whole["architecture"],), settings)
+        return _checked(listed or (whole["architecture"],), settings)
 
 
 def _checked(architectures: Iterable[str], settings: Iterable[Any]) -> Published:
@@ -142,16 +150,38 @@ def _cache_file(url: str, digest: str) -> Path | None:
     return home / "pathway" / f"image-{name}.json" if _DIGEST.fullmatch(digest) else None
 
 
-def look_up(reference: str) -> Published:
-    """Raises Rejected where the registry does not say."""
+@contextmanager
+def _asking_for(reference: str) -> Iterator[tuple[_Repository, str]]:
+    """Its repository and its version. Raises Rejected where the registry does not say."""
     name = repository(reference)
     version = reference.partition("@")[2] or reference.rpartition(name)[2].lstrip(":") or "latest"
     try:
-        return _look_up(_Repository(name), version)
-    except (DockerException, ValueError, KeyError, TypeError, AttributeError) as error:
+        yield _Repository(name), version
+    except (DockerException, ValueError, LookupError, TypeError, AttributeError) as error:
         raise Rejected(
             f"its registry's answer, or Docker's settings, cannot be read ({type(error).__name__})"
         ) from error
+
+
+def look_up(reference: str) -> Published:
+    with _asking_for(reference) as (source, version):
+        return _look_up(source, version)
+
+
+def files_in_first_layer(reference: str, wanted: re.Pattern[str]) -> dict[str, str]:
+    """That layer is the distribution."""
+    with _asking_for(reference) as (source, version):
+        layer = source.manifest(version)[0]["layers"][0]
+        if layer["size"] > _LARGEST_LAYER:
+            raise Rejected(f"the first layer of {reference} is over the limit of {_LARGEST_LAYER >> 20} MiB")
+        content = source.ask("GET", f"blobs/{layer['digest']}").content
+    found = {}
+    with tarfile.open(fileobj=io.BytesIO(content), mode="r|*") as archive:
+        for member in archive:
+            path = member.name.removeprefix("./")
+            if member.isfile() and wanted.fullmatch(path) and (stream := archive.extractfile(member)):
+                found[path] = stream.read(2**16).decode(errors="replace")
+    return found
 
 
 def _look_up(source: _Repository, version: str) -> Published:

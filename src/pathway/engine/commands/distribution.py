@@ -10,10 +10,12 @@ from typing import Any
 from pathway import rules
 from pathway.engine import retired
 from pathway.engine.call import Call
+from pathway.engine.outside import Pinned
 from pathway.engine.system.programs import added_files
 from pathway.model.edit import Substitute
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
+from pathway.model.value import is_known
 from pathway.rules import packages
 from pathway.rules.image_names import version_of
 
@@ -60,6 +62,23 @@ def need_package(call: Call, name: str) -> None:
         _need_to_be_listed(call, name)
 
 
+def note_pin(call: Call, package: str) -> None:
+    name, _, version = package.partition("=")
+    image, base = call.machine.system.image, call.machine.system.reference
+    is_plain = image is not None and image.service is None and is_known(package + base)
+    is_exact = version and not name.endswith(("<", ">", "~"))
+    if is_exact and is_plain and not call.site.running and not _may_have_other_sources(call, name):
+        call.site.walk.pinned.append(Pinned(name, version, base, call.location, call.site_if_it_stops))
+
+
+def _may_have_other_sources(call: Call, name: str) -> bool:
+    origin = call.machine.system.origin
+    earlier = "\n".join(call.site.project.text(origin.path).split("\n")[origin.line - 1 :])
+    stage = earlier if call.location.path == origin.path else recipe(call)
+    has_files = added_files(call).names("/etc/apt") or added_files(call).names("/etc/apk")
+    return bool(has_files or _MAY_ADD_SOURCES.search(stage.rpartition(name)[0]))
+
+
 def _need_to_be_listed(call: Call, name: str) -> None:
     system = call.machine.system
     image, right = system.image, ""
@@ -73,10 +92,7 @@ def _need_to_be_listed(call: Call, name: str) -> None:
         is_dated = image.release is not None or retired.has_changed(call.site.project, "debian_tags_are_bullseye")
         is_plain = image.distribution == "debian" and image.service is None and is_dated
         is_lacking = is_plain and call.program.startswith("apt") and packages.debian_lacks(name, image.release)
-    has_own_sources = added_files(call).names("/etc/apt") or added_files(call).names("/etc/apk")
-    earlier = "\n".join(call.site.project.text(system.origin.path).split("\n")[system.origin.line - 1 :])
-    stage = earlier if call.location.path == system.origin.path else recipe(call)
-    if is_lacking and not has_own_sources and not _MAY_ADD_SOURCES.search(stage.rpartition(name)[0]):
+    if is_lacking and not _may_have_other_sources(call, name):
         defect = f"{system.reference} has no package named {name}"
         remedy = f"install {right}" if right else "correct the name, or add the repository that has it"
         call.refuse(name, Kind.PROGRAM, "program-missing", defect, remedy)

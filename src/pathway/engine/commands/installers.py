@@ -50,6 +50,7 @@ def _install(call: Call, package: str, release: str | None, *, recommends: bool)
     supplied = programs_of(call.program, package, recommends=recommends, release=release) if is_named else None
     name = package.partition("=")[0]
     distribution.need_package(call, name)
+    distribution.note_pin(call, package)
     loaders = [libc for libc, suppliers in rules.load("packages/loaders").items() if name in suppliers or not is_named]
     system.supply(call, [*(name.split("-")[:1] if supplied is None else supplied), *loaders, name])
     if supplied is None:
