@@ -111,19 +111,14 @@ def growth(options):
     ratios = []
     for make, most in ((compose_services, 300), (deployments, 400)):
         seconds = []
-        for count in (1, most // 10, most):
+        for count in (most // 10, most):
             with tempfile.TemporaryDirectory() as folder:
                 project = commit(Path(folder), make(count))
                 subprocess.run(AUDIT, cwd=project, check=True, capture_output=True)
                 seconds.append(measure([AUDIT], project, options.runs)[0])
-        start, tenth, whole = seconds
+        tenth, whole = seconds
         ratios.append(whole / tenth)
-        # An audit of one service stands for the start: Python, the imports and the rules.
-        each = [(tenth - start) / (most // 10 - 1), (whole - start) / (most - 1)]
-        print(
-            f"{make.__name__}: 1 in {start:.2f} s, {most // 10} in {tenth:.2f} s, {most} in {whole:.2f} s: "
-            f"{ratios[-1]:.1f} times, and {10 * each[1] / each[0]:.1f} times net of the start"
-        )
+        print(f"{make.__name__}: {most // 10} in {tenth:.2f} s, {most} in {whole:.2f} s: {ratios[-1]:.1f} times")
     if max(ratios) > 12:
         sys.exit("Ten times the services cost more than twelve times the time.")
 
