@@ -57,3 +57,17 @@ def test_a_context_in_which_a_pattern_copies_nothing_hides_no_break(tmp_path):
         "api/package.json": '{"scripts": {"build": "true"}}',
     }
     assert [path for _, path, _ in breaks(commit(tmp_path, files))] == ["api/Dockerfile"]
+
+
+NODE = {"Dockerfile": 'FROM node:22\nWORKDIR /app\nCOPY main.js core.js ./\nCMD ["node", "main.js"]\n', "core.js": ""}
+
+
+def test_loading_the_usual_env_file_excuses_no_missing_variable(tmp_path):
+    code = 'require("dotenv").config();\nif (!process.env.API_KEY) throw new Error("no key");\n'
+    files = NODE | {"main.js": code, "compose.yaml": "services: {web: {build: .}}\n"}
+    assert {subject for _, _, subject in breaks(commit(tmp_path, files))} == {"API_KEY"}
+
+
+def test_what_a_module_that_is_loaded_late_imports_is_a_suspect(tmp_path):
+    files = NODE | {"main.js": 'setTimeout(() => require("./core"));\n', "core.js": 'require("./a");\n', "a.js": ""}
+    assert suspects(commit(tmp_path, files)) == {("file-not-copied", "Dockerfile", "a.js")}

@@ -138,12 +138,21 @@ def _load(call: Call, entry: str, first: File, suffixes: tuple[str, ...]) -> lis
                 imported += [found.origin] if found.origin else []
                 if found.lost and tuple(losses(found.trail)) not in reported:
                     reported |= {tuple(losses(found.trail))} if eager and item.eager else set()
-                    is_late = not (eager and item.eager)
-                    site = call.site.unless("this import may never run", is_late)
-                    site.need_file(found.origin or item.specifier, found, at, "imported")
+                    _need_lost_import(call, found, item, at, is_loaded_at_start=eager)
                 (pending.appendleft if eager and item.eager else pending.append)((target, found, eager and item.eager))
             loaded.append(interface.Loaded(file.origin, with_helpers(project, file.origin, imported), eager, path))
     return loaded
+
+
+def _need_lost_import(call: Call, file: File, item: Import, at: Location, *, is_loaded_at_start: bool) -> None:
+    """A module that is loaded late cannot do without the project's files that it imports at its top."""
+    site = call.site
+    if not is_loaded_at_start and item.eager and file.origin:
+        guess = f"{at.path} may never be loaded"
+        file = file._replace(trail=tuple(s._replace(guess=guess) if isinstance(s, Loss) else s for s in file.trail))
+    elif not (is_loaded_at_start and item.eager):
+        site = site.unless("this import may never run")
+    site.need_file(file.origin or item.specifier, file, at, "imported")
 
 
 def _through_alias(call: Call, importer: str, file: File, item: Import) -> tuple[str, File] | None:

@@ -34,11 +34,13 @@ def forms_in(source: Source) -> Iterator[Found]:
             continue
         for word in source.search(form["find"]):
             for node in (word, *islice(syntax.ancestors(word), 3)):
-                if node not in seen and (found := pattern(form["text"]).fullmatch(compact(node.text))):
+                if not (found := pattern(form["text"]).fullmatch(compact(node.text))):
+                    continue
+                if node not in seen:  # an earlier form is the more exact one
                     seen.add(node)
                     parts = found.groupdict()
                     yield Found(form, node, parts.get("name") or form.get("name", ""), parts.get("computed") or "")
-                    break
+                break
 
 
 def module_of(source: Source) -> Module:
