@@ -82,7 +82,8 @@ def _fault(walk: Walk, pin: Pinned, listed: list[str]) -> Loss | None:
 
 
 def settle(walk: Walk) -> None:
-    pins = list({pin[:4]: pin for pin in walk.pinned if pin.place.artifact.shipped}.values())
+    shipped = (pin for pin in walk.pinned if pin.place.artifact.shipped)
+    pins = list({(pin.name, pin.version, pin.base, pin.location): pin for pin in shipped}.values())
     with ThreadPoolExecutor(_SIDE_BY_SIDE) as pool:
         answers = {base: pool.submit(_versions, base) for base in {pin.base for pin in pins}}
     for pin in pins:

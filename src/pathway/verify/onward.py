@@ -82,7 +82,8 @@ def repeats(earlier: list[Observation], failure: Observation) -> bool:
             return [known.cause]
         return [line for line in quoted if excerpt.is_a("complaint", line)]
 
-    return bool(cause(failure)) and cause(failure) in map(cause, earlier)
+    own = cause(failure)
+    return bool(own) and own in map(cause, earlier)
 
 
 def follows_plainly(skipped: list[Instruction], failure: Observation, failed: Instruction | None = None) -> bool:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import re
-
 from pathway.engine.products import Job
 from pathway.engine.system.runner import HostedJob
 from pathway.engine.walk import Site
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
-from pathway.model.value import is_known
+from pathway.model.value import HOLE, is_known
 from pathway.stages.docker.state import repository
 
 # The others are often reached through a cloud's own helper, with no `docker login`.
@@ -29,7 +27,7 @@ def log_in(job: Job | None, address: str, lacking: Loss | None = None) -> None:
 
 def need_login(site: Site, job: Job | None, reference: str, at: Location) -> None:
     first, slash, _ = reference.partition("/")
-    if re.fullmatch(r"\Wgithub\.owner[\w.-]*\W", first):
+    if (label := HOLE.fullmatch(first)) and label[1].startswith("github.owner"):
         first = "owner"  # GitHub allows no dot in one, so it is no host
     if job is None or job.logins is None or not slash or " " in first or not is_known(first) or "$" in first:
         return

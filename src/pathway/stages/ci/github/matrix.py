@@ -50,9 +50,10 @@ def combinations(scope: Scope, job: Node) -> list[Context]:
 
 def _check_overwritten(scope: Scope, include: Node, axes: Mapping[str, object], rows: list[dict[str, Node]]) -> None:
     """An entry that names no axis is added to every job, and so is the next, in its place."""
+    if not all(entry.mapping.keys().isdisjoint(axes) for entry in include):
+        return  # the others may be defaults for those that name one
     kept = {id(node) for row in rows for node in row.values()}
-    is_default = not all(entry.mapping.keys().isdisjoint(axes) for entry in include)  # for entries that name an axis
-    for entry in () if is_default else include:
+    for entry in include:
         is_in_a_job = any(id(node) in kept for node in entry.mapping.values())
         if entry.mapping and not is_in_a_job:
             defect, remedy = "a later entry overwrites this one, so no job has it", "make one of its keys an axis"
