@@ -1,4 +1,4 @@
-# Stand-ins are lenient: an Alpine tag is Debian with compilers, and an `apk` that does nothing.
+# Stand-ins are lenient: an Alpine tag is Debian with compilers, and an `apk` that asks Debian.
 ARG FLAVOUR=slim
 
 FROM lab/root AS slim
@@ -18,9 +18,9 @@ RUN apt-get update && apt-get install -y --no-install-recommends \
 FROM full AS alpine
 RUN apt-get install -y --no-install-recommends python3-venv python3-pip gettext-base dumb-init tini gosu sqlite3 \
     netcat-openbsd nginx jq libcap2-bin supervisor \
- && ln -s /usr/sbin/gosu /sbin/su-exec && ln -s /usr/bin/tini /sbin/tini && ln -s /bin/true /sbin/apk \
+ && ln -s /usr/sbin/gosu /sbin/su-exec && ln -s /usr/bin/tini /sbin/tini \
  && ln -sf userdel /usr/sbin/deluser && ln -sf groupdel /usr/sbin/delgroup && ln -sf bash /bin/sh && ln -s bash /bin/ash
-COPY --chmod=755 adduser addgroup /usr/sbin/
+COPY --chmod=755 adduser addgroup apk /usr/sbin/
 
 FROM alpine AS nginx
 RUN useradd -r nginx && mkdir -p /var/cache/nginx /docker-entrypoint.d && ln -sf /dev/stderr /var/log/nginx/error.log \
@@ -82,6 +82,8 @@ RUN cp /usr/local/bin/uv /usr/local/bin/uvx /
 FROM $FLAVOUR AS golang
 COPY runtime /usr/local
 ENV GOPATH=/go GOTOOLCHAIN=local CC=gcc CXX=g++ PATH=/go/bin:/usr/local/go/bin:$PATH
+# The real Alpine image has no C compiler until one is added.
+RUN [ -e /usr/sbin/apk ] || go env -w CGO_ENABLED=1
 WORKDIR /go
 
 FROM $FLAVOUR AS rust
