@@ -51,6 +51,8 @@ def _open_to(namespace, hosts):
 
 
 def main(command):
+    if missing := [name for name in ("debootstrap", "socat", "dnsmasq", "iptables") if not shutil.which(name)]:
+        sys.exit(f"Install these first: {', '.join(missing)}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     rig = Path(os.environ.get("PATHWAY_RIG_TOOLS") or Path(tempfile.gettempdir(), "pathway-rig-tools"))
     home = Path(tempfile.gettempdir(), "pathway-lab")
@@ -69,7 +71,7 @@ def main(command):
             "AWS_EC2_METADATA_DISABLED": "true",
             "LAB_HOME": str(home),
             "LAB_DOCKER": str(rig / "debian/usr/bin/docker"),
-            "LAB_OUTSIDE": f"/proc/{os.getpid()}/ns/net",
+            "LAB_OUTSIDE": str(os.getpid()),
         }
         _open_to(namespace, os.environ.get("PATHWAY_LAB_HOSTS", "").split())
         namespace.start(
@@ -79,7 +81,10 @@ def main(command):
         )  # fmt: skip
         if subprocess.run(["docker", "image", "inspect", "lab/root"], capture_output=True, check=False).returncode:
             subprocess.run("tar -c . | docker import - lab/root", shell=True, cwd=root, check=True)
-        return subprocess.run([*namespace.enter, *command], check=False).returncode
+        # Steps that run outside a container, such as Maven before a build, use the lab's resolver too.
+        (home / "resolv.conf").write_text(f"nameserver {_RESOLVER}\n")
+        resolving = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/resolv.conf && exec "$@"']
+        return subprocess.run([*namespace.enter, *resolving, home / "resolv.conf", *command], check=False).returncode
 
 
 if __name__ == "__main__":

@@ -60,11 +60,12 @@ def manual_of(root):
     ("-d app serve > log 2>&1 &", ("serve",)),
     ("-d app serve 2>&1 | tee log", ("serve",)),
     ("-d app --url 'a?b&c' --tag=a:1,b", ("--url", "a?b&c", "--tag=a:1,b")),
+    ("-d -p <host port>:80 app:<version> -e <your nodes>", ("-e", "made-up")),
     ("-d --net app -e A=b postgres", ()),
     ("-d --link app --volumes-from app -w app nginx", ()),
     ("-d --entrypoint sh app -c true", ()),
     ("-" + "d" * 60000 + "! app serve", ()),
-], ids=range(9))  # fmt: skip
+], ids=range(10))  # fmt: skip
 def test_the_arguments_in_a_readme_are_those_of_the_images_own_entrypoint(tmp_path, line, expected):
     began = time.process_time()
     assert manual_of(commit(tmp_path, {"README.md": f"\ufeffdocker run {line}\r\n"})).arguments == expected

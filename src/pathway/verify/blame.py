@@ -42,7 +42,7 @@ def excuse(started: Started, supply: Supply, said: list[str]) -> str:
     files = [paths.resolve(supply.image.workdir, each.subject) for each in found if each.kind == "file"]
     if supply.is_open and (wanted := [path for path in files if stand_ins.is_a("users_files", path)]):
         return f"it wants {wanted[0]}, which whoever runs it has to mount. Describe that in a Compose file"
-    if started.shares_files and any("permission denied" in line.lower() for line in said):
+    if started.shares_files and any(re.search("(?i)permission denied|not permitted", line) for line in said):
         return "a mounted folder has another owner here than where it is deployed"
     lacked = [each.subject for each in found if each.kind == "variable" and not supply.settings.get(each.subject)]
     if files or any(not supply.may_set(name) for name in lacked):

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,14 @@ _NO_ENV_FILE = re.compile(r"env file (\S.*?) not found|find env file: (.+)")
 
 def environment() -> dict[str, str]:
     return {name: text for name, text in os.environ.items() if not name.startswith("COMPOSE_")}
+
+
+def open_to_all(top: Path) -> None:
+    """Only for a part of the copy, whose own top nobody else may enter."""
+    for path in (top, *top.rglob("*")):
+        if not path.is_symlink():
+            with suppress(PermissionError):  # a container made it, and so may write to it
+                path.chmod(path.stat().st_mode | (0o777 if path.is_dir() else 0o666))
 
 
 class Copy:
@@ -79,7 +88,7 @@ class Copy:
         # An empty text is no port, no path and no image's name.
         insisted |= set(re.findall(r"\$\{?(\w+)\}?[:/][\w$/]", text)) | set(re.findall(r"[\w}]:\$\{?(\w+)", text))
         variables = markers.variables({name: value for name, value in composed.env.items() if not value.doubt})
-        for name in insisted | composed.env.keys():
+        for name in (insisted | composed.env.keys()) - {"PWD"}:
             value = composed.env.get(name)
             if name in defaulted and not (value and value.known):
                 variables.pop(name, None)
@@ -91,9 +100,10 @@ class Copy:
 
     def _read(self, command: list[str]) -> dict[str, Any]:
         variables = self._variables()
+        shell = environment() | {"PWD": str(place(self.top, self.composed.folder))}
         for _ in range(_MOST_ENV_FILES):
             done = subprocess.run(
-                command, env=variables | environment(), capture_output=True, text=True, errors="replace", check=False
+                command, env=variables | shell, capture_output=True, text=True, errors="replace", check=False
             )
             if not done.returncode:
                 project: dict[str, Any] = json.loads(done.stdout)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pathway.engine.products import Composed
@@ -171,7 +172,10 @@ class _Stack:
         for volume in service.get("volumes", ()):
             if volume["type"] != "bind" or self.copy.holds(volume["source"]):
                 own["volumes"].append(volume)
-                self.started.shares_files |= name == self.own and volume["type"] == "bind"
+                if name == self.own and volume["type"] == "bind":
+                    self.started.shares_files = True
+                    if self.supply.opens_mounts:
+                        compose_copy.open_to_all(Path(volume["source"]))
                 continue
             # A folder of the machine's, which may hold real data, gets an empty stand-in.
             if not paths.suffix(volume["target"]) and volume["target"] not in ("/etc/localtime", "/etc/timezone"):

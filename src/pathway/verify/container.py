@@ -65,10 +65,13 @@ def _start(client: DockerClient, supply: Supply, needs: stack.Needs, tag: str, *
         watch = Watch(supply, started, at, is_foreign=built["Architecture"] != client.version()["Arch"])
         observations = [*started.before, *watch.observe(ports, numbers, with_probes=is_main)]
         is_done = not any(o.passed is False or o.leaves_it_unproven for o in observations)
-        if is_done or not (tries_left and session.runner.seconds_left and supply.learn(watch.log)):
+        may_try_again = tries_left and session.runner.seconds_left
+        if is_done or not (may_try_again and supply.learn(watch.log, shares_files=started.shares_files)):
             break
         started.container.remove(force=True, v=True)
     session.supplied += [f"{example} as {path}" for path, example in supply.files.items()]
+    if supply.opens_mounts:
+        session.supplied.append("write access to its mounted folders")
     if supply.arguments:
         session.supplied.append(f"the arguments in {supply.manual.path}")
     return [*_as_non_root(described, built["Config"].get("User") or ""), *observations]

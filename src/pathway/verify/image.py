@@ -7,22 +7,22 @@ import io
 import json
 import os
 import tarfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import IO, TYPE_CHECKING, Any
 
 from docker.errors import NotFound
 
 from pathway.engine.products import Bundle, Image
-from pathway.formats import dockerfile
 from pathway.model import paths
 from pathway.model.layers import Copied, Output
 from pathway.model.location import Location
 from pathway.model.tree import Tree
 from pathway.model.value import HOLE, Value, hole
-from pathway.rules import failures, names
+from pathway.rules import names
 from pathway.stages.docker.context import context_of
-from pathway.verify import local, prebuilt
+from pathway.verify import local
+from pathway.verify.build_supply import BuildSupply, declared_arguments
 from pathway.verify.clean_copy import copy_history, materialise, place
 from pathway.verify.engine import build_command
 from pathway.verify.observation import BuildFailed, Expectations, Observation, is_shipped_file, search
@@ -57,15 +57,12 @@ def prepare(session: Session, image: Image) -> tuple[list[str], dict[str, str], 
     arguments = dict(call.arguments)
     if call.by_hand:
         arguments = {name: Value(hole(name)) for name in _open_doors(session, image)}
-    flags, env = ["--file", str(place(scratch, call.dockerfile))], dict[str, str]()
-    defaulted = _with_defaults(session, image)
-    for name, text in markers.variables(arguments).items():
-        if name in defaulted and markers.is_made_up(text):
-            continue
-        # Through the environment, a value stays out of the process list. But it must not steer the client itself.
-        steers_client = name in ("PATH", "HOME") or name.startswith(("DOCKER", "BUILDX", "LD_"))
-        flags += ["--build-arg", f"{name}={text}" if steers_client else name]
-        env |= {} if steers_client else {name: text}
+    texts = markers.variables(arguments)
+    for name in _with_defaults(session, image) & texts.keys():
+        if markers.is_made_up(texts[name]):
+            del texts[name]
+    passing, env = _passing(texts)
+    flags = ["--file", str(place(scratch, call.dockerfile)), *passing]
     for index, (name, text) in enumerate(markers.variables({n: v for n, v in call.secrets.items() if n}).items()):
         flags += ["--secret", f"id={name},env=PATHWAY_SECRET_{index}"]
         env[f"PATHWAY_SECRET_{index}"] = text
@@ -81,6 +78,18 @@ def prepare(session: Session, image: Image) -> tuple[list[str], dict[str, str], 
     )
 
 
+def _passing(arguments: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """Through the environment, a value stays out of the process list. But it must not steer the client itself."""
+    flags, env = list[str](), dict[str, str]()
+    for name, text in arguments.items():
+        if name in ("PATH", "HOME") or name.startswith(("DOCKER", "BUILDX", "LD_")):
+            flags += ["--build-arg", f"{name}={text}"]
+        else:
+            flags += ["--build-arg", name]
+            env[name] = text
+    return flags, env
+
+
 def _takes_history(session: Session, image: Image) -> bool:
     """Builds ask git for their version."""
     if image.call.context != paths.CHECKOUT:
@@ -91,10 +100,7 @@ def _takes_history(session: Session, image: Image) -> bool:
 
 def _with_defaults(session: Session, image: Image) -> set[str]:
     """The build arguments whose default is better than a marker, which nothing will look for."""
-    parsed = session.audit.project.parsed(image.dockerfile, dockerfile.parse)
-    instructions = (*parsed.global_args, *(each for stage in parsed.stages for each in stage.instructions))
-    words = (word for each in instructions if each.keyword == "ARG" for word in dockerfile.split_words(each.text))
-    given = {name for name, _, default in (word.partition("=") for word in words) if default.strip("\"'")}
+    given = {name for name, has_default in declared_arguments(session, image).items() if has_default}
     inlined = {label for bundle in bundles_in(session, image) for label in bundle.inlined}
     return {name for name in given - inlined if not (names.is_a("browser", name) or names.is_secret(name))}
 
@@ -112,39 +118,25 @@ def platform_flags(client: DockerClient, image: Image, target: Collection[str] =
 
 def build(session: Session, image: Image, flags: list[str], env: dict[str, str], tag: str = "") -> str:
     # With an id of its own, it is not removed along with an equal image of another verification.
-    is_trial = not tag
-    label = [f"--label=pathway.run={session.name}"] if is_trial else []
+    is_trial, supply = not tag, BuildSupply(session, image, flags)
+    command = [*build_command(), "--progress=plain", "--load", *session.builder_flags]
+    command += [f"--label=pathway.run={session.name}"] if is_trial else []
     tag = tag or f"pathway-verify:{os.urandom(6).hex()}"
     session.runner.sweeper.add(Leftover.IMAGE, tag)
-    label += [f"--label={MARKED}=true"] if session.markers.missing else []
-    command = [*build_command(), "--progress=plain", "--load", "--tag", tag, *label, *session.builder_flags, *flags]
     while True:
+        label = [f"--label={MARKED}=true"] if session.markers.missing else []
+        more_flags, more_env = _passing(supply.arguments)
+        variables = {**os.environ, **env, **more_env, "DOCKER_BUILDKIT": "1"}
         try:
-            session.runner.run("docker build", command, session.scratch, {**os.environ, **env, "DOCKER_BUILDKIT": "1"})
+            session.runner.run(
+                "docker build", [*command, "--tag", tag, *label, *more_flags, *flags], session.scratch, variables
+            )
         except BuildFailed as failure:
             observation = failure.observation._replace(location=Location(image.dockerfile, failure.line))
-            first, newline, rest = observation.detail.partition("\n")
-            if lacking := _made_before_the_build(session, image, observation):
-                path, how = lacking
-                written = next((word.removeprefix("./") for word in first.split() if path in word), path)
-                if is_trial and prebuilt.make(session, image, path, written):
-                    continue
-                why = f"{path} is made before the build ({how}); make it first"
-                observation = observation._replace(passed=None, detail=f"{first}; {why}{newline}{rest}")
-            raise BuildFailed(observation, failure.line) from None
-        return tag
-
-
-def _made_before_the_build(session: Session, image: Image, failure: Observation) -> tuple[str, str] | None:
-    """A source that the copy lacks, and why it may be in the real context."""
-    known = failures.recognise(failure.detail.split("\n"))
-    if not known or known.name != "not-in-context" or "--from=" in failure.detail.partition("\n")[0]:
-        return None
-    path = paths.resolve(image.call.context, known.subject.lstrip("/"))
-    file = image.call.tree.expect(path)
-    if file is None or file.lost or place(session.scratch, path).exists():
-        return None
-    return known.subject[1:], file.doubt or "by a step that is not run here"
+            if not (is_trial and supply.learn(observation, failure.line)):
+                raise BuildFailed(supply.judged(observation, failure.line), failure.line) from None
+        else:
+            return tag
 
 
 class _Chunks(io.RawIOBase):

@@ -73,12 +73,12 @@ def _in_order(found: list[Observation]) -> list[Observation]:
 
 
 def repeats(earlier: list[Observation], failure: Observation) -> bool:
-    """Whether an earlier failure lacks the same module or library, or says the same, so that one edit mends both."""
+    """Whether an earlier failure lacks the same thing, or says the same, so that one edit mends both."""
 
     def cause(observation: Observation) -> list[str]:
         quoted = observation.detail.split("\n")[1:]
         known = failures.recognise(quoted)
-        if known and known.name in ("no-shared-library", "no-module"):
+        if known and known.subject:
             return [known.cause]
         return [line for line in quoted if excerpt.is_a("complaint", line)]
 

@@ -17,7 +17,7 @@ from pathway.verify.session import Session
 from pathway.verify.throwaways import Throwaways
 
 # What names a variable in a complaint: capitals, or a line of its own above the complaint, as Pydantic writes it.
-_NAME = re.compile(r"\b[A-Z][A-Z0-9]*(?:_+[A-Z0-9]+)+\b|^[A-Za-z][\w.]+$")
+_NAME = re.compile(r"\b[A-Z][A-Z0-9]*(?:_+[A-Z0-9]+)+\b|^[A-Za-z][\w.]+(?<!Error)(?<!Exception)$")
 
 
 def _calls_in_vain(line: str) -> bool:
@@ -43,6 +43,7 @@ class Supply:
         self.given: dict[str, str] = {}
         self.files: dict[str, str] = {}  # by place in the container, the project's example for it
         self.arguments: tuple[str, ...] = ()  # the README's, for an entrypoint that does not start without any
+        self.opens_mounts = False  # anyone may write to the project's folders that it mounts
         self.hosts: set[str] = set()  # names that it looked up in vain
         self.is_rewired = False  # it has an empty database, or none, in place of its own
         self._called: set[str] = set()
@@ -101,10 +102,11 @@ class Supply:
         self.is_rewired |= bool(hosts)
         return dict.fromkeys(hosts, "127.0.0.1")
 
-    def learn(self, log: list[str]) -> bool:
+    def learn(self, log: list[str], *, shares_files: bool) -> bool:
         """Take from a failed try what it asked for. False when there is nothing new to try."""
         said, before = excerpt.recent(log), self._state()
         self._learn_variables(said)
+        self.opens_mounts |= shares_files and any("permission denied" in line.lower() for line in said)
         self.hosts |= {each.subject for each in complaints(said) if each.kind == "host"}
         complaining = "\n".join(line for line in said if excerpt.is_a("complaint", line))
         for path in re.findall(r"[\w./-]*\.[a-z]{2,5}\b", complaining) if self.is_open else ():
@@ -126,7 +128,7 @@ class Supply:
         return before != self._state()
 
     def _state(self) -> object:
-        return dict(self.given), dict(self.files), set(self.hosts), set(self._called), self.arguments
+        return dict(self.given), dict(self.files), set(self.hosts), set(self._called), self.arguments, self.opens_mounts
 
     def _learn_variables(self, said: list[str]) -> None:
         for line, following in zip(said, [*said[1:], ""], strict=False):
@@ -136,10 +138,17 @@ class Supply:
             named = [each.subject for each in complaints([line]) if each.kind == "variable"]
             named += [name.upper().replace(".", "__") for name in _NAME.findall(line)]
             named += [word for word in re.findall(r"\w+", line) if word in self.example]
+            named += self._quoted_in(line)
             for name in named:
                 is_the_runtimes = name.startswith(("ERR_", "MODULE_NOT", "EAI_"))
                 if self.may_set(name) and not is_the_runtimes:
                     self.given[name] = self._value(name, complaint.replace(name, ""))
+
+    def _quoted_in(self, line: str) -> list[str]:
+        """The variables whose made-up value the line repeats, since it may know them by other names."""
+        made_up = self.session.markers.made_up
+        own = ((name, text) for name, text in self.settings.items() if text and made_up.get(name) == text)
+        return [name for name, text in own if f'"{text}"' in line or f"'{text}'" in line]
 
     def _learn_file(self, path: str) -> None:
         project = self.session.audit.project
@@ -175,3 +184,9 @@ class Supply:
             is_set = self.settings.get(name) or name in self.image.variables
             if not is_set and not stand_ins.is_a("of_a_workstation", name):
                 self.given.setdefault(name, self._value(name))
+        # Hosting platforms set it. The example's is for a workstation, and need not be the one that the image exposes.
+        words = (word for part in (self.image.entrypoint, self.image.command) if part for word in part.words)
+        takes_a_port = "PORT" in unguarded or any(re.search(r"\$\{?PORT\b", word) for word in words)
+        if takes_a_port and not (self.settings.get("PORT") or "PORT" in self.image.variables):
+            exposed = (port.number for port in self.image.exposed if port.number.isdecimal())
+            self.given["PORT"] = self.session.markers.stand_in("PORT", next(exposed, ""))

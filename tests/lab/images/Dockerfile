@@ -89,6 +89,7 @@ WORKDIR /go
 FROM $FLAVOUR AS rust
 COPY runtime /usr/local
 ENV CARGO_HOME=/usr/local/cargo CARGO_HTTP_CAINFO=/etc/ssl/lab.crt PATH=/usr/local/cargo/bin:$PATH
+RUN mkdir -p $CARGO_HOME
 
 FROM $FLAVOUR AS java
 RUN rm /usr/local/man

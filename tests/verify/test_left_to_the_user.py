@@ -1,0 +1,63 @@
+"""What whoever builds or runs a project would give it is no fault of the project."""
+
+import pytest
+
+from tests.support import commit
+from tests.verify.test_no_configuration import PYTHON, SERVE, outcome, verified
+
+BASE = "FROM busybox:1.36\n"
+
+
+@pytest.mark.parametrize(("line", "expected"), [
+    ('RUN test -n "$BRANCH"', "proven"),
+    ('RUN [ -n "$BRANCH" ] || { echo "fatal: no branch"; exit 1; }; echo "fatal: not there"; false', "not proven"),
+    ('RUN echo "error: line $$ is wrong"; false $BRANCH', "failed"),
+    ("RUN false", "failed"),
+])  # fmt: skip
+def test_a_build_argument_that_nothing_gives_excuses_only_what_depends_on_it(tmp_path, docker, line, expected):
+    result, rest = outcome(tmp_path, {"Dockerfile": f"{BASE}ARG BRANCH\n{line}\n"})
+    assert (result, "build argument BRANCH" in str(rest)) == (expected, expected == "not proven")
+
+
+def test_a_build_argument_that_the_pipeline_leaves_out_is_not_supplied(tmp_path, docker):
+    files = {"Dockerfile": BASE + 'ARG BRANCH\nRUN test -n "$BRANCH"\n', "compose.yaml": "services: {web: {build: .}}"}
+    assert outcome(tmp_path, files)[0] == "failed"
+
+
+@pytest.mark.parametrize(("lines", "ignored", "expected"), [
+    ("COPY .env /", "", "proven"),
+    ("COPY . /build\n" + BASE + "COPY --from=0 /build/.env /", "", "proven"),
+    ("COPY . /build\n" + BASE + "COPY --from=0 /build/.env /", ".env", "failed"),
+])  # fmt: skip
+def test_the_env_file_that_a_build_copies_is_made(tmp_path, docker, lines, ignored, expected):
+    files = {"Dockerfile": f"{BASE}{lines}\n", ".env.example": "A=b\n", ".gitignore": ".env", ".dockerignore": ignored}
+    assert outcome(tmp_path, files)[0] == expected
+    assert not (tmp_path / "web/.env").exists()
+
+
+@pytest.mark.parametrize("exposes", ["", "EXPOSE 9000\n"])
+def test_the_port_that_a_hosting_platform_sets_is_given(tmp_path, docker, exposes):
+    program = "import sys\nif not sys.argv[1]: sys.exit('Error: bad number')\n" + SERVE.format("int(sys.argv[1])")
+    dockerfile = f'FROM python:3.12-slim\nCOPY app.py .\n{exposes}CMD python app.py "$PORT"\n'
+    assert outcome(tmp_path, {"Dockerfile": dockerfile, "app.py": program}) == ("proven", [])
+
+
+def test_a_refused_value_gets_another_shape_though_the_complaint_has_another_name_for_it(tmp_path, docker):
+    program = """import os, sys
+wait = os.environ["READ_TIMEOUT"]
+if not wait.endswith("s"): sys.exit(f'error in field "Read": invalid duration "{wait}"')
+"""
+    assert outcome(tmp_path, {"Dockerfile": PYTHON, "app.py": program + SERVE.format(8000)}) == ("proven", [])
+
+
+@pytest.mark.parametrize("folder", [".", "${PWD}"])
+def test_a_mounted_folder_of_the_project_may_be_written_to(tmp_path, docker, folder):
+    files = {
+        "Dockerfile": PYTHON + "USER 4321\n",
+        "app.py": "open('/public/old').read()\nopen('/public/new', 'w')\n" + SERVE.format(8000),
+        "public/old": "",
+        "compose.yaml": f"services: {{web: {{build: ., volumes: ['{folder}/public:/public']}}}}",
+    }
+    _, verification = verified(commit(tmp_path, files))
+    assert (verification["outcome"], verification["supplied"]) == ("proven", ["write access to its mounted folders"])
+    assert not (tmp_path / "public/new").exists()
