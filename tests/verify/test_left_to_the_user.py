@@ -61,3 +61,9 @@ def test_a_mounted_folder_of_the_project_may_be_written_to(tmp_path, docker, fol
     _, verification = verified(commit(tmp_path, files))
     assert (verification["outcome"], verification["supplied"]) == ("proven", ["write access to its mounted folders"])
     assert not (tmp_path / "public/new").exists()
+
+
+def test_one_open_port_of_several_is_enough_though_it_hangs_up(tmp_path, docker):
+    program = "import socket\nserver = socket.create_server(('', 8000))\nwhile True: server.accept()[0].close()\n"
+    compose = "services: {web: {build: ., ports: [5005, 8000]}}"
+    assert outcome(tmp_path, {"Dockerfile": PYTHON, "app.py": program, "compose.yaml": compose})[0] == "proven"

@@ -99,11 +99,12 @@ class Copy:
         return variables
 
     def _read(self, command: list[str]) -> dict[str, Any]:
-        variables = self._variables()
-        shell = environment() | {"PWD": str(place(self.top, self.composed.folder))}
+        variables, folder = self._variables(), place(self.top, self.composed.folder)
+        folder.mkdir(parents=True, exist_ok=True)
         for _ in range(_MOST_ENV_FILES):
+            shell = variables | environment() | {"PWD": str(folder)}
             done = subprocess.run(
-                command, env=variables | shell, capture_output=True, text=True, errors="replace", check=False
+                command, cwd=folder, env=shell, capture_output=True, text=True, errors="replace", check=False
             )
             if not done.returncode:
                 project: dict[str, Any] = json.loads(done.stdout)

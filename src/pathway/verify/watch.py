@@ -56,7 +56,7 @@ class Watch:
         yield of_start(True, "" if self._is_running else "it ran to its end")
         for what in dict.fromkeys([*self.started.absent, *self.started.lacking]):
             yield Observation(what, "is reproduced", None, "it is started without")
-        yield from (self._port(port, bool(numbers), checks) for port in {p.number: p for p in ports}.values())
+        yield from (self._port(port, numbers, checks) for port in {p.number: p for p in ports}.values())
         if self._is_running and not ports and (self.described is None or self.described.is_assumed):
             yield from self._unreachable()
         yield from checks
@@ -169,12 +169,12 @@ class Watch:
             detail = "it listens on loopback only. If that is meant, describe how it is run in a Compose file"
             yield Observation(str(min(opened)), "answers", None, detail, About.CHECK)
 
-    def _port(self, port: Port, can_ask: bool, checks: list[Observation]) -> Observation:
+    def _port(self, port: Port, numbers: list[str], checks: list[Observation]) -> Observation:
         asked = Observation(port.number, "answers", None, "", About.SUBJECT, port.location)
         answer, is_checked = self.answers.get(port.number), any(check.passed for check in checks)
         if answer in (Answer.SERVES, Answer.ACCEPTS):
             return asked._replace(passed=True)
-        if not can_ask:
+        if not numbers:
             return asked._replace(detail="the Docker engine is on another machine")
         if answer is Answer.ERRS:
             lines = ["it answers / with status 500", *map(self.session.runner.masked, self._complaining())]
@@ -182,12 +182,12 @@ class Watch:
         if answer is Answer.GATEWAY:
             detail = "a proxy answers, but what it passes requests to does not"
             return asked._replace(detail=detail, about=About.SUBJECT if self.supply.is_proxy else About.CHECK)
-        # With several ports, some may be for a debugger or for metrics that are off.
-        if self.answers and not port.alone:
-            return asked._replace(detail="nothing answers there from outside the container")
         opened, said = self._own_ports(), self._complaining()
         if opened.get(int(port.number)):
             return asked._replace(passed=True)  # it hangs up on what it does not understand
+        # With several ports, some may be for a debugger or for metrics that are off.
+        if not port.alone and (self.answers or any(opened.get(int(number)) for number in numbers)):
+            return asked._replace(detail="nothing answers there from outside the container")
         if int(port.number) in opened:
             return asked._replace(passed=False, detail="it listens on loopback only", about=About.CHECK)
         others = ", ".join(str(number) for number, is_open in opened.items() if is_open)
