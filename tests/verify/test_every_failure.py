@@ -188,3 +188,9 @@ def test_a_stage_that_is_pushed_as_a_cache_is_left_out(tmp_path, docker):
         WORKFLOW: workflow(push.format("build-image"), push.format("app")),
     }
     assert [each["outcome"] for each in verified(commit(tmp_path, files))[1]] == ["proven"]
+
+
+def test_a_dockerfile_that_is_called_by_another_name_fails_at_the_call(tmp_path, docker):
+    files = {"web.dockerfile": BASE, "compose.yaml": "services:\n  web:\n    build: {dockerfile: web.Dockerfile}\n"}
+    status, (verification,) = verified(commit(tmp_path, files))
+    assert (status, [at.partition(":")[0] for at in failures(verification)]) == (1, ["compose.yaml"])

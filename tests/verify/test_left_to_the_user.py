@@ -67,3 +67,18 @@ def test_one_open_port_of_several_is_enough_though_it_hangs_up(tmp_path, docker)
     program = "import socket\nserver = socket.create_server(('', 8000))\nwhile True: server.accept()[0].close()\n"
     compose = "services: {web: {build: ., ports: [5005, 8000]}}"
     assert outcome(tmp_path, {"Dockerfile": PYTHON, "app.py": program, "compose.yaml": compose})[0] == "proven"
+
+
+@pytest.mark.parametrize(("written", "expected"), [("CHANGE-ME", "proven"), ("short", "failed")])
+def test_a_placeholder_in_a_descriptor_is_replaced_once_it_is_refused(tmp_path, docker, written, expected):
+    program = "import os, sys\nif len(os.environ['JWT_SECRET']) < 10: sys.exit('error: JWT_SECRET is too weak')\n"
+    compose = f"services: {{web: {{build: ., environment: {{JWT_SECRET: {written}}}}}}}"
+    files = {"Dockerfile": PYTHON, "app.py": program + SERVE.format(8000), "compose.yaml": compose}
+    assert outcome(tmp_path, files)[0] == expected
+
+
+@pytest.mark.parametrize(("address", "expected"), [("os.environ['WEB_ADDRESS']", "proven"), ("'127.0.0.1'", "failed")])
+def test_loopback_is_the_projects_fault_only_where_no_example_supplied_it(tmp_path, docker, address, expected):
+    program = "import os\nos.environ['WEB_ADDRESS']\n" + SERVE.format(8000).replace("''", address)
+    files = {"Dockerfile": PYTHON, "app.py": program, ".env.example": "WEB_ADDRESS=127.0.0.1\n"}
+    assert outcome(tmp_path, files)[0] == expected

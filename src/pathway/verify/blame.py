@@ -27,7 +27,7 @@ def excuse(started: Started, supply: Supply, said: list[str]) -> str:
         if "." in host or not started.is_whole or host in started.absent:
             return f"it calls {host}, which is not started here. {_LIST_IT}"
     if known and known.whose is Whose.MACHINE and not any(each.kind == "host" for each in found):
-        return f"{known.cause}; {known.edit}"
+        return f"it is started without {started.absent[0]}" if started.absent else f"{known.cause}; {known.edit}"
     if known and known.name == "wants-docker":
         return f"{known.cause}; {known.edit}"
     if any(PREFIX in line and excerpt.is_a("complaint", line) for line in said):

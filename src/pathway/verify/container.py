@@ -65,8 +65,9 @@ def _start(client: DockerClient, supply: Supply, needs: stack.Needs, tag: str, *
         watch = Watch(supply, started, at, is_foreign=built["Architecture"] != client.version()["Arch"])
         observations = [*started.before, *watch.observe(ports, numbers, with_probes=is_main)]
         is_done = not any(o.passed is False or o.leaves_it_unproven for o in observations)
-        may_try_again = tries_left and session.runner.seconds_left
-        if is_done or not (may_try_again and supply.learn(watch.log, shares_files=started.shares_files)):
+        if is_done or not (tries_left and session.runner.seconds_left):
+            break
+        if not supply.learn(watch.log, shares_files=started.shares_files, is_on_loopback=watch.is_on_loopback):
             break
         started.container.remove(force=True, v=True)
     session.supplied += [f"{example} as {path}" for path, example in supply.files.items()]

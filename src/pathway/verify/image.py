@@ -132,7 +132,9 @@ def build(session: Session, image: Image, flags: list[str], env: dict[str, str],
                 "docker build", [*command, "--tag", tag, *label, *more_flags, *flags], session.scratch, variables
             )
         except BuildFailed as failure:
-            observation = failure.observation._replace(location=Location(image.dockerfile, failure.line))
+            is_there = place(session.scratch, image.call.dockerfile).is_file()
+            at = Location(image.dockerfile, failure.line) if is_there else image.call.location
+            observation = failure.observation._replace(location=at)
             if not (is_trial and supply.learn(observation, failure.line)):
                 raise BuildFailed(supply.judged(observation, failure.line), failure.line) from None
         else:

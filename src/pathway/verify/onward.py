@@ -116,10 +116,10 @@ class _Edited:
     @classmethod
     def of(cls, session: Session, image: Image) -> _Edited | None:
         original, file = place(session.scratch, image.call.dockerfile), session.scratch / "onward.Dockerfile"
-        text = original.read_text("utf-8-sig", "surrogateescape")
         try:
+            text = original.read_text("utf-8-sig", "surrogateescape")
             parsed = dockerfile.parse(text, image.dockerfile)
-        except InputError:
+        except (FileNotFoundError, InputError):
             return None
         if (own_rules := Path(f"{original}.dockerignore")).exists():
             shutil.copy(own_rules, f"{file}.dockerignore")

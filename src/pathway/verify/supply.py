@@ -64,7 +64,7 @@ class Supply:
         if value is None:
             return self.is_open
         is_ours = self.session.markers.is_made_up(self.settings.get(name, ""))
-        return not value.lost and (not value.known or not value.text or is_ours)
+        return not value.lost and (not value.known or stand_ins.is_a("placeholder", value.text) or is_ours)
 
     def _value(self, name: str, complaint: str = "") -> str:
         markers = self.session.markers
@@ -102,11 +102,13 @@ class Supply:
         self.is_rewired |= bool(hosts)
         return dict.fromkeys(hosts, "127.0.0.1")
 
-    def learn(self, log: list[str], *, shares_files: bool) -> bool:
+    def learn(self, log: list[str], *, shares_files: bool, is_on_loopback: bool) -> bool:
         """Take from a failed try what it asked for. False when there is nothing new to try."""
         said, before = excerpt.recent(log), self._state()
         self._learn_variables(said)
         self.opens_mounts |= shares_files and any("permission denied" in line.lower() for line in said)
+        if is_on_loopback:
+            self._listen_everywhere()
         self.hosts |= {each.subject for each in complaints(said) if each.kind == "host"}
         complaining = "\n".join(line for line in said if excerpt.is_a("complaint", line))
         for path in re.findall(r"[\w./-]*\.[a-z]{2,5}\b", complaining) if self.is_open else ():
@@ -149,6 +151,14 @@ class Supply:
         made_up = self.session.markers.made_up
         own = ((name, text) for name, text in self.settings.items() if text and made_up.get(name) == text)
         return [name for name, text in own if f'"{text}"' in line or f"'{text}'" in line]
+
+    def _listen_everywhere(self) -> None:
+        """An example is written for a workstation. To a program that calls it, the new address is loopback too."""
+        markers = self.session.markers
+        for name, text in list(markers.made_up.items()):
+            host, colon, port = text.partition(":")
+            if is_loopback(host) and self.may_set(name):
+                self.given[name] = markers.stand_in(name, f"0.0.0.0{colon}{port}")
 
     def _learn_file(self, path: str) -> None:
         project = self.session.audit.project

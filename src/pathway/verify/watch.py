@@ -31,6 +31,7 @@ class Watch:
         self.session, self.image, self.container = supply.session, supply.image, started.container
         self.described = started.waits_at or supply.described
         self.log: list[str] = []
+        self.is_on_loopback = False  # a port is open, but not to the outside
         self.answers: dict[str, Answer] = {}
         self._began = time.monotonic()
         self._patience = max(health.patience_with(self.container), self.described.patience if self.described else 0)
@@ -166,6 +167,7 @@ class Watch:
         """Nothing names its port, so it may be a server that nobody can reach, or a worker with a port of its own."""
         opened = self._own_ports()
         if opened and not any(opened.values()):
+            self.is_on_loopback = True
             detail = "it listens on loopback only. If that is meant, describe how it is run in a Compose file"
             yield Observation(str(min(opened)), "answers", None, detail, About.CHECK)
 
@@ -189,6 +191,7 @@ class Watch:
         if not port.alone and (self.answers or any(opened.get(int(number)) for number in numbers)):
             return asked._replace(detail="nothing answers there from outside the container")
         if int(port.number) in opened:
+            self.is_on_loopback = True
             return asked._replace(passed=False, detail="it listens on loopback only", about=About.CHECK)
         others = ", ".join(str(number) for number, is_open in opened.items() if is_open)
         detail = f"it listens on {others} instead" if others else "nothing answers there from outside the container"

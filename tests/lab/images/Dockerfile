@@ -40,7 +40,8 @@ ENTRYPOINT ["/start"]
 CMD ["redis-server"]
 
 FROM slim AS postgres
-RUN apt-get update && apt-get install -y --no-install-recommends postgresql gosu
+RUN apt-get update && apt-get install -y --no-install-recommends postgresql gosu \
+ && install -d -o postgres /var/lib/postgresql/data
 ENV PATH=/usr/lib/postgresql/15/bin:$PATH
 COPY --chmod=755 start-postgres /
 EXPOSE 5432

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from html.parser import HTMLParser
 
 from pathway.formats import syntax
 from pathway.formats.source import Import
@@ -57,6 +56,8 @@ def is_erased(source: bytes, path: str, line: int) -> bool:
 
 
 def _script_tags(source: bytes) -> list[Import]:
+    from html.parser import HTMLParser
+
     found = []
 
     class Tags(HTMLParser):
