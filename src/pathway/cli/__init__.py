@@ -34,7 +34,8 @@ def run() -> NoReturn:
 
 def main(argv: Sequence[str] | None = None) -> int:
     _prepare_streams()
-    options = build_parser().parse_args(argv)
+    words = sys.argv[1:] if argv is None else argv
+    options = build_parser(with_targets="deploy" in words).parse_args(words)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a cancelled CI job cleans up too
     try:
         status = int(getattr(import_module(f"pathway.cli.{options.module}"), options.command)(options))

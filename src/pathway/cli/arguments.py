@@ -6,7 +6,6 @@ import argparse
 import re
 
 from pathway import __version__
-from pathway.deploy import settings
 
 _FOR_REVIEW = ("sarif", "github", "gitlab", "markdown")
 _ONLINE = "ask registries, CI, the cluster and AWS whether the images, actions and secrets that are named exist"
@@ -24,7 +23,18 @@ def _positive(text: str) -> int:
     return int(text)
 
 
-def build_parser() -> argparse.ArgumentParser:
+def _add_targets(deploy: argparse.ArgumentParser) -> None:
+    from pathway.deploy import settings
+
+    target = deploy.add_argument_group("target", "These override the service's `deploy` section in pathway.yaml.")
+    target.add_argument("--target", choices=tuple(settings.TARGETS))
+    for option in settings.options():
+        kind, shown = (_duration, "TIME") if option.duration else (str, None)
+        target.add_argument(option.flag, type=kind, metavar=shown, help=option.summary)
+
+
+def build_parser(*, with_targets: bool = True) -> argparse.ArgumentParser:
+    """The targets' flags are slow to load, and only `deploy` has them."""
     parser = argparse.ArgumentParser(
         prog="pathway",
         description="Find every stage that loses a value or a file on its way to production, and spend one deploy.",
@@ -155,11 +165,8 @@ def build_parser() -> argparse.ArgumentParser:
     deploy.add_argument(
         "--interval", type=_duration, default="2s", metavar="TIME", help="time between polls (default: 2s)"
     )
-    target = deploy.add_argument_group("target", "These override the service's `deploy` section in pathway.yaml.")
-    target.add_argument("--target", choices=tuple(settings.TARGETS))
-    for option in settings.options():
-        kind, shown = (_duration, "TIME") if option.duration else (str, None)
-        target.add_argument(option.flag, type=kind, metavar=shown, help=option.summary)
+    if with_targets:
+        _add_targets(deploy)
 
     add("status", "hunt", "show cycles, the alarm, history and coverage", "status")
     note = add(

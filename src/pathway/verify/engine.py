@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
+from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ def is_on_this_machine(client: DockerClient) -> bool:
     return str(client.api.base_url).partition("://")[2].startswith(("localhost", "localnpipe", "127.0.0.1"))
 
 
+@cache
 def _has_plugin(name: str) -> bool:
     program = shutil.which("docker")
     return bool(program and not subprocess.run([program, name, "version"], capture_output=True, check=False).returncode)

@@ -11,6 +11,7 @@ import sys
 import time
 from contextlib import suppress
 from enum import StrEnum
+from importlib import import_module
 from typing import Any
 
 LABEL = "pathway.verification"
@@ -68,6 +69,8 @@ def main() -> None:
     left: dict[Leftover, set[str]] = {kind: set() for kind in Leftover}
     for kind, name in map(json.loads, sys.stdin):  # until the verification ends, in whatever way
         left[kind].add(name)
+        if kind == Leftover.LABELLED:
+            import_module("docker")  # while the build runs, and not while the user waits for the end
     running = left[Leftover.PROCESS] - left[Leftover.ENDED]
     for leader in running:
         with suppress(OSError, AttributeError):

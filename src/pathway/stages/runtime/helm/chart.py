@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import json
 import re
-import tarfile
 import zlib
 from functools import cached_property
 
@@ -68,6 +67,8 @@ class Chart:
             self.files[name] = content
 
     def _unpack(self, archive: bytes, to: str, depth: int) -> None:
+        import tarfile
+
         if depth >= limits.INCLUDE_DEPTH:
             self.is_whole = False
             return
