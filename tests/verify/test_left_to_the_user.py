@@ -11,7 +11,9 @@ BASE = "FROM busybox:1.36\n"
 @pytest.mark.parametrize(("line", "expected"), [
     ('RUN test -n "$BRANCH"', "proven"),
     ('RUN [ -n "$BRANCH" ] || { echo "fatal: no branch"; exit 1; }; echo "fatal: not there"; false', "not proven"),
-    ('RUN echo "error: line $$ is wrong"; false $BRANCH', "failed"),
+    ('RUN echo "main.go:$$: error: a wrong type"; false $BRANCH', "failed"),
+    ('RUN echo "error: 404"; false "https://example.com/$BRANCH"', "not proven"),
+    ('RUN test -n "$BRANCH"\nRUN test "$BRANCH" = main', "not proven"),
     ("RUN false", "failed"),
 ])  # fmt: skip
 def test_a_build_argument_that_nothing_gives_excuses_only_what_depends_on_it(tmp_path, docker, line, expected):
@@ -82,3 +84,33 @@ def test_loopback_is_the_projects_fault_only_where_no_example_supplied_it(tmp_pa
     program = "import os\nos.environ['WEB_ADDRESS']\n" + SERVE.format(8000).replace("''", address)
     files = {"Dockerfile": PYTHON, "app.py": program, ".env.example": "WEB_ADDRESS=127.0.0.1\n"}
     assert outcome(tmp_path, files)[0] == expected
+
+
+def test_loopback_that_the_descriptor_spells_out_fails_though_the_example_has_it_too(tmp_path, docker):
+    files = {
+        "Dockerfile": PYTHON,
+        "app.py": "import os\n" + SERVE.format(8000).replace("''", "os.environ['WEB_ADDRESS']"),
+        ".env.example": "WEB_ADDRESS=127.0.0.1\n",
+        "compose.yaml": "services: {web: {build: ., ports: [8000], environment: {WEB_ADDRESS: 127.0.0.1}}}",
+    }
+    assert outcome(tmp_path, files)[0] == "failed"
+
+
+ANSWERS = """import http.server as h
+class Handler(h.BaseHTTPRequestHandler):
+    def do_GET(self): self.send_response({}); self.end_headers()
+    do_HEAD = do_GET
+h.HTTPServer(('', 8000), Handler).serve_forever()
+"""
+
+
+@pytest.mark.parametrize(("program", "ports", "expected"), [
+    (ANSWERS.format("200 if self.path == '/healthz' else 500"), [8000], "proven"),
+    (ANSWERS.format(500), [8000], "not proven"),
+    ("import sqlite3\nsqlite3.connect('db').execute('select * from users')", [8000], "not proven"),
+    ("print('INFO gave up: api entered FATAL state', flush=True)\n" + SERVE.format(8000), [8000], "failed"),
+    ("import time\nprint('Error: getaddrinfo ENOTFOUND brokr', flush=True)\ntime.sleep(99)", [], "not proven"),
+], ids=range(5))  # fmt: skip
+def test_a_running_container_is_not_always_a_started_service(tmp_path, docker, program, ports, expected):
+    dockerfile, compose = PYTHON.replace("EXPOSE 8000\n", ""), f"services: {{web: {{build: ., ports: {ports}}}}}"
+    assert outcome(tmp_path, {"Dockerfile": dockerfile, "app.py": program, "compose.yaml": compose})[0] == expected

@@ -72,6 +72,11 @@ def test_the_arguments_in_a_readme_are_those_of_the_images_own_entrypoint(tmp_pa
     assert time.process_time() - began < 3
 
 
+def test_a_value_that_the_reader_is_to_fill_in_is_blank(tmp_path):
+    manual = manual_of(commit(tmp_path, {"README.md": "docker run -e DATABASE_URL=<url> -e MODE=shop app\n"}))
+    assert manual.settings == {"DATABASE_URL": "", "MODE": "shop"}
+
+
 def test_a_readme_that_is_a_submodule_is_passed_over(tmp_path):
     commit(tmp_path, {"readme.md": "docker run -d app serve\n"})
     (tmp_path / "README").mkdir()

@@ -13,6 +13,7 @@ from pathway import rules
 class Whose(StrEnum):
     MACHINE = "machine"
     SETTING = "setting"
+    PLACE = "place"
     PROJECT = "project"
 
 

@@ -14,7 +14,7 @@ from pathway.rules.failures import Whose
 from pathway.verify import excerpt
 from pathway.verify.markers import PREFIX
 from pathway.verify.stack import Started
-from pathway.verify.supply import Supply
+from pathway.verify.supply import Supply, calls_in_vain
 
 _LIST_IT = "List that under `needs` in pathway.yaml"
 _GIVE_IT = "Export the real values, or give them under `needs` in pathway.yaml"
@@ -26,9 +26,11 @@ def excuse(started: Started, supply: Supply, said: list[str]) -> str:
     for host in (each.subject for each in found if each.kind == "host" and each.subject not in started.hosts):
         if "." in host or not started.is_whole or host in started.absent:
             return f"it calls {host}, which is not started here. {_LIST_IT}"
+    if started.absent and any(map(calls_in_vain, said)):
+        return f"it is started without {started.absent[0]}"
     if known and known.whose is Whose.MACHINE and not any(each.kind == "host" for each in found):
-        return f"it is started without {started.absent[0]}" if started.absent else f"{known.cause}; {known.edit}"
-    if known and known.name == "wants-docker":
+        return f"{known.cause}; {known.edit}"
+    if known and known.whose is Whose.PLACE:
         return f"{known.cause}; {known.edit}"
     if any(PREFIX in line and excerpt.is_a("complaint", line) for line in said):
         return f"it refuses a made-up value. {_GIVE_IT}"
@@ -42,7 +44,7 @@ def excuse(started: Started, supply: Supply, said: list[str]) -> str:
     files = [paths.resolve(supply.image.workdir, each.subject) for each in found if each.kind == "file"]
     if supply.is_open and (wanted := [path for path in files if stand_ins.is_a("users_files", path)]):
         return f"it wants {wanted[0]}, which whoever runs it has to mount. Describe that in a Compose file"
-    if started.shares_files and any(re.search("(?i)permission denied|not permitted", line) for line in said):
+    if started.shares_files and any(excerpt.is_a("denied", line) for line in said):
         return "a mounted folder has another owner here than where it is deployed"
     lacked = [each.subject for each in found if each.kind == "variable" and not supply.settings.get(each.subject)]
     if files or any(not supply.may_set(name) for name in lacked):

@@ -15,7 +15,7 @@ from pathway.verify.clean_copy import place
 from pathway.verify.observation import Observation
 from pathway.verify.session import Session
 
-_SET_BY_THE_BUILDER = re.compile(r"(?:TARGET|BUILD)(?:PLATFORM|OS|ARCH|VARIANT)|BUILDKIT_\w+|(?i:\w+_proxy)")
+_A_LINE_OF_CODE = re.compile(r"(?<![\w/:.-])[\w./-]+\.\w{1,6}(?::\[?|\(|\", line )\d+")
 
 
 def declared_arguments(session: Session, image: Image) -> dict[str, bool]:
@@ -51,11 +51,11 @@ class BuildSupply:
 
     def judged(self, failure: Observation, line: int) -> Observation:
         """The last try's failure, which is not the project's if something could not be supplied."""
-        if before := self._without_arguments.get(line):
-            if _complaints_in(before) == _complaints_in(failure):
+        before = self._without_arguments.get(line, failure)
+        if before.passed is False and (used := sorted(self._named_by(before, line) & self.arguments.keys())):
+            if _complaints_in(before) == _complaints_in(failure) and _points_at_the_project(failure):
                 return before
-            why = f"it depends on the build argument {', '.join(self.arguments)}; export that"
-            return _excused(before, why)
+            return _excused(before, f"it may depend on the build argument {', '.join(used)}; export that")
         if lacking := self._made_before(failure):
             return _excused(failure, f"{lacking[0]} is made before the build ({lacking[1]}); make it first")
         return failure
@@ -81,6 +81,7 @@ class BuildSupply:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 target.write_text(examples.env_file(settings), encoding="utf-8")
                 session.supplied.append(f"{example} as {paths.shown(path)}")
+                session.has_an_examples_values = True
                 return True
         return False
 
@@ -88,20 +89,30 @@ class BuildSupply:
         """Those with no default that the failure names, where nothing in the project calls the Dockerfile."""
         if not self.image.call.by_hand or failure.passed is None:
             return False
-        parsed = self.session.audit.project.parsed(self.image.dockerfile, dockerfile.parse)
-        instructions = (each for stage in parsed.stages for each in (stage.start, *stage.instructions))
-        failed = (each.text for each in instructions if each.location.line <= line <= each.end)
-        named = set(re.findall(r"\w+", " ".join([*failed, failure.detail]))) - self._passed - self.arguments.keys()
+        named = self._named_by(failure, line) - self._passed - self.arguments.keys()
         wanted = [
             name
             for name, has_default in declared_arguments(self.session, self.image).items()
-            if name in named and not has_default and not _SET_BY_THE_BUILDER.fullmatch(name)
-            if not names.is_a("of_this_machine", name)
+            if name in named and not has_default
+            if not (names.is_a("predefined_build_args", name) or names.is_a("of_this_machine", name))
         ]
         if wanted:
             self.arguments |= {name: self.session.markers.fill(name, hole(name)) for name in wanted}
             self._without_arguments.setdefault(line, failure)
         return bool(wanted)
+
+    def _named_by(self, failure: Observation, line: int) -> set[str]:
+        if not self.image.call.by_hand:
+            return set()
+        parsed = self.session.audit.project.parsed(self.image.dockerfile, dockerfile.parse)
+        instructions = (each for stage in parsed.stages for each in (stage.start, *stage.instructions))
+        failed = (each.text for each in instructions if each.location.line <= line <= each.end)
+        return set(re.findall(r"\w+", " ".join([*failed, failure.detail])))
+
+
+def _points_at_the_project(failure: Observation) -> bool:
+    said = failure.detail.split("\n")[1:]
+    return bool(failures.recognise(said, [failures.Whose.PROJECT]) or any(map(_A_LINE_OF_CODE.search, said)))
 
 
 def _missing_source(failure: Observation) -> str:

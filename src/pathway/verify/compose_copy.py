@@ -30,7 +30,7 @@ def open_to_all(top: Path) -> None:
     """Only for a part of the copy, whose own top nobody else may enter."""
     for path in (top, *top.rglob("*")):
         if not path.is_symlink():
-            with suppress(PermissionError):  # a container made it, and so may write to it
+            with suppress(OSError):  # a container has made or removed it
                 path.chmod(path.stat().st_mode | (0o777 if path.is_dir() else 0o666))
 
 

@@ -73,8 +73,7 @@ class _Stack:
             self._up(others)
         # A database that is only depended on, with no condition, is up long before a later deploy.
         for container in filter(None, map(self._container, others)):
-            if not health.own_check(container):
-                health.silence(self.session, container)
+            health.silence(self.session, container)
         failure = self._up([self.own])
         if failure and not self._has_been_tried():
             for name in others:

@@ -13,6 +13,7 @@ from typing import Any
 
 from docker.errors import APIError
 
+from pathway import rules
 from pathway.audit.complaints import COLOUR
 from pathway.verify import excerpt
 from pathway.verify.session import Session
@@ -136,23 +137,31 @@ def silence(session: Session, container: Any, ports: Collection[int] = ()) -> st
 class Answer(Enum):
     NONE = auto()
     ACCEPTS = auto()  # as a server's parent does before its workers have loaded the code
-    GATEWAY = auto()  # a proxy, with nothing behind it
+    GATEWAY = auto()  # a proxy with nothing behind it, or a server that is not ready
     ERRS = auto()  # with status 500
     SERVES = auto()
+
+
+def _reply(port: int, request: str) -> bytes:
+    with socket.create_connection(("127.0.0.1", port), timeout=1) as connection:
+        connection.sendall(f"{request} HTTP/1.0\r\nHost: localhost\r\n\r\n".encode())
+        return connection.recv(64)
+
+
+def _says_it_is_well(port: int) -> bool:
+    with suppress(OSError):
+        return any(re.match(rb"HTTP/\S+ 2", _reply(port, f"GET {at}")) for at in rules.load("verify")["health_paths"])
+    return False
 
 
 def ask(port: int) -> Answer:
     """Docker's proxy accepts every connection, and closes it at once when nothing listens behind it."""
     try:
-        with socket.create_connection(("127.0.0.1", port), timeout=1) as connection:
-            connection.sendall(b"HEAD / HTTP/1.0\r\nHost: localhost\r\n\r\n")
-            reply = connection.recv(64)
+        reply = _reply(port, "HEAD /")
     except TimeoutError:
         return Answer.ACCEPTS
     except OSError:
         return Answer.NONE
-    if re.match(rb"HTTP/\S+ 50[24]", reply):
-        return Answer.GATEWAY
-    if re.match(rb"HTTP/\S+ 500", reply):
-        return Answer.ERRS
+    if re.match(rb"HTTP/\S+ 50[0234]", reply) and not _says_it_is_well(port):
+        return Answer.ERRS if re.match(rb"HTTP/\S+ 500", reply) else Answer.GATEWAY
     return Answer.SERVES if reply else Answer.NONE

@@ -18,6 +18,7 @@ from pathway.rules import stand_ins
 _RUN = re.compile(r"\b(?:docker|podman)(?: container)? run ([^`\n]*)")
 _IN_A_SNIPPET = re.compile(r"""(?m)^ +(?:- )?["']?([A-Z][A-Z0-9_]+)(?:=|: )["']?([^"'#\r\n]*)""")
 _NAMES_SOMETHING_ELSE = re.compile(r"--(?:name|net[\w-]*|hostname|volume|volumes-from|user|link|pod|workdir)|-[vuhw]")
+_FILLED = "made-up"
 _TO_FILL_IN = re.compile(r"<([A-Za-z/][\w /.-]{0,60}(?<! ))>")
 _QUOTED_OR_END = re.compile(r"""'[^']*'|"[^"]*"|\\.|([;&|]|\s\d?>)""")
 
@@ -58,7 +59,7 @@ def read(project: Project, image: Image) -> Manual:
 
 
 def _usable(value: str) -> str:
-    return "" if "$" in value or stand_ins.is_a("placeholder", value) else value
+    return "" if "$" in value or _FILLED in value or stand_ins.is_a("placeholder", value) else value
 
 
 def _is_ours(reference: str, own_names: set[str]) -> bool:
@@ -71,7 +72,7 @@ def _has_image(block: str, own_names: set[str]) -> bool:
 
 def _runs(text: str, own_names: set[str]) -> Iterator[_Run]:
     for line in _RUN.findall(re.sub(r"\\[ \t]*\r?\n", " ", text)):
-        line = _TO_FILL_IN.sub(lambda found: stand_ins.shaped(found[1].replace(" ", "_"), "made-up"), line)
+        line = _TO_FILL_IN.sub(lambda found: stand_ins.shaped(found[1].replace(" ", "_"), _FILLED), line)
         end = next((found.start() for found in _QUOTED_OR_END.finditer(line) if found[1]), None)
         with suppress(ValueError):  # a quote that prose leaves open
             words = ["run", *shlex.split(line[:end], comments=True)]

@@ -38,6 +38,7 @@ class Session:
     goes_on: bool = False  # past a failed instruction
     supplied: list[str] = field(default_factory=list)  # the services and files that stood in for real ones
     prebuilt: list[str] = field(default_factory=list)  # what was not made as the pipeline makes it
+    has_an_examples_values: bool = False  # the image was built with an env file that is made from one
     tags: dict[Image, str] = field(default_factory=dict)  # of the other services' images
 
     @cached_property

@@ -20,7 +20,7 @@ from pathway.verify.throwaways import Throwaways
 _NAME = re.compile(r"\b[A-Z][A-Z0-9]*(?:_+[A-Z0-9]+)+\b|^[A-Za-z][\w.]+(?<!Error)(?<!Exception)$")
 
 
-def _calls_in_vain(line: str) -> bool:
+def calls_in_vain(line: str) -> bool:
     known = failures.recognise([line])
     return known is not None and known.name in ("refused-connection", "unreachable")
 
@@ -54,7 +54,7 @@ class Supply:
 
     @property
     def is_made_up(self) -> bool:
-        return bool(self.given or self.arguments or self.files) or any(
+        return bool(self.given or self.arguments or self.files or self.session.has_an_examples_values) or any(
             map(self.session.markers.is_made_up, self.settings.values())
         )
 
@@ -63,8 +63,10 @@ class Supply:
         value = self.described.variables.get(name) if self.described else None
         if value is None:
             return self.is_open
-        is_ours = self.session.markers.is_made_up(self.settings.get(name, ""))
-        return not value.lost and (not value.known or stand_ins.is_a("placeholder", value.text) or is_ours)
+        text = self.settings.get(name, "")
+        is_ours = text != value.text and self.session.markers.is_made_up(text)
+        is_to_replace = names.is_secret(name) and "://" not in value.text and stand_ins.is_a("placeholder", value.text)
+        return not value.lost and (not value.known or not value.text or is_to_replace or is_ours)
 
     def _value(self, name: str, complaint: str = "") -> str:
         markers = self.session.markers
@@ -106,7 +108,7 @@ class Supply:
         """Take from a failed try what it asked for. False when there is nothing new to try."""
         said, before = excerpt.recent(log), self._state()
         self._learn_variables(said)
-        self.opens_mounts |= shares_files and any("permission denied" in line.lower() for line in said)
+        self.opens_mounts |= shares_files and any(excerpt.is_a("denied", line) for line in said)
         if is_on_loopback:
             self._listen_everywhere()
         self.hosts |= {each.subject for each in complaints(said) if each.kind == "host"}
@@ -117,7 +119,7 @@ class Supply:
             self._make_the_copied_env_file()
         known = failures.recognise(said)
         # A framework may go on for pages after the connection has failed.
-        if self.is_open and (in_vain := list(filter(_calls_in_vain, log))):
+        if self.is_open and (in_vain := list(filter(calls_in_vain, log))):
             self._call(self.throwaways.kinds_named_in("\n".join([*in_vain, complaining])))
         may_guess = self.is_open and not (known and known.whose is failures.Whose.PROJECT)
         if may_guess and before == self._state():
@@ -140,7 +142,7 @@ class Supply:
             named = [each.subject for each in complaints([line]) if each.kind == "variable"]
             named += [name.upper().replace(".", "__") for name in _NAME.findall(line)]
             named += [word for word in re.findall(r"\w+", line) if word in self.example]
-            named += self._quoted_in(line)
+            named += self._quoted_in(line) if stand_ins.first_matching("by_complaint", line) else []
             for name in named:
                 is_the_runtimes = name.startswith(("ERR_", "MODULE_NOT", "EAI_"))
                 if self.may_set(name) and not is_the_runtimes:
@@ -157,7 +159,7 @@ class Supply:
         markers = self.session.markers
         for name, text in list(markers.made_up.items()):
             host, colon, port = text.partition(":")
-            if is_loopback(host) and self.may_set(name):
+            if is_loopback(host) and self.may_set(name) and not stand_ins.is_a("names_callers", name):
                 self.given[name] = markers.stand_in(name, f"0.0.0.0{colon}{port}")
 
     def _learn_file(self, path: str) -> None:
@@ -194,9 +196,13 @@ class Supply:
             is_set = self.settings.get(name) or name in self.image.variables
             if not is_set and not stand_ins.is_a("of_a_workstation", name):
                 self.given.setdefault(name, self._value(name))
-        # Hosting platforms set it. The example's is for a workstation, and need not be the one that the image exposes.
+        self._give_a_port(is_read="PORT" in unguarded)
+
+    def _give_a_port(self, *, is_read: bool) -> None:
+        """Hosting platforms set it. The example's is for a workstation, and need not be the one that is published."""
         words = (word for part in (self.image.entrypoint, self.image.command) if part for word in part.words)
-        takes_a_port = "PORT" in unguarded or any(re.search(r"\$\{?PORT\b", word) for word in words)
+        takes_a_port = is_read or any(re.search(r"\$\{?PORT\b", word) for word in words)
         if takes_a_port and not (self.settings.get("PORT") or "PORT" in self.image.variables):
-            exposed = (port.number for port in self.image.exposed if port.number.isdecimal())
-            self.given["PORT"] = self.session.markers.stand_in("PORT", next(exposed, ""))
+            ports = (*(self.described.ports if self.described else ()), *self.image.exposed)
+            numbers = (port.number for port in ports if port.number.isdecimal())
+            self.given["PORT"] = self.session.markers.stand_in("PORT", next(numbers, ""))

@@ -19,7 +19,7 @@ from pathway.verify.health import Answer
 from pathway.verify.image import bundles_in
 from pathway.verify.observation import About, Expectations, Observation, of_start, search
 from pathway.verify.stack import Started
-from pathway.verify.supply import Supply
+from pathway.verify.supply import Supply, calls_in_vain
 
 _SETTLING = 2.0
 _FOR_A_PROCESSOR = re.compile(r"(?i)[._-](?:arm(?:64|hf|v\d)?|aarch64|ppc64le|s390x|riscv64)\b")  # as in Dockerfile.arm
@@ -60,6 +60,8 @@ class Watch:
         yield from (self._port(port, numbers, checks) for port in {p.number: p for p in ports}.values())
         if self._is_running and not ports and (self.described is None or self.described.is_assumed):
             yield from self._unreachable()
+        if self._is_running and not (ports or checks):
+            yield from self._still_calling()
         yield from checks
         url = next((self._url(number) for number in self.answers), "")
         yield from self._served(url) if url else ()
@@ -149,8 +151,9 @@ class Watch:
 
     def _hidden_crash(self) -> Observation | None:
         """A reloader or a supervisor outlives the program that it runs."""
-        has_frames = re.search(r"Traceback \(most|^\s+at .*:\d+", "\n".join(self.log), re.MULTILINE)
-        if Answer.SERVES in self.answers.values() or not has_frames:
+        has_frames = re.search(r"Traceback \(most|^\s+at .*:\d+|^goroutine \d", "\n".join(self.log), re.MULTILINE)
+        is_final = any(excerpt.is_a("final_crash", line) for line in self.log[-20:])
+        if not is_final and (Answer.SERVES in self.answers.values() or not has_frames):
             return None
         said, last = excerpt.cause(self.log), excerpt.recent(self.log)[-1:]
         has_given_up = any(excerpt.is_a("crash", line) for line in self.log[-20:])
@@ -171,6 +174,13 @@ class Watch:
             detail = "it listens on loopback only. If that is meant, describe how it is run in a Compose file"
             yield Observation(str(min(opened)), "answers", None, detail, About.CHECK)
 
+    def _still_calling(self) -> Iterator[Observation]:
+        """A worker may retry for ever. With all that it can call at hand, that is no sign of a start."""
+        said = list(filter(calls_in_vain, excerpt.recent(self.log)[-3:]))
+        if said and self.started.is_whole and not self.supply.is_open and not self._excuse(said):
+            lines = ["it still calls a service that does not answer", self.session.runner.masked(said[-1])]
+            yield Observation("what it calls", "answers", None, "\n".join(lines), About.CHECK)
+
     def _port(self, port: Port, numbers: list[str], checks: list[Observation]) -> Observation:
         asked = Observation(port.number, "answers", None, "", About.SUBJECT, port.location)
         answer, is_checked = self.answers.get(port.number), any(check.passed for check in checks)
@@ -182,13 +192,16 @@ class Watch:
             lines = ["it answers / with status 500", *map(self.session.runner.masked, self._complaining())]
             return asked._replace(detail="\n".join(lines), about=About.SUBJECT if is_checked else About.CHECK)
         if answer is Answer.GATEWAY:
-            detail = "a proxy answers, but what it passes requests to does not"
-            return asked._replace(detail=detail, about=About.SUBJECT if self.supply.is_proxy else About.CHECK)
+            detail = "it answers that what it needs, or passes requests to, is not available"
+            return asked._replace(
+                detail=detail, about=About.SUBJECT if self.supply.is_proxy or is_checked else About.CHECK
+            )
         opened, said = self._own_ports(), self._complaining()
         if opened.get(int(port.number)):
             return asked._replace(passed=True)  # it hangs up on what it does not understand
         # With several ports, some may be for a debugger or for metrics that are off.
-        if not port.alone and (self.answers or any(opened.get(int(number)) for number in numbers)):
+        is_another_open = int(port.number) not in opened and any(opened.get(int(number)) for number in numbers)
+        if not port.alone and (self.answers or is_another_open):
             return asked._replace(detail="nothing answers there from outside the container")
         if int(port.number) in opened:
             self.is_on_loopback = True
