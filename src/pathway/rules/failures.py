@@ -13,7 +13,6 @@ from pathway import rules
 class Whose(StrEnum):
     MACHINE = "machine"
     SETTING = "setting"
-    PLACE = "place"
     PROJECT = "project"
 
 
@@ -24,6 +23,7 @@ class Known(NamedTuple):
     cause: str
     edit: str
     position: int  # of the line that shows it
+    is_had_elsewhere: bool = False  # what it lacks may be there where it is deployed, whatever the descriptor says
 
 
 def recognise(lines: Sequence[str], among: Collection[Whose] = tuple(Whose)) -> Known | None:
@@ -36,5 +36,5 @@ def recognise(lines: Sequence[str], among: Collection[Whose] = tuple(Whose)) -> 
             if found := search(lines[index][:1000]):
                 subject = next(filter(None, found.groups()), "")
                 cause, edit = (row[key].replace("{}", subject) for key in ("cause", "edit"))
-                return Known(name, Whose(row["whose"]), subject, cause, edit, index)
+                return Known(name, Whose(row["whose"]), subject, cause, edit, index, "had_elsewhere" in row)
     return None

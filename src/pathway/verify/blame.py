@@ -30,7 +30,7 @@ def excuse(started: Started, supply: Supply, said: list[str]) -> str:
         return f"it is started without {started.absent[0]}"
     if known and known.whose is Whose.MACHINE and not any(each.kind == "host" for each in found):
         return f"{known.cause}; {known.edit}"
-    if known and known.whose is Whose.PLACE:
+    if known and known.is_had_elsewhere:
         return f"{known.cause}; {known.edit}"
     if any(PREFIX in line and excerpt.is_a("complaint", line) for line in said):
         return f"it refuses a made-up value. {_GIVE_IT}"
