@@ -3,7 +3,7 @@
 import pytest
 
 from tests.projects import SERVER, WORKFLOW, workflow
-from tests.support import breaks, commit, suspects
+from tests.support import breaks, commit, git, suspects
 
 PUSH = "- run: docker build --push -t registry.example.com/web ."
 BUILD = "- uses: docker/build-push-action@v6\n  with:\n    tags: registry.example.com/web\n    %s"
@@ -59,4 +59,35 @@ def test_what_is_pushed_after_a_login(tmp_path, step, found):
 def test_a_login_with_no_right_to_packages(tmp_path, right, found):
     text = f"permissions:\n  {right}\n" + workflow(LOGIN, "- run: frobnicate release")
     project = commit(tmp_path, SERVER | {WORKFLOW: text})
+    assert (rules_of(project), breaks(project)) == (found, set())
+
+
+COPY = "- uses: appleboy/scp-action@v1\n  with: {host: a, key: b, target: c, source: %s}"
+TWO_PLATFORMS = BUILD % "push: true\n    platforms: linux/amd64,linux/arm64"
+
+
+@pytest.mark.parametrize(("steps", "found"), [
+    (["- run: scp a.conf -r etc me@example.com:/srv"], {"command-refused"}),
+    (["- run: scp -r a.conf etc/* me@example.com:/srv"], set()),
+    (["- run: scp -r config/* me@example.com:/srv"], {"file-missing"}),
+    ([COPY % '"a.conf\\netc"'], {"file-missing"}),
+    ([COPY % "a.conf etc"], {"file-missing"}),
+    ([COPY % '"a.conf,\\n etc\\n"'], set()),
+    (["- run: ssh me@example.com docker compose -e A=b up -d"], {"command-refused"}),
+    (["- run: ssh me@example.com docker compose run -e A=b web"], set()),
+    (["- run: docker build --push -t hub.docker.com/a/web ."], {"image-not-pushed"}),
+    ([BUILD.replace("/web", "/web:$GITHUB_SHA") % "push: true"], {"shell-syntax-not-expanded"}),
+    (["- uses: someone/changelog@v1", TWO_PLATFORMS], {"command-refused"}),
+    (["- uses: someone/docker-prelude@v1", TWO_PLATFORMS], set()),
+], ids=range(12))  # fmt: skip
+def test_what_is_sent_and_how(tmp_path, steps, found):
+    files = {"a.conf": "", "etc/b.conf": "", WORKFLOW: workflow(*steps, PUSH)}
+    assert rules_of(commit(tmp_path, SERVER | files)) - {"not-granted"} == found
+
+
+@pytest.mark.parametrize(("owner", "found"), [("Shop", {"file-missing"}), ("other", set())])
+def test_a_call_of_the_projects_own_workflow_by_the_repositorys_name(tmp_path, owner, found):
+    text = workflow(PUSH).rstrip() + f"\n  lint:\n    uses: {owner}/web/.github/workflows/lint.yml@main\n"
+    project = commit(tmp_path, SERVER | {WORKFLOW: text})
+    git(project, "remote", "add", "origin", "https://github.com/shop/web.git")
     assert (rules_of(project), breaks(project)) == (found, set())

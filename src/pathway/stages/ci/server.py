@@ -36,17 +36,24 @@ def send(call: Call, source: str, target: str) -> None:
 
 def copy(call: Call) -> Status:
     """scp and rsync."""
-    options = Options(call.argv[1:], _COPY_FLAGS[call.program])
+    options = Options(call.argv[1:], _COPY_FLAGS[call.program], stop_at_operand=call.program == "scp")
     *sources, last = options.words or [""]
+    if late := next((word for word in options.words if word.startswith("-")), ""):
+        defect = f"scp takes flags only before its first file, so it looks for a file named {late}"
+        loss = Loss("command-refused", call.location, defect, f"put {late} first")
+        call.site_if_it_stops.broken(late, Kind.PROGRAM, loss, fatal=True)
+        sources = []
     programs.publish(call, f"upload with {call.program}")
     target = _REMOTE.fullmatch(last)
     if target is None:
         call.may_write(call.program, builds=False)
     for source in sources if target and is_known(call.cwd) else ():
-        is_plain = is_known(source) and not has_wildcard(source) and ":" not in source
         # The value of a flag that is not listed would look like a source.
-        found = files.read(call, source) if is_plain and (source == sources[-1] or call.program == "scp") else None
-        if target and found:
+        if not is_known(source) or ":" in source or not (source == sources[-1] or call.program == "scp"):
+            continue
+        if has_wildcard(source):
+            files.read(call, next(up for up in paths.ancestors(source) if not has_wildcard(up)))
+        elif target and (found := files.read(call, source)):
             name, folder = paths.name(found.path), target[1]
             is_content = source == "." or (call.program == "rsync" and source.endswith("/"))
             is_renamed = len(sources) == 1 and not found.file.folder and "." in paths.name(folder)

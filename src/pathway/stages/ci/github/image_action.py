@@ -35,6 +35,7 @@ from pathway.stages.docker.state import repository
 SEVERAL_LINES = "tags, a line each"  # among a step's outputs, it marks that there is more than one
 _BY_METADATA = "tag."  # and the step that works it out
 _DEFAULT_CONTEXT = "{{defaultContext}}"
+_FOR_A_SHELL = r"(?m)^[^#\n]*?(\$\(|\$\{\w+[:#%/,][^}]*\}|\$\{?GITHUB_(\w+)\}?)"
 _ONE_REFERENCE = re.compile(r"\$\{\{ *(?:steps|needs)\.([\w.-]+) *\}\}")
 
 
@@ -226,10 +227,14 @@ def _check_overwritten(call: Call, build: BuildCall) -> None:
 
 def _check_tags_as_written(call: Call, step: Node, tags: tuple[str, ...]) -> None:
     inputs = step["with"]
-    for_a_shell = re.search(r"(?m)^[^#\n]*?(\$\(|\$\{\w+[:#%/,][^}]*\})", expression.blanked(inputs["tags"].text))
+    for_a_shell = re.search(_FOR_A_SHELL, expression.blanked(inputs["tags"].text))
     if for_a_shell:
         defect = f"no shell expands {for_a_shell[1]} here, so it stays in the image's name"
         loss = Loss("shell-syntax-not-expanded", inputs["tags"].location, defect, "work it out in an earlier step")
+        if for_a_shell[2]:
+            meant = f"${{{{ github.{for_a_shell[2].lower()} }}}}"
+            line = inputs["tags"].text_start.down(inputs["tags"].text.count("\n", 0, for_a_shell.start()))
+            loss = loss._replace(remedy=f"write {meant}", edits=(Substitute(line, for_a_shell[1], meant),))
         call.site.broken("tag", Kind.RESOURCE, loss, fatal=True)
     job, text = call.machine.job, call.site.project.text(step.location.path)
     is_kept = bool({"push", "load", "outputs"} & inputs.mapping.keys()) or "@v1" in step["uses"].text

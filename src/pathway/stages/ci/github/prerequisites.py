@@ -35,8 +35,10 @@ def before_step(machine: Machine, step: Node, *, is_known_action: bool, has_secr
     if job is not None:
         acts = json.dumps([step[key].plain() for key in ("uses", "run", "with", "env")])
         provided, may_log_in = _may_set_up(re.sub(r"steps\.[\w-]+", "", acts))
-        job.lacks -= job.lacks if is_unknown else provided
+        job.lacks -= provided
         if is_unknown:
+            signs = rules.load("actions/prerequisites")["action_may_set_up"].items()
+            job.lacks -= {name for name, pattern in signs if re.search(pattern, step["uses"].text)}
             may_log_in |= bool(re.search(rules.load("actions/prerequisites")["action_may_log_in"], acts))
         if may_log_in and (has_secret or is_unknown):
             job.logins = None

@@ -9,9 +9,27 @@ from pathway.engine import files
 from pathway.engine.call import Call
 from pathway.formats.document import Node
 from pathway.model.edit import AddEntry, Edit, Substitute
+from pathway.model.need import Kind
+from pathway.model.trail import Loss
 from pathway.model.value import Value, is_known
 from pathway.stages.ci import server
 from pathway.stages.ci.github.scope import Scope
+
+
+def _sources(call: Call, node: Node, text: str) -> list[str]:
+    """Only commas part them. Those that other signs part are reported, and then sent as if that were mended."""
+    found = []
+    for listed in text.split(","):
+        words = listed.split()
+        is_several = words[1:] and is_known(listed) and all(call.tree.has(call.path(word)) for word in words)
+        if is_several or "\n" in listed.strip():
+            defect = f"only commas part {node.key.text if node.key else 'these'}, so these names are taken for one"
+            loss = Loss("file-missing", node.location, defect, "put commas between them")
+            call.site.broken(words[0], Kind.FILE, loss, fatal=True)
+            found += words
+        elif words:
+            found.append(listed.strip())
+    return found
 
 
 def run(call: Call, step: Node, scope: Scope, inputs: Mapping[str, Value], spelling: Mapping[str, str]) -> None:
@@ -20,7 +38,7 @@ def run(call: Call, step: Node, scope: Scope, inputs: Mapping[str, Value], spell
     def given(role: str) -> str:
         return inputs.get(spelling.get(role, ""), Value("")).text.strip()
 
-    for source in filter(None, map(str.strip, re.split(r"[,\n]", given("sources")))):
+    for source in _sources(call, step["with"][spelling.get("sources", "")], given("sources")):
         if not source.startswith("!") and (found := files.read(call.running(["scp"]), source)):
             kept = source.removeprefix("./").split("/")[int(given("strip")) if given("strip").isdecimal() else 0 :]
             server.send(call, found.path, "/".join([given("target") or ".", *kept]))

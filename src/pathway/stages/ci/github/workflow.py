@@ -20,6 +20,7 @@ from pathway.model.need import Kind
 from pathway.model.resemblance import closest
 from pathway.model.trail import Hop, Loss, Stage, losses
 from pathway.model.value import Value, either, secrets_in, unknown
+from pathway.project import git
 from pathway.project.survey import Survey
 from pathway.rules import names
 from pathway.stages.ci.github import filters, handover, matrix, refusals, rehearsal, slips, spelling, token, triggers
@@ -256,6 +257,21 @@ class Workflow:
         declared = project.parsed(own, document.parse)["on"]["workflow_call"]["inputs"].mapping
         return own if declared.keys() == job["with"].mapping.keys() else written
 
+    def _check_own_name(self, uses: Node) -> None:
+        """A call of this repository by its name, for a workflow that it does not have."""
+        project = self.scope.site.project
+        own = re.fullmatch(r"([^/]+/[^/]+)/([^@]+)@(?!v?\d)(?![0-9a-f]{40})(.+)", uses.text)
+        if (
+            own
+            and own[2] not in project.modes
+            and own[1].lower() == git.repository_on(project.root, "github.com").lower()
+        ):
+            near = closest(paths.name(own[2]), project.folders[_FOLDER])
+            edits = (Substitute(uses.location, paths.name(own[2]), near),) if near else ()
+            defect, remedy = f"the project has no {own[2]}", f"write {near}" if near else "name a workflow that it has"
+            loss = Loss("file-missing", uses.location, defect, remedy, edits, False, guess=f"{own[3]} may have it")
+            self.scope.wiring.broken(own[2], Kind.FILE, loss)
+
     def _call(self, job: Node, scope: Scope) -> dict[str, Value] | None:
         path, site = self._called(job), scope.site
         if path not in site.project.modes or self.depth >= limits.INCLUDE_DEPTH:
@@ -266,6 +282,7 @@ class Workflow:
                 scope.value(node, Use.RELIED_ON)
             if job["uses"].text.startswith("./") and path not in site.project.modes:
                 raise Refused(job["uses"].location, f"it calls {path}, which the project does not have")
+            self._check_own_name(job["uses"])
             reason = (
                 "it is not in this project"
                 if path not in site.project.modes
@@ -358,7 +375,9 @@ class Workflow:
         loss = Loss(
             "output-missing", at, defect, f"did you mean {meant}?" if meant else "declare it there", edits, False
         )
-        return unknown(key).dropped(loss, meant=near is not None or not self.outputs[name])
+        if near is None and self.outputs[name]:
+            loss = loss._replace(guess="its reader may do without it")
+        return unknown(key).dropped(loss)
 
 
 def _unpassed_secrets(job: Node, declared: Node) -> Context:
