@@ -73,3 +73,16 @@ def test_of_two_steps_that_fail_together_the_one_that_is_pointed_at_is_quoted():
 def test_a_go_compilers_error_is_no_stack_frame():
     error, frame = "/go/pkg/mod/a/b.go:14:2: missing go.sum entry", "\t/src/main.go:12 +0x1d"
     assert cause([error, frame]) == [error]
+
+
+def test_what_follows_a_progress_bar_on_a_line_with_no_number_is_the_steps():
+    excerpt = Excerpt()
+    lines = [
+        "#8 [2/2] RUN sh get.sh",
+        "#8 0.29   % Total",
+        "#8 0.30",
+        "  0  0 --:--:-- 0curl: (6) Could not resolve host: a.b",
+    ]
+    for line in (*lines, "#8 ERROR: exit code: 6", "------", " > [2/2] RUN sh get.sh:"):
+        excerpt.add(line)
+    assert [line for line in excerpt.lines if line] == ["  % Total", lines[-1]]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.projects import WORKFLOW, workflow
 from tests.support import commit
 from tests.verify.test_no_configuration import PYTHON, SERVE, outcome, verified
 
@@ -114,3 +115,28 @@ h.HTTPServer(('', 8000), Handler).serve_forever()
 def test_a_running_container_is_not_always_a_started_service(tmp_path, docker, program, ports, expected):
     dockerfile, compose = PYTHON.replace("EXPOSE 8000\n", ""), f"services: {{web: {{build: ., ports: {ports}}}}}"
     assert outcome(tmp_path, {"Dockerfile": dockerfile, "app.py": program, "compose.yaml": compose})[0] == expected
+
+
+def test_a_compose_file_that_is_sent_to_a_server_is_started_as_it_lies_there(tmp_path, docker):
+    service = "{image: registry.example.com/web, ports: [8000], volumes: ['./site.conf:/site.conf']}"
+    steps = (
+        "- run: docker build --push -t registry.example.com/web .",
+        "- run: scp deploy/compose.yaml site.conf me@example.com:/srv/web/",
+        "- run: ssh me@example.com 'cd /srv/web && docker compose up -d'",
+    )
+    files = {
+        "Dockerfile": PYTHON,
+        "app.py": "assert open('/site' + '.conf').read() == 'a'\n" + SERVE.format(8000),
+        "site.conf": "a",
+        "deploy/compose.yaml": f"services: {{web: {service}}}",
+        WORKFLOW: workflow(*steps),
+    }
+    assert outcome(tmp_path, files) == ("proven", [])
+
+
+def test_a_compose_file_that_both_the_audit_and_compose_refuse_fails(tmp_path, docker):
+    compose = "services: {web: {build: ., volumes: ['data:/data']}}"
+    result, (failure,) = outcome(
+        tmp_path, {"Dockerfile": PYTHON, "app.py": SERVE.format(8000), "compose.yaml": compose}
+    )
+    assert (result, "undefined volume" in failure["detail"]) == ("failed", True)

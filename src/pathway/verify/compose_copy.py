@@ -12,6 +12,7 @@ from typing import Any
 
 from pathway.engine.products import Composed
 from pathway.model import paths
+from pathway.model.location import Location
 from pathway.rules import stand_ins
 from pathway.verify import examples
 from pathway.verify.clean_copy import materialise, place
@@ -37,7 +38,11 @@ def open_to_all(top: Path) -> None:
 class Copy:
     def __init__(self, session: Session, program: list[str], composed: Composed) -> None:
         self.session, self.composed, self.top = session, composed, session.scratch / "compose"
-        materialise(session.audit.project, composed.tree, paths.CHECKOUT, self.top, session.markers)
+        # On a server, the project is what the pipeline has sent there.
+        self._folder = paths.CHECKOUT if paths.below(paths.CHECKOUT, composed.folder) is not None else composed.folder
+        for path in (self._folder, *composed.files, *composed.env_files):
+            if path == self._folder or composed.tree.has(path):
+                materialise(session.audit.project, composed.tree, path, self.top, session.markers)
         flags = [f"--file={place(self.top, path)}" for path in composed.files]
         flags += [f"--env-file={place(self.top, path)}" for path in composed.env_files]
         flags += [
@@ -63,7 +68,7 @@ class Copy:
 
     @property
     def _root(self) -> Path:
-        return place(self.top, paths.CHECKOUT)
+        return place(self.top, self._folder)
 
     def _example_of(self, file: Path) -> str | None:
         path = file.relative_to(self._root).as_posix()
@@ -116,7 +121,15 @@ class Copy:
             elif not (lacks and self._bring_inside(lacks[1] or lacks[2])):
                 break
         reason = self.session.runner.record(done.stderr.strip().rpartition("\n")[2].replace(f"{self._root}/", ""))
+        if refusal := self._foreseen_refusal():
+            raise BuildFailed(of_start(False, f"Compose refuses the project\n{reason}", refusal))
         raise BuildFailed(of_start(None, f"Compose cannot read the project here: {reason}"))
+
+    def _foreseen_refusal(self) -> Location | None:
+        """Alone, Compose's refusal may be of a stand-in, or of a file that is not meant to be read this way."""
+        files = set(map(paths.shown, self.composed.files))
+        refusals = (defect.loss for defect in self.session.audit.defects if defect.loss.rule == "file-refused")
+        return next((loss.location for loss in refusals if loss.location.path in files), None)
 
     def _bring_inside(self, path: str) -> bool:
         """An env file that only the server has is looked for in the copy, where it can be made."""

@@ -59,6 +59,7 @@ class Excerpt:
         self._instructions: dict[str, str] = {}
         self._errors: dict[str, str] = {}
         self._builders_word = ""
+        self._writing = ""  # the step whose output the last line was
         self.line = 0  # of the Dockerfile, where BuildKit points at one
 
     def add(self, line: str) -> None:
@@ -67,9 +68,15 @@ class Excerpt:
             self.line = int(pointed[1])
         if line.startswith("ERROR: "):
             self._builders_word = line
+        writing, self._writing = self._writing, ""
         if not (found := _BUILDKIT_LINE.match(line)):
+            # What follows a progress bar comes with no number.
+            if writing and line and not line.startswith("#"):
+                self._steps[writing].append(line)
+                self._writing = writing
             return
         if found["output"] is not None:
+            self._writing = found["step"]
             self._steps[found["step"]].append(found["output"])
         elif found["instruction"]:
             self._instructions[found["step"]] = line.partition(" ")[2]

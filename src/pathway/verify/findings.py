@@ -77,7 +77,7 @@ def compare(audit: Audit, result: Verification) -> None:
             result.settled.append(route.subject)
         elif route.is_lost and observed:
             result.disproved.append(route.key)
-            result.disagreements.append(f"The real build has {route.subject}, so the audit's finding is disproved.")
+            result.disagreements.append(f"The real build disproves the audit's finding about {route.subject}.")
         elif route.verdict is Verdict.SUSPECT:
             result.confirmed.append(route.key)
         elif (
