@@ -53,13 +53,17 @@ def make(session: Session, image: Image, lacking: str, written: str) -> bool:
                 session.runner.run(row["name"], ["sh", "-c", command], cwd, bare_environment(session.scratch))
             except BuildFailed:
                 return False
-            _bring(cwd / lacking, target)
+            # The whole folder, since the Dockerfile may copy more from it.
+            made = found[0] if (found := re.match(rf".*?{row['makes']}", lacking)) else lacking
+            _bring(cwd / made, place(session.scratch, paths.resolve(image.call.context, made)))
             session.prebuilt.append(f"{written} by {row['name']}")
             return target.exists()
     return False
 
 
 def _bring(made: Path, target: Path) -> None:
-    if made.exists() and not target.exists():
+    if made.is_dir():
+        shutil.copytree(made, target, symlinks=True, ignore_dangling_symlinks=True, dirs_exist_ok=True)
+    elif made.exists() and not target.exists():
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(made, target)
