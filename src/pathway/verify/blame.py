@@ -16,7 +16,7 @@ from pathway.verify.markers import PREFIX
 from pathway.verify.stack import Started
 from pathway.verify.supply import Supply, calls_in_vain
 
-_LIST_IT = "List that under `needs` in pathway.yaml"
+LIST_IT = "List that under `needs` in pathway.yaml"
 _GIVE_IT = "Export the real values, or give them under `needs` in pathway.yaml"
 
 
@@ -25,7 +25,7 @@ def excuse(started: Started, supply: Supply, said: list[str]) -> str:
     found, known = complaints(said), failures.recognise(said)
     for host in (each.subject for each in found if each.kind == "host" and each.subject not in started.hosts):
         if "." in host or not started.is_whole or host in started.absent:
-            return f"it calls {host}, which is not started here. {_LIST_IT}"
+            return f"it calls {host}, which is not started here. {LIST_IT}"
     if started.absent and any(map(calls_in_vain, said)):
         return f"it is started without {started.absent[0]}"
     if known and known.whose is Whose.MACHINE and not any(each.kind == "host" for each in found):

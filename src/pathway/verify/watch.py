@@ -94,6 +94,9 @@ class Watch:
             self.answers = self._ask(numbers)
             if {Answer.SERVES, Answer.ERRS} & set(self.answers.values()):
                 return
+            # Being asked keeps it busy, which would look like a start that is still under way.
+            if Answer.GATEWAY in self.answers.values() and time.monotonic() - self._began > patience:
+                return
             has_opened = time.monotonic() - self._began > 5 and numbers and self._own_ports()
             if Answer.ACCEPTS in self.answers.values() or (has_opened and not self.answers):
                 break
@@ -192,7 +195,7 @@ class Watch:
             lines = ["it answers / with status 500", *map(self.session.runner.masked, self._complaining())]
             return asked._replace(detail="\n".join(lines), about=About.SUBJECT if is_checked else About.CHECK)
         if answer is Answer.GATEWAY:
-            detail = "it answers that what it needs, or passes requests to, is not available"
+            detail = f"it answers that a service behind it is not available. {blame.LIST_IT}"
             return asked._replace(
                 detail=detail, about=About.SUBJECT if self.supply.is_proxy or is_checked else About.CHECK
             )
