@@ -9,6 +9,7 @@ from pathway import rules
 from pathway.engine import files
 from pathway.engine.call import Call
 from pathway.formats.document import Node
+from pathway.model import paths
 from pathway.model.edit import Substitute
 from pathway.model.errors import Refused
 from pathway.model.need import Kind
@@ -65,8 +66,8 @@ def check(call: Call, scope: Scope, step: Node, action: Action, values: dict[str
             at_input = call.running([action.name])
             at_input.location = node.location
             for path in value.text.split():
-                other = call.find(path.replace("Dockerfile", "dockerfile")) if path.endswith("Dockerfile") else None
-                if other and other.present:
+                in_lower_case = call.path(paths.child(paths.parent(path), "dockerfile"))
+                if paths.name(path) == "Dockerfile" and call.tree.has(in_lower_case):
                     continue  # BuildKit tries that spelling too
                 if not has_wildcard(path) and "$" not in path and "://" not in path:
                     files.require(at_input, path, f"given to {action.name}")
