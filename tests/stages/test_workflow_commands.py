@@ -69,6 +69,9 @@ TWO_PLATFORMS = BUILD % "push: true\n    platforms: linux/amd64,linux/arm64"
 @pytest.mark.parametrize(("steps", "found"), [
     (["- run: scp a.conf -r etc me@example.com:/srv"], {"command-refused"}),
     (["- run: scp -r a.conf etc/* me@example.com:/srv"], set()),
+    (["- run: scp ${{ vars.FLAGS }} -r etc me@example.com:/srv"], set()),
+    (["- run: scp -rP 22 -r etc me@example.com:/srv", "- run: scp -rF a.conf -P 22 etc me@example.com:/srv"], set()),
+    ([COPY % '"a.conf,\\n# gone\\nold.conf"'], set()),
     (["- run: scp -r config/* me@example.com:/srv"], {"file-missing"}),
     ([COPY % '"a.conf\\netc"'], {"file-missing"}),
     ([COPY % "a.conf etc"], {"file-missing"}),
@@ -79,7 +82,7 @@ TWO_PLATFORMS = BUILD % "push: true\n    platforms: linux/amd64,linux/arm64"
     ([BUILD.replace("/web", "/web:$GITHUB_SHA") % "push: true"], {"shell-syntax-not-expanded"}),
     (["- uses: someone/changelog@v1", TWO_PLATFORMS], {"command-refused"}),
     (["- uses: someone/docker-prelude@v1", TWO_PLATFORMS], set()),
-], ids=range(12))  # fmt: skip
+], ids=range(15))  # fmt: skip
 def test_what_is_sent_and_how(tmp_path, steps, found):
     files = {"a.conf": "", "etc/b.conf": "", WORKFLOW: workflow(*steps, PUSH)}
     assert rules_of(commit(tmp_path, SERVER | files)) - {"not-granted"} == found

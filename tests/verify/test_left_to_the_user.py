@@ -13,7 +13,7 @@ BASE = "FROM busybox:1.36\n"
     ('RUN test -n "$BRANCH"', "proven"),
     ('RUN [ -n "$BRANCH" ] || { echo "fatal: no branch"; exit 1; }; echo "fatal: not there"; false', "not proven"),
     ('RUN echo "main.go:$$: error: a wrong type"; false $BRANCH', "failed"),
-    ('RUN echo "error: 404"; false "https://example.com/$BRANCH"', "not proven"),
+    ('RUN echo "error: 404 from example.com:443"; false "https://example.com/$BRANCH"', "not proven"),
     ('RUN test -n "$BRANCH"\nRUN test "$BRANCH" = main', "not proven"),
     ("RUN false", "failed"),
 ])  # fmt: skip
@@ -109,7 +109,7 @@ h.HTTPServer(('', 8000), Handler).serve_forever()
     (ANSWERS.format("200 if self.path == '/healthz' else 500"), [8000], "proven"),
     (ANSWERS.format(500), [8000], "not proven"),
     ("import sqlite3\nsqlite3.connect('db').execute('select * from users')", [8000], "not proven"),
-    ("print('INFO gave up: api entered FATAL state', flush=True)\n" + SERVE.format(8000), [8000], "failed"),
+    ("print('INFO gave up: api entered FATAL state', flush=True)\n" + SERVE.format(8000), [8000], "not proven"),
     ("import time\nprint('Error: getaddrinfo ENOTFOUND brokr', flush=True)\ntime.sleep(99)", [], "not proven"),
 ], ids=range(5))  # fmt: skip
 def test_a_running_container_is_not_always_a_started_service(tmp_path, docker, program, ports, expected):
@@ -118,15 +118,17 @@ def test_a_running_container_is_not_always_a_started_service(tmp_path, docker, p
 
 
 def test_a_compose_file_that_is_sent_to_a_server_is_started_as_it_lies_there(tmp_path, docker):
-    service = "{image: registry.example.com/web, ports: [8000], volumes: ['./site.conf:/site.conf']}"
+    service = "{image: registry.example.com/web, ports: [8000], volumes: ['../site.conf:/site.conf'], env_file: .env}"
     steps = (
         "- run: docker build --push -t registry.example.com/web .",
-        "- run: scp deploy/compose.yaml site.conf me@example.com:/srv/web/",
+        "- run: scp deploy/compose.yaml me@example.com:/srv/web/ && scp site.conf me@example.com:/srv/",
         "- run: ssh me@example.com 'cd /srv/web && docker compose up -d'",
     )
     files = {
         "Dockerfile": PYTHON,
-        "app.py": "assert open('/site' + '.conf').read() == 'a'\n" + SERVE.format(8000),
+        "app.py": "import os\nassert open('/site' + '.conf').read() == os.environ['MODE']\n" + SERVE.format(8000),
+        ".env.example": "MODE=b\n",
+        "deploy/.env.example": "MODE=a\n",
         "site.conf": "a",
         "deploy/compose.yaml": f"services: {{web: {service}}}",
         WORKFLOW: workflow(*steps),

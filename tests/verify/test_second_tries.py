@@ -16,6 +16,7 @@ from pathway.verify import manual, onward
 from pathway.verify.clean_copy import place
 from pathway.verify.compose_copy import Copy
 from pathway.verify.observation import BuildFailed, of_step
+from pathway.verify.prebuilt import _bring
 from pathway.verify.process import Runner
 from tests.support import commit, git, write
 
@@ -114,3 +115,9 @@ def test_a_cause_is_kept_where_only_a_colour_follows_its_carriage_return(tmp_pat
     with pytest.raises(BuildFailed) as raised:
         runner.run("step", [sys.executable, "-c", script], tmp_path, os.environ)
     assert raised.value.observation.passed is None
+
+
+def test_what_a_usual_build_makes_replaces_nothing(tmp_path):
+    write(tmp_path, {"made/a": "new", "made/sub/b": "new", "context/a": "own"})
+    _bring(tmp_path / "made", tmp_path / "context")
+    assert [(tmp_path / "context" / name).read_text() for name in ("a", "sub/b")] == ["own", "new"]

@@ -15,8 +15,6 @@ from pathway.verify.clean_copy import place
 from pathway.verify.observation import Observation
 from pathway.verify.session import Session
 
-_A_LINE_OF_CODE = re.compile(r"(?<![\w/:.-])[\w./-]+\.\w{1,6}(?::\[?|\(|\", line )\d+")
-
 
 def declared_arguments(session: Session, image: Image) -> dict[str, bool]:
     """Each build argument, and whether it has a default."""
@@ -112,7 +110,8 @@ class BuildSupply:
 
 def _points_at_the_project(failure: Observation) -> bool:
     said = failure.detail.split("\n")[1:]
-    return bool(failures.recognise(said, [failures.Whose.PROJECT]) or any(map(_A_LINE_OF_CODE.search, said)))
+    names_a_line = any(excerpt.is_a("line_of_code", line) for line in said)
+    return names_a_line or failures.recognise(said, [failures.Whose.PROJECT]) is not None
 
 
 def _missing_source(failure: Observation) -> str:

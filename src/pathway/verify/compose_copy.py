@@ -39,10 +39,8 @@ class Copy:
     def __init__(self, session: Session, program: list[str], composed: Composed) -> None:
         self.session, self.composed, self.top = session, composed, session.scratch / "compose"
         # On a server, the project is what the pipeline has sent there.
-        self._folder = paths.CHECKOUT if paths.below(paths.CHECKOUT, composed.folder) is not None else composed.folder
-        for path in (self._folder, *composed.files, *composed.env_files):
-            if path == self._folder or composed.tree.has(path):
-                materialise(session.audit.project, composed.tree, path, self.top, session.markers)
+        self._folder = paths.CHECKOUT if paths.below(paths.CHECKOUT, composed.folder) is not None else "/"
+        materialise(session.audit.project, composed.tree, self._folder, self.top, session.markers)
         flags = [f"--file={place(self.top, path)}" for path in composed.files]
         flags += [f"--env-file={place(self.top, path)}" for path in composed.env_files]
         flags += [
@@ -72,7 +70,10 @@ class Copy:
 
     def _example_of(self, file: Path) -> str | None:
         path = file.relative_to(self._root).as_posix()
-        return examples.example_of(self.session.audit.project, path, [paths.parent(path)])
+        folders = [paths.parent(path)]
+        if self._folder != paths.CHECKOUT and (sent := self.composed.tree.find(self.composed.files[0])):
+            folders = paths.ancestors(paths.parent(sent.origin or ""))
+        return examples.example_of(self.session.audit.project, path, folders)
 
     def _make_env_file(self, file: Path) -> dict[str, str]:
         settings = examples.filled_in(self.session.audit.project, self._example_of(file), self.session.markers)

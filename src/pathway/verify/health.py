@@ -148,7 +148,7 @@ def _reply(port: int, request: str) -> bytes:
         return connection.recv(64)
 
 
-def _says_it_is_well(port: int) -> bool:
+def says_it_is_well(port: int) -> bool:
     with suppress(OSError):
         return any(re.match(rb"HTTP/\S+ 2", _reply(port, f"GET {at}")) for at in rules.load("verify")["health_paths"])
     return False
@@ -162,6 +162,8 @@ def ask(port: int) -> Answer:
         return Answer.ACCEPTS
     except OSError:
         return Answer.NONE
-    if re.match(rb"HTTP/\S+ 50[0234]", reply) and not _says_it_is_well(port):
-        return Answer.ERRS if re.match(rb"HTTP/\S+ 500", reply) else Answer.GATEWAY
+    if re.match(rb"HTTP/\S+ 50[234]", reply):
+        return Answer.GATEWAY
+    if re.match(rb"HTTP/\S+ 500", reply):
+        return Answer.ERRS
     return Answer.SERVES if reply else Answer.NONE

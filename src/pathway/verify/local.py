@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import posixpath
 import re
+import shutil
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
@@ -22,6 +24,14 @@ from pathway.verify.observation import BuildFailed, Expectations, Observation, i
 from pathway.verify.session import Session
 
 
+def _rust_toolchain() -> list[str]:
+    """rustup finds none in an empty home folder, and must not be given the real one to install into."""
+    if not shutil.which("rustup"):
+        return []
+    cargo = subprocess.run(["rustup", "which", "cargo"], cwd="/", capture_output=True, text=True, check=False)
+    return [] if cargo.returncode else [os.path.dirname(cargo.stdout.strip())]
+
+
 def bare_environment(scratch: Path) -> dict[str, str]:
     """No credentials and no home folder, so that a step which the dry run misjudged still cannot deploy."""
     home, tools = scratch / "home", rules.load("verify")
@@ -33,7 +43,7 @@ def bare_environment(scratch: Path) -> dict[str, str]:
         "AWS_EC2_METADATA_DISABLED": "true",
         "HOME": str(home),
         "CI": "true",
-        "PATH": os.pathsep.join([str(home / "bin"), kept.get("PATH", "")]),
+        "PATH": os.pathsep.join([str(home / "bin"), *_rust_toolchain(), kept.get("PATH", "")]),
     }
     return borrowed | kept | fenced
 

@@ -62,8 +62,10 @@ def make(session: Session, image: Image, lacking: str, written: str) -> bool:
 
 
 def _bring(made: Path, target: Path) -> None:
-    if made.is_dir():
-        shutil.copytree(made, target, symlinks=True, ignore_dangling_symlinks=True, dirs_exist_ok=True)
-    elif made.exists() and not target.exists():
+    """What the context already has stays as it is."""
+    if made.is_dir() and target.is_dir() and not target.is_symlink():
+        for inner in made.iterdir():
+            _bring(inner, target / inner.name)
+    elif made.exists() and not os.path.lexists(target):
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(made, target)

@@ -164,6 +164,9 @@ class Watch:
         if not (has_given_up or ends_badly or Answer.ERRS in self.answers.values()):
             return None
         excuse = self._excuse(said)
+        if Answer.SERVES in self.answers.values():
+            said += [line for line in self.log[-20:] if excerpt.is_a("final_crash", line)]
+            excuse = excuse or "it serves all the same; a health check would tell"
         if not (has_given_up or failures.recognise(said, [failures.Whose.PROJECT])):
             excuse = excuse or "it may recover; a health check would tell"
         at = blame.line_to_edit(self.image, self.log) or self.at
@@ -179,7 +182,7 @@ class Watch:
 
     def _still_calling(self) -> Iterator[Observation]:
         """A worker may retry for ever. With all that it can call at hand, that is no sign of a start."""
-        said = list(filter(calls_in_vain, excerpt.recent(self.log)[-3:]))
+        said = list(filter(calls_in_vain, excerpt.recent(self.log)[-1:]))
         if said and self.started.is_whole and not self.supply.is_open and not self._excuse(said):
             lines = ["it still calls a service that does not answer", self.session.runner.masked(said[-1])]
             yield Observation("what it calls", "answers", None, "\n".join(lines), About.CHECK)
@@ -193,7 +196,8 @@ class Watch:
             return asked._replace(detail="the Docker engine is on another machine")
         if answer is Answer.ERRS:
             lines = ["it answers / with status 500", *map(self.session.runner.masked, self._complaining())]
-            return asked._replace(detail="\n".join(lines), about=About.SUBJECT if is_checked else About.CHECK)
+            is_well = is_checked or health.says_it_is_well(self._published(port.number))
+            return asked._replace(detail="\n".join(lines), about=About.SUBJECT if is_well else About.CHECK)
         if answer is Answer.GATEWAY:
             detail = f"it answers that a service behind it is not available. {blame.LIST_IT}"
             return asked._replace(

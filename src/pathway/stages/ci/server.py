@@ -24,7 +24,10 @@ _DISK = "/.server"  # the server's files are kept in the sender's tree, so that 
 _HOME = "/root"
 _REMOTE = re.compile(r"[^/:]+:(.*)")
 _SSH_FLAGS = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"
-_COPY_FLAGS = {"scp": "-c -F -i -J -l -o -P -S", "rsync": "-e -f --rsh --exclude --include --filter --exclude-from"}
+_COPY_FLAGS = {
+    "scp": "-c -D -F -i -J -l -o -P -S -X",
+    "rsync": "-e -f --rsh --exclude --include --filter --exclude-from",
+}
 
 
 def send(call: Call, source: str, target: str) -> None:
@@ -36,13 +39,9 @@ def send(call: Call, source: str, target: str) -> None:
 
 def copy(call: Call) -> Status:
     """scp and rsync."""
-    options = Options(call.argv[1:], _COPY_FLAGS[call.program], stop_at_operand=call.program == "scp")
-    *sources, last = options.words or [""]
-    if late := next((word for word in options.words if word.startswith("-")), ""):
-        defect = f"scp takes flags only before its first file, so it looks for a file named {late}"
-        loss = Loss("command-refused", call.location, defect, f"put {late} first")
-        call.site_if_it_stops.broken(late, Kind.PROGRAM, loss, fatal=True)
-        sources = []
+    *sources, last = Options(call.argv[1:], _COPY_FLAGS[call.program]).words or [""]
+    if call.program == "scp":
+        _check_flag_order(call)
     programs.publish(call, f"upload with {call.program}")
     target = _REMOTE.fullmatch(last)
     if target is None:
@@ -59,6 +58,16 @@ def copy(call: Call) -> Status:
             is_renamed = len(sources) == 1 and not found.file.folder and "." in paths.name(folder)
             send(call, found.path, folder if is_content or is_renamed else f"{folder or '.'}/{name}")
     return programs.prints_only(call)
+
+
+def _check_flag_order(call: Call) -> None:
+    for before, file, flag in zip(call.words, call.words[1:], call.words[2:], strict=False):
+        is_a_flags_value = not is_known(before) or re.fullmatch(r"-\w*[cDFiJloPSX]", before)
+        if re.match(r"-\w", flag) and not is_a_flags_value and is_known(file) and call.tree.has(call.path(file)):
+            defect = f"scp takes flags only before its first file, so it takes {flag[:2]} for a file"
+            loss = Loss("command-refused", call.location, defect, "put the flags first")
+            call.site_if_it_stops.broken(flag[:2], Kind.PROGRAM, loss, fatal=True)
+            return
 
 
 def ssh(call: Call) -> Status:

@@ -9,6 +9,7 @@ from itertools import pairwise
 from posixpath import relpath
 from typing import Any
 
+from pathway import rules
 from pathway.engine import references
 from pathway.engine.call import Call
 from pathway.engine.expansion import assignment
@@ -231,10 +232,13 @@ def _check_tags_as_written(call: Call, step: Node, tags: tuple[str, ...]) -> Non
     if for_a_shell:
         defect = f"no shell expands {for_a_shell[1]} here, so it stays in the image's name"
         loss = Loss("shell-syntax-not-expanded", inputs["tags"].location, defect, "work it out in an earlier step")
-        if for_a_shell[2]:
-            meant = f"${{{{ github.{for_a_shell[2].lower()} }}}}"
+        field = (for_a_shell[2] or "").lower()
+        if field in rules.load("actions/events")["fields"]["github"].split():
+            meant = f"${{{{ github.{field} }}}}"
             line = inputs["tags"].text_start.down(inputs["tags"].text.count("\n", 0, for_a_shell.start()))
-            loss = loss._replace(remedy=f"write {meant}", edits=(Substitute(line, for_a_shell[1], meant),))
+            is_alone = inputs["tags"].text.count("GITHUB_") == 1
+            edits = (Substitute(line, for_a_shell[1], meant),) if is_alone else ()
+            loss = loss._replace(remedy=f"write {meant}", edits=edits)
         call.site.broken("tag", Kind.RESOURCE, loss, fatal=True)
     job, text = call.machine.job, call.site.project.text(step.location.path)
     is_kept = bool({"push", "load", "outputs"} & inputs.mapping.keys()) or "@v1" in step["uses"].text

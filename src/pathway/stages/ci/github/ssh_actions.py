@@ -21,13 +21,12 @@ def _sources(call: Call, node: Node, text: str) -> list[str]:
     found = []
     for listed in text.split(","):
         words = listed.split()
-        is_several = words[1:] and is_known(listed) and all(call.tree.has(call.path(word)) for word in words)
-        if is_several or "\n" in listed.strip():
+        if words[1:] and all(word in node.text and call.tree.has(call.path(word)) for word in words):
             defect = f"only commas part {node.key.text if node.key else 'these'}, so these names are taken for one"
             loss = Loss("file-missing", node.location, defect, "put commas between them")
             call.site.broken(words[0], Kind.FILE, loss, fatal=True)
             found += words
-        elif words:
+        elif words and "\n" not in listed.strip():
             found.append(listed.strip())
     return found
 

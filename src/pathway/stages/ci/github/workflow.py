@@ -270,7 +270,7 @@ class Workflow:
             edits = (Substitute(uses.location, paths.name(own[2]), near),) if near else ()
             defect, remedy = f"the project has no {own[2]}", f"write {near}" if near else "name a workflow that it has"
             loss = Loss("file-missing", uses.location, defect, remedy, edits, False, guess=f"{own[3]} may have it")
-            self.scope.wiring.broken(own[2], Kind.FILE, loss)
+            self.scope.site.broken(own[2], Kind.FILE, loss)
 
     def _call(self, job: Node, scope: Scope) -> dict[str, Value] | None:
         path, site = self._called(job), scope.site
