@@ -24,8 +24,9 @@ _DISK = "/.server"  # the server's files are kept in the sender's tree, so that 
 _HOME = "/root"
 _REMOTE = re.compile(r"[^/:]+:(.*)")
 _SSH_FLAGS = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"
+_SCP_FLAG_WITH_VALUE = re.compile(r"-[346ABCOpqRrsTv]*[cDFiJloPSX]")  # it may be joined to others, as in -rP
 _COPY_FLAGS = {
-    "scp": "-c -D -F -i -J -l -o -P -S -X",
+    "scp": "-c -F -i -J -l -o -P -S",
     "rsync": "-e -f --rsh --exclude --include --filter --exclude-from",
 }
 
@@ -39,9 +40,11 @@ def send(call: Call, source: str, target: str) -> None:
 
 def copy(call: Call) -> Status:
     """scp and rsync."""
-    *sources, last = Options(call.argv[1:], _COPY_FLAGS[call.program]).words or [""]
+    valued = _COPY_FLAGS[call.program]
     if call.program == "scp":
+        valued = " ".join([valued, *filter(_SCP_FLAG_WITH_VALUE.fullmatch, call.words)])
         _check_flag_order(call)
+    *sources, last = Options(call.argv[1:], valued).words or [""]
     programs.publish(call, f"upload with {call.program}")
     target = _REMOTE.fullmatch(last)
     if target is None:
@@ -62,7 +65,7 @@ def copy(call: Call) -> Status:
 
 def _check_flag_order(call: Call) -> None:
     for before, file, flag in zip(call.words, call.words[1:], call.words[2:], strict=False):
-        is_a_flags_value = not is_known(before) or re.fullmatch(r"-\w*[cDFiJloPSX]", before)
+        is_a_flags_value = not is_known(before) or _SCP_FLAG_WITH_VALUE.fullmatch(before)
         if re.match(r"-\w", flag) and not is_a_flags_value and is_known(file) and call.tree.has(call.path(file)):
             defect = f"scp takes flags only before its first file, so it takes {flag[:2]} for a file"
             loss = Loss("command-refused", call.location, defect, "put the flags first")

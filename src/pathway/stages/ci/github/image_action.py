@@ -237,8 +237,8 @@ def _check_tags_as_written(call: Call, step: Node, tags: tuple[str, ...]) -> Non
             meant = f"${{{{ github.{field} }}}}"
             line = inputs["tags"].text_start.down(inputs["tags"].text.count("\n", 0, for_a_shell.start()))
             is_alone = inputs["tags"].text.count("GITHUB_") == 1
-            edits = (Substitute(line, for_a_shell[1], meant),) if is_alone else ()
-            loss = loss._replace(remedy=f"write {meant}", edits=edits)
+            edit = Substitute(line, for_a_shell[1], meant)
+            loss = loss._replace(remedy=f"write {meant}", edits=(edit,) if is_alone else ())
         call.site.broken("tag", Kind.RESOURCE, loss, fatal=True)
     job, text = call.machine.job, call.site.project.text(step.location.path)
     is_kept = bool({"push", "load", "outputs"} & inputs.mapping.keys()) or "@v1" in step["uses"].text
