@@ -71,6 +71,11 @@ class Dockerfile(NamedTuple):
     stages: list[BuildStage]
     refusals: list[Refused]  # the stages are as they would be with these mended
 
+    def at(self, line: int) -> Instruction | None:
+        """The instruction of a stage that the line is part of."""
+        instructions = (each for stage in self.stages for each in (stage.start, *stage.instructions))
+        return next((each for each in instructions if each.location.line <= line <= each.end), None)
+
 
 def split_words(text: str, escape: str = "\\") -> list[str]:
     """Split at spaces outside quotes, and keep the quotes."""

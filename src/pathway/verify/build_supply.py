@@ -50,7 +50,8 @@ class BuildSupply:
     def judged(self, failure: Observation, line: int) -> Observation:
         """The last try's failure, which is not the project's if something could not be supplied."""
         before = self._without_arguments.get(line, failure)
-        if before.passed is False and (used := sorted(self._named_by(before, line) & self.arguments.keys())):
+        used = sorted(self._named_by(before, line) & self.arguments.keys()) if self.arguments else []
+        if used and before.passed is False:
             if _complaints_in(before) == _complaints_in(failure) and _points_at_the_project(failure):
                 return before
             return _excused(before, f"it may depend on the build argument {', '.join(used)}; export that")
@@ -100,12 +101,8 @@ class BuildSupply:
         return bool(wanted)
 
     def _named_by(self, failure: Observation, line: int) -> set[str]:
-        if not self.image.call.by_hand:
-            return set()
-        parsed = self.session.audit.project.parsed(self.image.dockerfile, dockerfile.parse)
-        instructions = (each for stage in parsed.stages for each in (stage.start, *stage.instructions))
-        failed = (each.text for each in instructions if each.location.line <= line <= each.end)
-        return set(re.findall(r"\w+", " ".join([*failed, failure.detail])))
+        failed = self.session.audit.project.parsed(self.image.dockerfile, dockerfile.parse).at(line)
+        return set(re.findall(r"\w+", f"{failed.text if failed else ''} {failure.detail}"))
 
 
 def _points_at_the_project(failure: Observation) -> bool:

@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -24,6 +25,7 @@ from pathway.verify.observation import BuildFailed, Expectations, Observation, i
 from pathway.verify.session import Session
 
 
+@cache
 def _rust_toolchain() -> list[str]:
     """rustup finds none in an empty home folder, and must not be given the real one to install into."""
     if not shutil.which("rustup"):

@@ -43,7 +43,7 @@ def build(session: Session, image: Image, flags: list[str], env: dict[str, str])
             is_hollow = edited is not None and edited.lost_its_base(image.call.target)
             return Built("" if is_hollow else tag, _in_order(observations) or [of_step("docker build", True)], skipped)
         edited = edited or _Edited.of(session, image)
-        instruction = edited.at(line) if edited else None
+        instruction = edited.parsed.at(line) if edited else None
         if edited and instruction and _gives_no_cause(failure) and edited.unmute(instruction):
             detail = f"line {instruction.location.line} failed in silence, and passed without what mutes it; try again"
             unexplained[instruction.location.line] = failure._replace(passed=None, detail=detail)
@@ -110,7 +110,7 @@ class _Edited:
     """A copy of the Dockerfile with some instructions taken out. Every other line keeps its number."""
 
     def __init__(self, parsed: Dockerfile, lines: list[str], file: Path) -> None:
-        self.stages, self.lines, self.file = parsed.stages, lines, file
+        self.parsed, self.stages, self.lines, self.file = parsed, parsed.stages, lines, file
         self._baseless: set[int] = set()
 
     @classmethod
@@ -124,10 +124,6 @@ class _Edited:
         if (own_rules := Path(f"{original}.dockerignore")).exists():
             shutil.copy(own_rules, f"{file}.dockerignore")
         return cls(parsed, text.split("\n"), file)
-
-    def at(self, line: int) -> Instruction | None:
-        instructions = (each for stage in self.stages for each in (stage.start, *stage.instructions))
-        return next((each for each in instructions if each.location.line <= line <= each.end), None)
 
     def _stage_of(self, instruction: Instruction) -> int:
         return max(i for i, stage in enumerate(self.stages) if stage.start.location <= instruction.location)

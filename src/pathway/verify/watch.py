@@ -155,8 +155,9 @@ class Watch:
     def _hidden_crash(self) -> Observation | None:
         """A reloader or a supervisor outlives the program that it runs."""
         has_frames = re.search(r"Traceback \(most|^\s+at .*:\d+|^goroutine \d", "\n".join(self.log), re.MULTILINE)
-        is_final = any(excerpt.is_a("final_crash", line) for line in self.log[-20:])
-        if not is_final and (Answer.SERVES in self.answers.values() or not has_frames):
+        final = [line for line in self.log[-20:] if excerpt.is_a("final_crash", line)]
+        is_serving = Answer.SERVES in self.answers.values()
+        if not final and (is_serving or not has_frames):
             return None
         said, last = excerpt.cause(self.log), excerpt.recent(self.log)[-1:]
         has_given_up = any(excerpt.is_a("crash", line) for line in self.log[-20:])
@@ -164,8 +165,8 @@ class Watch:
         if not (has_given_up or ends_badly or Answer.ERRS in self.answers.values()):
             return None
         excuse = self._excuse(said)
-        if Answer.SERVES in self.answers.values():
-            said += [line for line in self.log[-20:] if excerpt.is_a("final_crash", line)]
+        if is_serving:
+            said += final
             excuse = excuse or "it serves all the same; a health check would tell"
         if not (has_given_up or failures.recognise(said, [failures.Whose.PROJECT])):
             excuse = excuse or "it may recover; a health check would tell"

@@ -25,10 +25,7 @@ _HOME = "/root"
 _REMOTE = re.compile(r"[^/:]+:(.*)")
 _SSH_FLAGS = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"
 _SCP_FLAG_WITH_VALUE = re.compile(r"-[346ABCOpqRrsTv]*[cDFiJloPSX]")  # it may be joined to others, as in -rP
-_COPY_FLAGS = {
-    "scp": "-c -F -i -J -l -o -P -S",
-    "rsync": "-e -f --rsh --exclude --include --filter --exclude-from",
-}
+_RSYNC_FLAGS = "-e -f --rsh --exclude --include --filter --exclude-from"
 
 
 def send(call: Call, source: str, target: str) -> None:
@@ -40,9 +37,9 @@ def send(call: Call, source: str, target: str) -> None:
 
 def copy(call: Call) -> Status:
     """scp and rsync."""
-    valued = _COPY_FLAGS[call.program]
+    valued = _RSYNC_FLAGS
     if call.program == "scp":
-        valued = " ".join([valued, *filter(_SCP_FLAG_WITH_VALUE.fullmatch, call.words)])
+        valued = " ".join(filter(_SCP_FLAG_WITH_VALUE.fullmatch, call.words))
         _check_flag_order(call)
     *sources, last = Options(call.argv[1:], valued).words or [""]
     programs.publish(call, f"upload with {call.program}")

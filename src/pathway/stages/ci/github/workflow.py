@@ -261,11 +261,10 @@ class Workflow:
         """A call of this repository by its name, for a workflow that it does not have."""
         project = self.scope.site.project
         own = re.fullmatch(r"([^/]+/[^/]+)/([^@]+)@(?!v?\d)(?![0-9a-f]{40})(.+)", uses.text)
-        if (
-            own
-            and own[2] not in project.modes
-            and own[1].lower() == git.repository_on(project.root, "github.com").lower()
-        ):
+        if not own or own[2] in project.modes:
+            return
+        name = project.remember("", git.repository_on, lambda: git.repository_on(project.root, "github.com"))
+        if own[1].lower() == name.lower():
             near = closest(paths.name(own[2]), project.folders[_FOLDER])
             edits = (Substitute(uses.location, paths.name(own[2]), near),) if near else ()
             defect, remedy = f"the project has no {own[2]}", f"write {near}" if near else "name a workflow that it has"
