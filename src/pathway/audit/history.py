@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 
+from pathway.audit import judge
 from pathway.audit.result import Audit
 from pathway.model.errors import PathwayError
 from pathway.model.findings import Route, Verdict
@@ -39,8 +40,7 @@ def weigh(result: Audit, audit_of: Callable[[Project], Audit]) -> None:
         if stood and _has_changes(project):  # which may bring back what was repaired since
             stood = [route for route in stood if _keys(route) <= broken_in(project.commit)]
         for route in stood:
-            route.verdict = Verdict.SUSPECT
-            route.suspicion = f"it has {since}, so it is dead code, harmless, or the audit's mistake"
+            judge.has_stood(route, since)
         result.regroup()
         if not (broken := [route for route in broken if route.verdict is Verdict.BROKEN]):
             return

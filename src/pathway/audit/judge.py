@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from fnmatch import fnmatchcase
 
 from pathway.audit.config import Config
@@ -24,6 +25,30 @@ def names_in(symptom: str) -> set[str]:
 def _only_empties(loss: Loss) -> bool:
     """With no name at hand that was evidently meant, such a reference is as often a harmless leftover."""
     return loss.rule in ("reference-missing", "output-missing") and not loss.edits
+
+
+def has_stood(route: Route, since: str) -> None:
+    """Real breaks are nearly always recent."""
+    route.verdict = Verdict.SUSPECT
+    route.suspicion = f"it has {since}, so it is dead code, harmless, or the audit's mistake"
+
+
+def is_observed(route: Route, *, arrives: bool) -> None:
+    """What a real build showed outranks the model."""
+    if arrives:
+        route.verdict, route.reason = Verdict.UNNEEDED, Excuse.DISPROVED
+    else:
+        route.verdict, route.suspicion = Verdict.BROKEN, ""
+
+
+def seen_to_fail(need: Need) -> Route:
+    return Route(need, Verdict.BROKEN, [need.pipeline])
+
+
+def without_suppressed(route: Route, suppressed: Collection[Loss]) -> None:
+    route.need = route.need._replace(trail=tuple(step for step in route.trail if step not in suppressed))
+    if not losses(route.trail):
+        route.verdict, route.reason = Verdict.UNNEEDED, Excuse.SUPPRESSED
 
 
 class Judge:
@@ -87,6 +112,11 @@ class Judge:
             return Route(need.with_doubt(doubt), Verdict.UNVERIFIED, pipelines)
         suspicion = self._suspicion(need, lost)
         return Route(need.with_doubt(""), Verdict.SUSPECT if suspicion else Verdict.BROKEN, pipelines, None, suspicion)
+
+    def of_a_change(self, need: Need) -> Route:
+        """At most a suspect, and not even that where pathway.yaml excuses it."""
+        verdict = Verdict.SUSPECT if self.route(need).is_lost else Verdict.UNVERIFIED
+        return Route(need, verdict, [need.pipeline], suspicion="only the change shows it, and no stage proves it")
 
     def _suspicion(self, need: Need, lost: list[Loss]) -> str:
         """Why a loss may not fail a run."""

@@ -9,10 +9,10 @@ from functools import cached_property
 from pathway.audit.complaints import Complaint
 from pathway.audit.config import Config
 from pathway.audit.environments import Environments, in_order
-from pathway.audit.judge import names_in
+from pathway.audit.judge import is_observed, names_in
 from pathway.engine.walk import Walk
 from pathway.model import looks
-from pathway.model.findings import Defect, Entry, Excuse, Route, Verdict
+from pathway.model.findings import Defect, Entry, Route, Verdict
 from pathway.model.location import Location
 from pathway.model.masking import MASK, Scrubber, printable
 from pathway.model.need import Kind
@@ -102,14 +102,14 @@ class Audit:
         return bool(self.defects or (strict and is_open) or (on_suspects and self.suspects))
 
     def observe(self, disproved: Container[str], confirmed: Container[str]) -> None:
-        """An observation outranks the model. Both hold the keys of routes."""
+        """Both hold the keys of routes."""
         for route in (route for route in self.routes if route.is_lost):
             if route.key in disproved:
                 loss = losses(route.trail)[0]
                 self.disproved.append(entry_for(route, loss.rule, loss.location, loss.defect, "the real build has it"))
-                route.verdict, route.reason = Verdict.UNNEEDED, Excuse.DISPROVED
+                is_observed(route, arrives=True)
             elif route.key in confirmed:
-                route.verdict, route.suspicion = Verdict.BROKEN, ""
+                is_observed(route, arrives=False)
         self.regroup()
 
     def regroup(self) -> None:

@@ -11,7 +11,7 @@ from pathway.audit import expectations, history, suppress
 from pathway.audit.complaints import Complaint, names_mentioned
 from pathway.audit.discover import walk_project
 from pathway.audit.entries import collect_entries
-from pathway.audit.judge import Judge
+from pathway.audit.judge import Judge, without_suppressed
 from pathway.audit.result import Audit, entry_for
 from pathway.engine.description import ImageSettings
 from pathway.engine.walk import Walk
@@ -19,7 +19,7 @@ from pathway.model import looks
 from pathway.model.errors import PathwayError
 from pathway.model.findings import Excuse, Route, Verdict
 from pathway.model.masking import MASK
-from pathway.model.trail import Hop, Loss, losses
+from pathway.model.trail import losses
 from pathway.project.files import Project
 from pathway.project.worktree import WorkingTree
 
@@ -107,16 +107,11 @@ def _distinct(routes: list[Route]) -> list[Route]:
 
 def _suppress(result: Audit) -> None:
     for route in (route for route in result.routes if route.is_lost):
-        trail: list[Hop | Loss] = []
-        for step in route.trail:
-            if isinstance(step, Loss) and (
-                reason := suppress.reason_for(
-                    result.project, result.config, step.rule, step.location, route.subject, route.service, step.defect
-                )
+        suppressed = []
+        for loss in losses(route.trail):
+            if reason := suppress.reason_for(
+                result.project, result.config, loss.rule, loss.location, route.subject, route.service, loss.defect
             ):
-                result.suppressed.append(entry_for(route, step.rule, step.location, step.defect, reason))
-                continue
-            trail.append(step)
-        route.need = route.need._replace(trail=tuple(trail))
-        if not losses(route.trail):
-            route.verdict, route.reason = Verdict.UNNEEDED, Excuse.SUPPRESSED
+                result.suppressed.append(entry_for(route, loss.rule, loss.location, loss.defect, reason))
+                suppressed.append(loss)
+        without_suppressed(route, suppressed)

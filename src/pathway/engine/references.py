@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from pathway import rules
 from pathway.engine.walk import Site
 from pathway.model import holes
 from pathway.model.edit import Edit, Substitute
@@ -13,7 +14,6 @@ from pathway.model.trail import Loss, losses
 from pathway.model.value import HOLE, is_known
 
 _OWNER = re.compile(r"github\.(repository_)?owner\b")
-_WEBSITES = {"hub.docker.com": "docker.io", "github.com": "ghcr.io", "gitlab.com": "registry.gitlab.com"}
 _IN_LOWER_CASE = "write it in lower case, as with `${GITHUB_REPOSITORY,,}` in a script"
 # The start of a line, up to a part of an image's name.
 _IN_A_NAME = r"(?:^ *(?i:\w*image\w*|tags): *\W?|^[^#]*(?:\.io|REGISTRY *\}\})/(?:\S*/|.*\}\}/)?)"
@@ -101,8 +101,8 @@ def _fault(reference: str, *, pushed: bool, in_ci: bool) -> tuple[str, str, str]
         is_sure = any(label.endswith(holes.HAS_CAPITAL) for label in labels)
         guess = "" if is_sure else "only the project's own links show how its repository is spelt"
         return "takes a capital letter from the repository's name, which a registry refuses", _IN_LOWER_CASE, guess
-    if pushed and host and host[1] in _WEBSITES:
-        return f"starts with {host[1]}, which is a website and no registry", f"write {_WEBSITES[host[1]]}", ""
+    if pushed and host and (registry := rules.load("wires")["websites"].get(host[1])):
+        return f"starts with {host[1]}, which is a website and no registry", f"write {registry}", ""
     if not in_ci:
         return "", "", ""
     if tag.startswith(("-", ".")):

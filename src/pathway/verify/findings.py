@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathway.audit import Audit
 from pathway.audit.complaints import complaints
+from pathway.audit.judge import seen_to_fail
 from pathway.audit.price import Rung
 from pathway.model.findings import Defect, Route, Verdict
 from pathway.model.location import Location
@@ -105,6 +106,6 @@ def add_failures(audit: Audit, result: Verification) -> None:
         need = Need(
             failure.subject, Kind.RESOURCE, at, (loss,), Demand.REQUIRED, pipeline, site.service, site.artifact, moment
         )
-        route = Route(need, Verdict.BROKEN, [pipeline])
+        route = seen_to_fail(need)
         audit.routes.append(route)
         audit.defects.append(Defect(loss, [route]))

@@ -11,10 +11,8 @@ from pathway.audit.change.settings import Settings
 from pathway.audit.change.sides import Change, Doubt
 from pathway.audit.judge import Judge
 from pathway.audit.result import entry_for
-from pathway.model.findings import Defect, Route, Verdict
+from pathway.model.findings import Defect
 from pathway.model.need import Kind
-
-_UNPROVEN = "only the change shows it, and no stage proves it"
 
 
 def _doubts(change: Change) -> Iterator[Doubt]:
@@ -76,11 +74,11 @@ def add_suspects(change: Change) -> None:
             site, service=next((s for s in result.walk.services.values() if s.name == doubt.service), site.service)
         )
         site.broken(doubt.subject, doubt.kind, loss)
-        route = Route(result.walk.needs[-1], Verdict.SUSPECT, [site.pipeline.name], suspicion=_UNPROVEN)
+        route = judge.of_a_change(result.walk.needs[-1])
         result.accounted.append(route)
-        if judge.route(route.need).verdict in (Verdict.UNNEEDED, Verdict.UNVERIFIED):  # pathway.yaml excuses it
-            route.verdict = Verdict.UNVERIFIED
-        elif reason := suppress.reason_for(
+        if not route.is_lost:
+            continue
+        if reason := suppress.reason_for(
             result.project, result.config, loss.rule, at, route.subject, route.service, loss.defect
         ):
             result.suppressed.append(entry_for(route, loss.rule, at, loss.defect, reason))
