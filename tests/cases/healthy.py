@@ -37,6 +37,12 @@ HEALTHY = {
         "modules/service/main.tf": terraform.MODULE,
     },
     "an optional secret that is exported": FROM_FILE | {"Dockerfile": dockerfile(READS_SECRET % "export UPLOAD_TOKEN")},
+    "a module that comes from the project's own wheel": {
+        "Dockerfile": "FROM python:3.12 AS build\nCOPY . .\nRUN pipx run build -o /dist\n"
+        'FROM python:3.12\nWORKDIR /app\nCOPY --from=build /dist /tmp\nRUN pip install /tmp/*.whl\nCMD ["python", "-m", "shop"]\n',
+        "pyproject.toml": '[project]\nname = "shop"\nversion = "1"\n',
+        "shop/__main__.py": "",
+    },
     "a check-only build": VITE | {WORKFLOW: workflow("- run: npm run build")},
     "an open door": SHIPPED | {WORKFLOW: None},
     "an ARG in the parent stage": SHIPPED

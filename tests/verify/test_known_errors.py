@@ -86,3 +86,8 @@ def test_what_follows_a_progress_bar_on_a_line_with_no_number_is_the_steps():
     for line in (*lines, "#8 ERROR: exit code: 6", "------", " > [2/2] RUN sh get.sh:"):
         excerpt.add(line)
     assert [line for line in excerpt.lines if line] == ["  % Total", lines[-1]]
+
+
+def test_the_exception_is_quoted_among_a_build_tools_own_complaints():
+    said = [*(f"error: step {n} failed" for n in range(5)), "LookupError: no version", *["cannot go on", "a hint"] * 4]
+    assert "LookupError: no version" in cause(said)

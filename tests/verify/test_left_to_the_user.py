@@ -142,3 +142,21 @@ def test_a_compose_file_that_both_the_audit_and_compose_refuse_fails(tmp_path, d
         tmp_path, {"Dockerfile": PYTHON, "app.py": SERVE.format(8000), "compose.yaml": compose}
     )
     assert (result, "undefined volume" in failure["detail"]) == ("failed", True)
+
+
+def test_a_program_that_is_talked_to_on_its_input_gets_an_open_one(tmp_path, docker):
+    project = commit(tmp_path, {"Dockerfile": PYTHON, "app.py": "import sys\nsys.stdin.read()\n"})
+    verification = verified(project)[1]
+    assert verification["observations"][1]["passed"]
+    assert "an open standard input" in verification["supplied"]
+
+
+@pytest.mark.parametrize(("given", "expected"), [("true", "proven"), ("false", "failed")])
+def test_a_compose_file_that_builds_with_other_arguments_than_ci(tmp_path, docker, given, expected):
+    files = {
+        "Dockerfile": PYTHON + "ARG STEP\nRUN $STEP\n",
+        "app.py": SERVE.format(8000),
+        WORKFLOW: workflow("- run: docker build --push --build-arg STEP=pwd -t registry.example.com/web ."),
+        "compose.yaml": f"services: {{web: {{build: {{context: ., args: [STEP={given}]}}, ports: ['80:8000']}}}}\n",
+    }
+    assert outcome(tmp_path, files)[0] == expected

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 from pathway.model.gap import Gap
 from pathway.model.location import Location
@@ -18,6 +18,14 @@ class Making(StrEnum):
     PUSH = "push"
 
 
+class Fate(IntEnum):
+    """Where a built image is."""
+
+    IN_THE_BUILDER = 0
+    IN_THE_ENGINE = 1
+    IN_A_REGISTRY = 2  # or anywhere, for all that is known
+
+
 @dataclass(eq=False)
 class Pipeline:
     name: str
@@ -29,6 +37,8 @@ class Pipeline:
     is_switched_off: bool = False  # its triggers are commented out
     commands: int = 0
     shipments: int = 0  # how many of its steps push, publish or deploy
+    references: dict[str, Fate] = field(default_factory=dict)  # of the images that it has built so far
+    tags_lacked: dict[str, set[str]] = field(default_factory=dict)  # for a hole, tags that it does not stand for
     cycle: list[str] = field(default_factory=list)  # the slow things that one run of it does
 
 

@@ -21,7 +21,8 @@ _OF_GITHUB_COM = ("action", "runner", "runner_program")
 
 def report(site: Site, since: date, subject: str, loss: Loss) -> None:
     """It is only a note in a commit from before that day, which `bisect` must not blame, and in files for tests."""
-    is_aside = any(names.is_a("development", name.lower()) for name in loss.location.path.split("/"))
+    is_for_tests = any(names.is_a("development", name.lower()) for name in loss.location.path.split("/"))
+    is_aside = is_for_tests and not loss.location.path.startswith(".github/")  # there, it counts if the workflow ships
     if site.project.day >= since and not is_aside:
         site.broken(subject, Kind.RESOURCE, loss)
     else:

@@ -36,6 +36,7 @@ class Checker:
     on_text: Callable[[Node, Sequence[str]], Iterator[Refused]] = lambda *_: iter(())
     old_yaml: bool = False
     takes_null: bool = True
+    null_is_text: bool = False  # it will do wherever a plain value does
     takes_repeats: bool = False
 
     @cached_property
@@ -50,6 +51,8 @@ class Checker:
             return found
         if node.tag in ("!reset", "!override") or (not node and (self.takes_null or shape.get("nullable"))):
             return []
+        if not node and self.null_is_text and self._takes_text(name):
+            return []
         if "any_of" in shape:
             return self._closest(node, shape["any_of"], label, contexts)
         if isinstance(node.value, dict) and shape.keys() & {"keys", "others"}:
@@ -61,6 +64,9 @@ class Checker:
         if isinstance(node.value, str) and kind_of(node, old_yaml=self.old_yaml) in shape.get("scalar", ()):
             return found
         return [self._wrong_kind(node, shape, label)]
+
+    def _takes_text(self, name: str) -> bool:
+        return "scalar" in self.shapes[name] or any(map(self._takes_text, self.shapes[name].get("any_of", ())))
 
     def _closest(self, node: Node, choices: Sequence[str], label: str, contexts: Sequence[str]) -> list[Refused]:
         """The complaints of the choice that the author most likely meant."""
@@ -113,4 +119,6 @@ class Checker:
                 "put it in quotes",
                 (edit,),
             )
+        if not node and node.key:
+            return Refused(node.heading, f"{reason}, and is empty", "fill it in, or take it out")
         return Refused(node.location if node.text else node.heading, reason)

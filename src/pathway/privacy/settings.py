@@ -55,6 +55,7 @@ _ALL_VALUES: dict[str, Callable[[str, str], Node | list[Node]]] = {
     "values*.y*ml": document.parse_all,
 }
 _ALL_VALUES_NAME = re.compile(r"^(?:app|values)|\.tfvars")  # a quick test, which spares most names the patterns
+_IN_PROSE = ("or", "and", "is", "to", "if", "for", "in")  # after a flag, as in "pass --token or log in"
 
 
 def in_env_files(project: Project) -> Iterator[Setting]:
@@ -145,6 +146,8 @@ def _in_secret(secret: Node) -> Iterator[Setting]:
 def _assigned(text: str) -> Iterator[Setting]:
     """What commands set: `NAME=value`, `--set a.b=value`, `--password value`."""
     for at_start, name, flag, value in _ASSIGNMENT.findall(text):
+        if flag and value in _IN_PROSE:
+            continue
         if not flag or (looks.is_secret_name(flag) and "=" not in value.rstrip("=") and "secret" not in flag):
             yield from _literal(at_start or name or flag, value.strip("\"'"))
 

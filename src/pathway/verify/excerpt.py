@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from pathway import rules
 from pathway.rules import failures
@@ -22,11 +22,19 @@ def is_a(kind: str, line: str) -> bool:
     return bool(re.search(rules.load("verify")["lines"][kind], line))
 
 
+def _without_pages_of_help(lines: Iterable[str]) -> Iterator[str]:
+    is_help = False
+    for line in lines:
+        if not is_help or is_a("help_ends", line):
+            is_help = is_a("help_begins", line)
+            yield line
+
+
 def recent(lines: Iterable[str]) -> list[str]:
     """The last lines that say something: no stack frames, warnings or pages of help."""
     misuse, kept = rules.load("verify")["misuse"], list[str]()
     is_help, after_frame = False, False
-    for line in lines:
+    for line in _without_pages_of_help(lines):
         error = re.match(misuse["line"], line)
         is_help = error is not None and (is_help or error[1] == misuse["help_begins"])
         is_source_of_frame = after_frame and line.startswith("    ")
@@ -45,7 +53,8 @@ def cause(lines: Iterable[str]) -> list[str]:
     known = failures.recognise(said)
     if not (known or complaining):
         return said[-6:]
-    chosen = [*([known.position] if known else []), *complaining[:3], *complaining[-2:], len(said) - 1]
+    raised = [index for index in complaining if is_a("exception", said[index])]
+    chosen = [*([known.position] if known else []), *raised[-1:], *complaining[:3], *complaining[-2:], len(said) - 1]
     chosen += [index + 1 for index in chosen if index + 1 < len(said)]
     return list(dict.fromkeys(said[index][:600] for index in sorted(list(dict.fromkeys(chosen))[:_SHOWN])))
 

@@ -63,3 +63,14 @@ def descriptors_of(audit: Audit, image: Image) -> list[Container | None]:
         if each is main or (each.pipeline == main.pipeline and each.name):
             by_command.setdefault(tuple(part and part.words for part in (each.entrypoint, each.command)), each)
     return list(by_command.values())
+
+
+def composes_own(audit: Audit, image: Image) -> Image | None:
+    """The image that the Compose file which starts the service would build, where that is built otherwise."""
+    described = descriptors_of(audit, image)[0]
+    own = described.composed.images.get(described.composed.service) if described and described.composed else None
+    if own is None or own is image:
+        return None
+    both = ((value, image.call.arguments.get(name)) for name, value in own.call.arguments.items())
+    differs = any(other and one.known and other.known and one.text != other.text for one, other in both)
+    return own if differs or own.call.context != image.call.context else None

@@ -20,7 +20,7 @@ from pathway.ledger.store import Store, slug
 from pathway.model.errors import PathwayError
 from pathway.verify import batch, findings, inputs, local, receipt
 from pathway.verify.observation import About, BuildFailed, Observation, of_start, of_step
-from pathway.verify.recipe import image_of
+from pathway.verify.recipe import composes_own, image_of
 from pathway.verify.result import Outcome, Verification, outcome_of
 from pathway.verify.session import Session, open_session
 
@@ -179,6 +179,10 @@ def _build_and_start(session: Session, client: DockerClient, image: Image, *, st
     yield from observations
     if tag and not skipped:
         yield from images.observe(session, client, image, tag)
+        if other := composes_own(session.audit, image):
+            flags, env, _ = images.prepare(session, other)
+            for observation in onward.build(session, other, flags, env).observations:
+                yield observation._replace(subject=f"{observation.subject} as in {other.call.location.path}")
     for observation in container.observe(session, client, image, tag) if tag and starts else ():
         if not skipped or observation.passed is not False:
             yield observation

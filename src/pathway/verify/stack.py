@@ -141,7 +141,8 @@ def start(client: DockerClient, supply: Supply, needs: Needs, tag: str, ports: S
             started.lacking.append(f"the init container {first.container.name}")
     session.runner.progress("starting the container")
     published = {f"{number}/tcp": ("127.0.0.1", 0) for number in ports}
-    run(tag, described, ports=published, **({"command": list(supply.arguments)} if supply.arguments else {}))
+    command = {"command": list(supply.arguments)} if supply.arguments else {}
+    run(tag, described, ports=published, stdin_open=supply.opens_input, **command)
     return started
 
 

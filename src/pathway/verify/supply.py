@@ -44,6 +44,7 @@ class Supply:
         self.files: dict[str, str] = {}  # by place in the container, the project's example for it
         self.arguments: tuple[str, ...] = ()  # the README's, for an entrypoint that does not start without any
         self.opens_mounts = False  # anyone may write to the project's folders that it mounts
+        self.opens_input = False  # as `docker run -i` does
         self.hosts: set[str] = set()  # names that it looked up in vain
         self.is_rewired = False  # it has an empty database, or none, in place of its own
         self._called: set[str] = set()
@@ -130,6 +131,11 @@ class Supply:
         if may_guess and before == self._state() and is_undescribed and self.image.entrypoint and not has_command:
             self.arguments = self.manual.arguments
         return before != self._state()
+
+    def open_input(self) -> bool:
+        """For one that has ended quietly, as a program does that is talked to that way. False if it is no news."""
+        was_open, self.opens_input = self.opens_input, self.described is None or self.described.is_assumed
+        return self.opens_input and not was_open
 
     def _state(self) -> object:
         return dict(self.given), dict(self.files), set(self.hosts), set(self._called), self.arguments, self.opens_mounts

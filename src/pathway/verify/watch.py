@@ -33,7 +33,7 @@ class Watch:
         self.log: list[str] = []
         self.is_on_loopback = False  # a port is open, but not to the outside
         self.answers: dict[str, Answer] = {}
-        self._began = time.monotonic()
+        self._began = self._last_spoke = time.monotonic()
         self._patience = max(health.patience_with(self.container), self.described.patience if self.described else 0)
 
     def observe(self, ports: list[Port], numbers: list[str], *, with_probes: bool) -> Iterator[Observation]:
@@ -97,6 +97,8 @@ class Watch:
             # Being asked keeps it busy, which would look like a start that is still under way.
             if Answer.GATEWAY in self.answers.values() and time.monotonic() - self._began > patience:
                 return
+            if time.monotonic() - self._began > 5 and self._has_crashed():
+                return
             has_opened = time.monotonic() - self._began > 5 and numbers and self._own_ports()
             if Answer.ACCEPTS in self.answers.values() or (has_opened and not self.answers):
                 break
@@ -105,6 +107,14 @@ class Watch:
             for _ in health.while_starting(self.session, self.container, _SETTLING):
                 pass
             self.answers = self._ask(numbers)
+
+    def _has_crashed(self) -> bool:
+        """Whether the last thing that it says is a known fault, and it has said no more for a while."""
+        log = health.log_of(self.container)
+        if log != self.log:
+            self.log, self._last_spoke = log, time.monotonic()
+        is_silent = time.monotonic() - self._last_spoke > health.PATIENCE / 2
+        return is_silent and failures.recognise(excerpt.recent(log)[-4:], [failures.Whose.PROJECT]) is not None
 
     def _ask(self, numbers: list[str]) -> dict[str, Answer]:
         asked = {number: health.ask(port) for number in numbers if (port := self._published(number))}
@@ -261,7 +271,7 @@ class Watch:
             return passed
         first, *said = problem.split("\n")
         is_serving = Answer.SERVES in self.answers.values()
-        is_misdirected = is_serving and re.search(r"(?i)\b404\b|refused|(failed to|could ?n.t) connect", problem)
+        is_misdirected = is_serving and re.search(r"(?i)\b40[456]\b|refused|(failed to|could ?n.t) connect", problem)
         if is_misdirected or failures.recognise(said, [failures.Whose.PROJECT]):
             return self._failed(passed._replace(detail=first), said, "")
         said += self._complaining()

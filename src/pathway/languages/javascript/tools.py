@@ -28,6 +28,13 @@ _SCHEMAS = ("prisma/schema.prisma", "schema.prisma", "prisma/schema")
 _CONNECTS = (["migrate", "deploy"], ["db", "push"], ["migrate", "dev"])
 
 
+def checks_its_node(call: Call) -> Status:
+    """A tool that refuses an old Node, and is otherwise not followed."""
+    if package := nearest_package(call.site.project, call.tree, call.cwd) if is_known(call.cwd) else None:
+        runtime.need_node(call, package, call.program)
+    return programs.unknown_program(call)
+
+
 def prisma(call: Call) -> Status:
     options = Options(call.argv[1:], "--schema --config")
     package = nearest_package(call.site.project, call.tree, call.cwd) if is_known(call.cwd) else None

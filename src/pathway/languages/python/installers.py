@@ -123,11 +123,14 @@ def _by_pip(call: Call, options: Options, operands: list[str], lists: list[str])
     wanted = [
         item for name in (*options.texts("-r", "--requirement"), *lists) for item in requirements.in_file(call, name)
     ]
+    call.site.artifact.installs_project |= call.site.in_image and options.has("--find-links", "-f") and bool(operands)
     for operand in operands:
         written = operand.partition("[")[0]
         folder, is_archive = call.path(written), written.endswith((".whl", ".gz"))
         if not operand.startswith((".", "/")) or is_archive or "*" in folder or not is_known(folder):
             wanted.append(requirements.requirement(operand, call.location))
+            may_be_own = (is_archive or "*" in folder) and "://" not in operand
+            call.site.artifact.installs_project |= call.site.in_image and may_be_own
             continue
         manifest = PyProject.found(call, paths.child(folder, "pyproject.toml"))
         if not any(call.tree.has(paths.child(folder, name)) for name in ("setup.py", "setup.cfg")):

@@ -77,7 +77,8 @@ class Importer:
             return
         if any(call.tree.expect(place + ending) for place in places for ending in (".py", "/__init__.py")):
             return
-        elsewhere = (f"/{path}".endswith((f"/{written}.py", f"/{written}/__init__.py")) for path in project.modes)
+        endings = (f"/{written}.py", f"/{written}/__init__.py", f"/{written}/__main__.py")
+        elsewhere = (f"/{path}".endswith(endings) for path in project.modes)
         if self.may_be_elsewhere and any(elsewhere):
             return
         gap = call.tree.guess(f"{places[0]}.py")

@@ -9,6 +9,7 @@ from pathway import rules
 from pathway.engine import envfile, programs
 from pathway.engine.call import Call, Options, Status
 from pathway.engine.expansion import assignment
+from pathway.engine.place import Fate
 from pathway.engine.products import BuildCall, Container, Image, Port, Startup
 from pathway.engine.result import Handed
 from pathway.engine.shell import redirects
@@ -60,6 +61,8 @@ def docker(call: Call) -> Status:
         call.machine.reached_outside |= verb == "push"
         for image in images_named(call, operands[-1] if operands else ""):
             push(image)
+    elif verb == "pull" or (operands[:1] == ["inspect"] and verb == "imagetools"):
+        registries.need_image(call.site_if_it_stops, "".join(operands[-1:]), call.location, Fate.IN_A_REGISTRY)
     elif verb == "run":
         _run(inner, Options(words[1:], _RUN_FLAGS, stop_at_operand=True))
     call.machine.reached_outside |= verb not in ("tag", "images", "inspect", "version", "info")
@@ -195,6 +198,8 @@ def _with_quotes(name: str, value: Value) -> Value:
 def _run(call: Call, options: Options) -> None:
     is_named = options.words and (is_known(options.words[0]) or call.on_server)
     images = images_named(call, options.words[0]) if is_named else []
+    where = Fate.IN_A_REGISTRY if call.on_server else Fate.IN_THE_ENGINE
+    registries.need_image(call.site_if_it_stops, "".join(options.words[:1]), call.location, where)
     files = envfile.load(
         call.site.project, call.tree, map(call.path, options.texts("--env-file")), Dialect.DOCKER, call.env.get
     )

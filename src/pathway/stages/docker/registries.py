@@ -1,7 +1,11 @@
-"""The logins that pushing an image takes."""
+"""The logins that pushing an image takes, and whether an image is where a later step asks for it."""
 
 from __future__ import annotations
 
+import re
+
+from pathway import rules
+from pathway.engine.place import Fate
 from pathway.engine.products import Job
 from pathway.engine.system.runner import HostedJob
 from pathway.engine.walk import Site
@@ -9,7 +13,7 @@ from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.value import HOLE, is_known
-from pathway.stages.docker.state import repository
+from pathway.stages.docker.state import repository, with_tag
 
 # The others are often reached through a cloud's own helper, with no `docker login`.
 _ONLY_BY_LOGIN = ("docker.io", "ghcr.io", "quay.io")
@@ -42,3 +46,27 @@ def need_login(site: Site, job: Job | None, reference: str, at: Location) -> Non
             at = job.step  # the login belongs in the workflow, and not in the script
         guess = f"the action {job.unfollowed_actions[0]} may log in" if job.unfollowed_actions else ""
         site.broken(registry, Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy, guess=guess))
+
+
+def need_image(site: Site, reference: str, at: Location, where: Fate) -> None:
+    """Only for an image that the same workflow builds with an action."""
+    pipeline, name, wanted = site.pipeline, repository(reference), _tag(reference)
+    own = {_tag(each): fate for each, fate in pipeline.references.items() if repository(each) == name}
+    if not own or "@" in reference:
+        return
+    if re.search(rules.load("commands")["moves_images"], site.project.text(pipeline.location.path)):
+        return
+    if all(wanted in pipeline.tags_lacked.get(tag, ()) for tag in own):
+        defect, remedy = "this asks for a tag that no rule of metadata-action gives", "add a rule, or name its digest"
+    elif own.get(wanted, where) >= where:
+        return
+    elif where is Fate.IN_A_REGISTRY:
+        defect, remedy = "this asks for an image that is not pushed", "push it, or give this step the same condition"
+    else:
+        defect, remedy = "this asks for an image that is neither pushed nor loaded", "build it with `load: true`"
+    loss = Loss("image-not-pushed", at, defect, remedy, guess="another run may have pushed it")
+    site.broken("tag", Kind.RESOURCE, loss, fatal=True)
+
+
+def _tag(reference: str) -> str:
+    return with_tag(reference).rpartition(":")[2]

@@ -26,6 +26,7 @@ from pathway.stages.checkout import Checkout, uses_large_files
 from pathway.stages.ci.github import (
     helm_action,
     image_action,
+    metadata,
     prerequisites,
     spelling,
     ssh_actions,
@@ -65,6 +66,7 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
         command = call.running([table["programs"][name], *scope.text(step["with"]["args"]).split()])
         command_line.check(call.site, command.words, step["with"]["args"].location)
         job.hosted.watch(command)
+    job.artifacts.has_build_record |= _uploads_a_record(step, scope)
     if name in table["helm"]:
         helm_action.run(call, inputs, table["helm"][name])
     if name in table["ssh"]:
@@ -85,8 +87,20 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
         return None
     outputs = {output: unknown(f"steps.{step['id'].text}.{output}") for output in facts.outputs}
     if name == "docker/metadata-action":
-        outputs |= image_action.metadata(scope, step["id"].text, step["with"]["tags"].location, inputs)
+        outputs |= metadata.outputs(scope, step["id"].text, step["with"]["tags"].location, inputs)
     return outputs
+
+
+def _major(step: Node, scope: Scope) -> int:
+    """Of a version, or of the comment beside a commit. 0 where neither tells."""
+    found = re.search(r"[@#] *v(\d+)\b", scope.site.project.line(step["uses"].location))
+    return int(found[1]) if found else 0
+
+
+def _uploads_a_record(step: Node, scope: Scope) -> bool:
+    since = rules.load("commands")["actions"]["upload_a_build_record"].get(step["uses"].text.partition("@")[0])
+    is_set = any(name.startswith("DOCKER_BUILD_") for name in scope.env.variables)
+    return bool(since and _major(step, scope) >= since and not is_set)
 
 
 def _unfollowed(job: JobState, call: Call, name: str, facts: Action | None, inputs: str) -> None:
@@ -183,6 +197,12 @@ def _download(job: JobState, step: Node, scope: Scope) -> None:
     name, target = scope.text(inputs["name"]), paths.resolve(paths.CHECKOUT, scope.text(inputs["path"]) or ".")
     if job.machine.job is not None:
         job.machine.job.made |= artifacts.made
+    takes_all = not inputs.mapping.keys() & {"name", "pattern", "artifact-ids", "run-id"}
+    if takes_all and artifacts.has_build_record and 4 <= _major(step, scope) < 8:
+        defect = "this downloads every artifact, and fails on the record that the image's build uploads"
+        edits = (AddEntry(step.location, ("with",), "pattern", '"!*.dockerbuild"'),)
+        loss = Loss("artifact-missing", step.location, defect, 'add `pattern: "!*.dockerbuild"`', edits, False)
+        scope.wiring.broken("pattern", Kind.RESOURCE, loss._replace(guess="that build may end later"))
     tree, listed, fault = artifacts.uploaded.get(name, (Tree(), [], None))
     source = tree.find(listed[0]) if len(listed) == 1 and is_known(listed[0]) and not has_wildcard(listed[0]) else None
     if source is not None and source.present:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import re
-import zlib
-from collections.abc import Mapping
 from itertools import pairwise
 from posixpath import relpath
 from typing import Any
@@ -13,9 +11,10 @@ from pathway import rules
 from pathway.engine import references
 from pathway.engine.call import Call
 from pathway.engine.expansion import assignment
-from pathway.engine.products import BuildCall
+from pathway.engine.place import Fate
+from pathway.engine.products import BuildCall, Job
 from pathway.engine.shell import redirects
-from pathway.formats import expression
+from pathway.formats import document, expression
 from pathway.formats.document import Node
 from pathway.formats.expression import blanked
 from pathway.model import paths
@@ -26,15 +25,14 @@ from pathway.model.need import Kind
 from pathway.model.trail import Loss, losses
 from pathway.model.tree import Tree
 from pathway.model.value import HOLE, Value, hole, is_known, unknown
+from pathway.project.files import Project
 from pathway.stages.checkout import Checkout, outside
+from pathway.stages.ci.github import metadata
 from pathway.stages.ci.github.scope import Scope, truth
-from pathway.stages.ci.github.triggers import Trigger
 from pathway.stages.docker import arguments, platforms
 from pathway.stages.docker.build import build_image
 from pathway.stages.docker.state import repository
 
-SEVERAL_LINES = "tags, a line each"  # among a step's outputs, it marks that there is more than one
-_BY_METADATA = "tag."  # and the step that works it out
 _DEFAULT_CONTEXT = "{{defaultContext}}"
 _FOR_A_SHELL = r"(?m)^[^#\n]*?(\$\(|\$\{\w+[:#%/,][^}]*\}|\$\{?GITHUB_(\w+)\}?)"
 _ONE_REFERENCE = re.compile(r"\$\{\{ *(?:steps|needs)\.([\w.-]+) *\}\}")
@@ -148,6 +146,7 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
         if pushes and given("tags") and not outputs:
             _need_a_tag(call, given("tags"), items("tags"))
         _check_tags_as_written(call, step, build_call.tags)
+        _note_fate(call, scope, step, build_call.tags, may_push=bool(is_sure or may_push or outputs))
     if call.machine.job and (spelling or "username" in step["with"]):  # it logs in by itself
         call.machine.job.logins = None
     build_image(
@@ -158,6 +157,18 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
     )
     if outputs:
         call.may_write("the build", outputs)
+
+
+def _note_fate(call: Call, scope: Scope, step: Node, tags: tuple[str, ...], *, may_push: bool) -> None:
+    """A builder of its own keeps the image, unless it is told to push it or to load it into the engine."""
+    text, known = call.site.project.text(step.location.path), call.site.pipeline.references
+    has_own_builder = "docker/setup-buildx-action" in text and not re.search(
+        r"driver: *\W?docker\W*\n|default-load", text
+    )
+    fate = Fate.IN_A_REGISTRY if may_push else Fate.IN_THE_ENGINE
+    if not may_push and has_own_builder and truth(scope.value(step["with"]["load"])) is False:
+        fate = Fate.IN_THE_BUILDER
+    known |= {tag: max(fate, known.get(tag, fate)) for tag in tags}
 
 
 def _completed(node: Node, tag: str, tags: tuple[str, ...]) -> tuple[Edit, ...]:
@@ -201,19 +212,28 @@ def _check_branch_name(scope: Scope, reference: str, at: Location) -> None:
         scope.wiring.broken("tag", Kind.RESOURCE, loss, fatal=True)
 
 
+def _always_run(project: Project, *jobs: Job) -> bool:
+    """Whether no condition, and no caller, chooses between them."""
+    declared = [project.parsed(job.location.path, document.parse)["jobs"][job.name] for job in jobs]
+    has_conditions = any(job["if"] or any(step["if"] for step in job["steps"]) for job in declared)
+    return not has_conditions and len({job.location.path for job in jobs}) == 1
+
+
 def _check_overwritten(call: Call, build: BuildCall) -> None:
     """A registry keeps one image under a tag: the one that comes last."""
     job = call.machine.job
     for image in call.site.walk.images:
         other = image.call
-        is_sibling = (
-            job and image.job and image.job.location == job.location and image.site.pipeline is call.site.pipeline
-        )
-        if not is_sibling or not other.pushed or (other.location != build.location and image.job is not job):
+        if not (job and image.job and other.pushed and image.site.pipeline is call.site.pipeline):
+            continue
+        is_other_row = image.job.location == job.location and image.job is not job
+        if is_other_row and other.location != build.location:
+            continue
+        if image.job.location != job.location and not _always_run(call.site.project, job, image.job):
             continue
         differs = (other.dockerfile, other.target, other.platforms) != (build.dockerfile, build.target, build.platforms)
         for tag in (tag for tag in build.tags if differs and tag in other.tags):
-            alike = ("github.", _BY_METADATA) if image.job is job else ("github.",)
+            alike = ("github.",) if is_other_row else ("github.", metadata.LABEL)
             if all(label.startswith(alike) for label in HOLE.findall(tag)) and ":" in tag:
                 defect, guess = (
                     "two different images are pushed under one tag, so one replaces the other",
@@ -256,63 +276,6 @@ def _need_a_tag(call: Call, written: Node, tags: list[Value]) -> None:
         call.site.broken("tag", Kind.RESOURCE, loss, fatal=True)
     elif (only := _ONE_REFERENCE.fullmatch(written.text.strip())) and tags[0].lost:
         call.site.broken(only[1], Kind.RESOURCE, losses(tags[0].trail)[-1], fatal=True)
-
-
-def metadata(scope: Scope, step_id: str, at: Location, inputs: Mapping[str, Value]) -> dict[str, Value]:
-    """The tags that docker/metadata-action gives. One of them stands for all."""
-    images, lines, context = (inputs.get(key, Value("")).text.strip() for key in ("images", "tags", "context"))
-    entries = [
-        {key.strip(): text.strip() for key, _, text in (field.partition("=") for field in line.split(","))}
-        for line in lines.split("\n")
-        if line.strip() and not line.strip().startswith("#")
-    ]
-
-    for text in (entry["enable"] for entry in entries if "enable" in entry and inputs["tags"].present):
-        if (
-            is_known(text)
-            and text not in ("true", "false")
-            and not re.search(r"is_(not_)?default_branch|\{\{ *#", text)
-        ):
-            defect, remedy = "a tag's `enable` is neither true nor false", "give it a comparison in ${{ }}"
-            scope.site.broken("enable", Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy), fatal=True)
-
-    # A composite action's step has the same id at each use.
-    asked = lines + inputs.get("flavor", Value("")).text
-    any_tag = hole(f"{_BY_METADATA}{step_id}.{zlib.crc32(asked.encode(errors='replace'))}")
-
-    def surely_made(trigger: Trigger) -> list[dict[str, str]]:
-        kind = trigger.ref.split("/")[1]
-        sure = (entry for entry in entries if entry.get("enable", "true") == "true")
-        return [entry for entry in sure if _makes_a_tag(entry, kind, trigger.event)]
-
-    def tag(trigger: Trigger) -> str:
-        kind = trigger.ref.split("/")[1]  # heads, tags, pull, or a hole
-        if not entries or not is_known(kind) or context == "git" or trigger.event == "pull_request_target":
-            return any_tag
-        made = [entry for entry in entries if _makes_a_tag(entry, kind, trigger.event)]
-        if kind != "heads" and any(entry.get("prefix", "").startswith("{{branch}}-") for entry in surely_made(trigger)):
-            return "-" + any_tag
-        return any_tag if made else ""
-
-    names, tags = re.split(r"[,\s]+", images), set(scope.per_trigger(tag).values())
-    if not all(re.fullmatch(r"[^=#]+", name) for name in names):
-        return {}
-    shared = tags.pop() if len(tags) == 1 else any_tag
-    # Commas part an action's tags as well as lines do, and keep them one word in a script.
-    listed = Value(",".join(f"{name.lower()}:{shared}" for name in names if shared))
-    is_several = len(names) > 1 or any(len(surely_made(trigger)) > 1 for trigger in scope.triggers)
-    return {"tags": listed} | ({SEVERAL_LINES: listed} if is_several and "sep-tags" not in inputs else {})
-
-
-def _makes_a_tag(entry: Mapping[str, str], kind: str, event: str) -> bool:
-    made = entry.get("type", "raw")
-    if entry.get("enable") == "false":
-        return False
-    if made in ("semver", "pep440", "match"):
-        return kind == "tags" or bool(entry.get("value"))
-    if made == "ref":
-        return {"branch": "heads", "tag": "tags", "pr": "pull"}.get(entry.get("event", ""), kind) == kind
-    return {"schedule": event == "schedule", "edge": kind == "heads"}.get(made, True)
 
 
 def _git_context(call: Call, step: Node) -> Tree:

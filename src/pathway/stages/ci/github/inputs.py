@@ -23,21 +23,27 @@ from pathway.stages.ci.github.scope import Scope, Use
 _FIELDS_OF_A_STEP = {"id", "if", "name", "uses", "run", "with", "env", "shell", "working-directory", "timeout-minutes"}
 
 
-def evaluated(scope: Scope, given: Node, action: str) -> dict[str, Value]:
-    cosmetic = rules.load("commands")["actions"]["cosmetic_inputs"]
+def _is_among(kind: str, name: str) -> bool:
+    return any(fnmatchcase(name.lower(), pattern) for pattern in rules.load("commands")["actions"][kind])
 
+
+def _decides(action: str, name: str) -> bool:
+    return _is_among("decisive", action) and not _is_among("cosmetic_inputs", name)
+
+
+def evaluated(scope: Scope, given: Node, action: str) -> dict[str, Value]:
     def use(name: str) -> Use:
         if name == "tags" and "push-by-digest" in given["outputs"].text:
             return Use.TESTED
         if re.fullmatch(r"\$\{\{ *matrix\.[\w-]+ *\}\}", given[name].text):
             return Use.HANDED_ON  # the usual way to let some rows of a matrix set an optional input
-        return Use.TESTED if any(fnmatchcase(name.lower(), pattern) for pattern in cosmetic) else Use.RELIED_ON
+        return Use.TESTED if _is_among("cosmetic_inputs", name) else Use.RELIED_ON
 
     for name, node in given.mapping.items():
         _check_quotes(scope, name, node)
-    first, known = len(scope.site.walk.needs), rules.load("commands")["actions"]
+    first = len(scope.site.walk.needs)
     values = {name: scope.value(node, use(name)) for name, node in given.mapping.items()}
-    if not any(fnmatchcase(action.lower(), pattern) for pattern in (*known["shipping"], *known["decisive"])):
+    if not (_is_among("shipping", action) or _is_among("decisive", action)):
         scope.site.walk.set_aside(first, "this action may do as well with an empty input")
     return values
 
@@ -55,7 +61,7 @@ def check(call: Call, scope: Scope, step: Node, action: Action, values: dict[str
         node = step["with"][name]
         if not action.takes(name):
             _unknown_input(scope, action, name, node, given)
-        elif action.takes_literally(name) and action.ships and not value.lost:
+        elif action.takes_literally(name) and not value.lost and (action.ships or _decides(action.name, name)):
             for line in value.lines():
                 if lost := losses(scope.unexpanded(name, line, node.location).trail):
                     scope.wiring.broken(name, Kind.RESOURCE, lost[-1])

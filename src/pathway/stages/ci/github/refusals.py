@@ -10,7 +10,7 @@ from pathway.formats import document, expression
 from pathway.formats.document import Node
 from pathway.formats.expression import Expression, Operation, Reference
 from pathway.formats.shape import Checker
-from pathway.model.edit import Edit, Substitute
+from pathway.model.edit import DeleteLine, Edit, Substitute
 from pathway.model.errors import Refused
 from pathway.model.location import Location
 from pathway.project.files import Project
@@ -78,8 +78,10 @@ def _in_expressions(node: Node, contexts: Sequence[str]) -> Iterator[Refused]:
 
 
 def _repairs(root: Node, job: Node) -> Iterator[tuple[Location, tuple[Edit, ...]]]:
-    """For a list where a mapping belongs, and for the workflow's env in a job's condition."""
-    for node in (owner[key] for owner in (job, *job["steps"]) for key in ("with", "env")):
+    """For a list or nothing where a mapping belongs, and for the workflow's env in a job's condition."""
+    for node in (owner[key] for owner in (root, job, *job["steps"]) for key in ("with", "env") if key in owner):
+        if not node and node.heading.line not in (step.location.line for step in job["steps"]):
+            yield node.heading, (DeleteLine(node.heading),)
         if isinstance(node.value, list) and not node.style and all(len(item.mapping) == 1 for item in node):
             edits = tuple(Substitute(item.location, f"- {key}", key) for item in node for key in item.mapping)
             yield from ((at, edits) for at in (node.location, node.heading))
@@ -90,9 +92,23 @@ def _repairs(root: Node, job: Node) -> Iterator[tuple[Location, tuple[Edit, ...]
             yield condition.location, (Substitute(condition.location, f"env.{name}", f"({whole[1]})"),)
 
 
+def _of_filters(on: Node) -> Iterator[Refused]:
+    for name, event in on.mapping.items():
+        for kind in ("branches", "tags", "paths"):
+            if event[kind] and (ignored := event[f"{kind}-ignore"]):
+                reason = f"{name} may have {kind} or {kind}-ignore, and not both"
+                yield Refused(ignored.heading, reason, f"list what to leave out under {kind}, each after a !")
+
+
 def of_workflow(root: Node) -> list[Refused]:
-    checker = Checker(shapes("workflow"), lambda node: "${{" in node.text, on_text=_in_expressions)
-    found = checker.refusals(root, "workflow-root", "the workflow")
+    checker = Checker(
+        shapes("workflow"),
+        lambda node: "${{" in node.text,
+        on_text=_in_expressions,
+        takes_null=False,
+        null_is_text=True,
+    )
+    found = [*checker.refusals(root, "workflow-root", "the workflow"), *_of_filters(root["on"])]
     jobs = {name.lower() for name in root["jobs"].mapping}
     for job in root["jobs"].mapping.values():
         for at, edits in _repairs(root, job):

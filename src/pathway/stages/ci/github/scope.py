@@ -34,7 +34,7 @@ _SHELL_REFERENCE = re.compile(r"(?<!\\)\$(?:\{(\w+)\}|(\w+))")
 
 _UNEVALUATED = re.compile(
     r"(?:\$\s+\{\{|(?<![$\w{])\{\{|\$\{\s+\{|\$\{(?=\s*\w+\.))\s*"
-    r"((?:secrets|vars|env|steps|needs|inputs|matrix|github)\.[\w.-]+)\s*\}\}?"
+    r"((?:secrets|vars|env|steps|needs|inputs|matrix|github)\.[\w.-]+|toJ(?:SON|son)\([\w.-]+\))\s*\}\}?"
 )
 _BARE_EXPRESSION = re.compile(
     r"(github\.(event_name|ref|ref_name|sha|actor|token|repository)|(secrets|vars|env)\.[A-Z_][A-Z0-9_]+"
@@ -173,7 +173,8 @@ class Scope:
         end = 0
         for match in _UNEVALUATED.finditer(text):
             before = text[: match.start()].rpartition("\n")[2]
-            if use is Use.TESTED or _ONLY_LOGGED.match(before) or before.endswith("\\"):
+            line = before + text[match.start() :].partition("\n")[0]
+            if use is Use.TESTED or _ONLY_LOGGED.match(line) or before.endswith("\\"):
                 continue
             at, written = start.down(text.count("\n", 0, match.start())), f"${{{{ {match[1]} }}}}"
             name = next(iter(re.findall(r"(\w+)=\W?$", before)), match[1])

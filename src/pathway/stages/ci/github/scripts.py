@@ -18,7 +18,7 @@ from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.words import Text
 from pathway.stages.ci.github import rehearsal, slips
-from pathway.stages.ci.github.image_action import SEVERAL_LINES
+from pathway.stages.ci.github.metadata import SEVERAL_LINES
 from pathway.stages.ci.github.scope import Scope
 from pathway.stages.ci.github.state import JobState
 

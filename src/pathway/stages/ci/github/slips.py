@@ -15,6 +15,12 @@ from pathway.model.trail import Loss
 _LONGEST_LINE = 400
 
 
+def check_lines(site: Site, path: str) -> None:
+    signs = re.compile("|".join(entry["sign"] for entry in rules.load("actions/slips")["line"]))
+    lines = enumerate(site.project.text(path).split("\n"), 1)
+    check(site, "line", (Location(path, number) for number, line in lines if signs.search(line)))
+
+
 def check(site: Site, kind: str, places: Iterable[Location]) -> None:
     for at in places:
         line = site.project.line(at)

@@ -27,6 +27,7 @@ class Artifacts:
     uploaded: dict[str, tuple[Tree, list[str], Loss | None]] = field(default_factory=dict)
     made: set[Artifact] = field(default_factory=set)
     has_unknown: bool = False
+    has_build_record: bool = False  # which is no zip archive
 
 
 class Clone(NamedTuple):

@@ -130,14 +130,15 @@ def check_action(job: JobState, scope: Scope, name: str, inputs: Mapping[str, Va
     # On a tag, an action with files mostly adds them to the release that a person has made.
     only_adds = bool({"files", "artifacts"} & inputs.keys()) and bool(job.workflow["on"]["push"]["tags"])
     if is_ours and "makes" in wanted and not only_adds and inputs.get("draft", Value("false")).text == "false":
-        _check_listeners(job, scope, wanted["makes"], job.step.location)
+        _check_listeners(job, scope, wanted["makes"], job.step.location, makes_all="makes_all" in wanted)
 
 
-def _check_listeners(job: JobState, scope: Scope, made: str, at: Location) -> None:
+def _check_listeners(job: JobState, scope: Scope, made: str, at: Location, *, makes_all: bool = False) -> None:
     """What is done with the job's own token starts no workflow."""
 
     def waits(on: Node) -> bool:
-        return "release" in triggers.events(on) if made == "release" else bool(on["push"]["tags"])
+        for_a_tag = bool(on["push"]["tags"]) and (made == "tag" or makes_all)
+        return for_a_tag or (made == "release" and "release" in triggers.events(on))
 
     text = scope.site.project.text(scope.site.pipeline.location.path)
     if (
@@ -150,7 +151,8 @@ def _check_listeners(job: JobState, scope: Scope, made: str, at: Location) -> No
         name = paths.name(root.location.path)
         starts = triggers.of_workflow(root["on"])
         has_other_way = any(each.event != "workflow_dispatch" and "tags" not in each.ref for each in starts)
-        if name not in text and not has_other_way and not (made == "release" and root["on"]["push"]["tags"]):
+        has_other_way |= made == "release" and bool(root["on"]["push"]["tags"])
+        if name not in text and (makes_all or not has_other_way):
             defect = f"this {made} is made with the job's own token, so it does not start {name}"
             remedy = "use an app's or a personal token, or call that workflow from here"
             loss = Loss("never-started", at, defect, remedy, guess=f"a person may also make the {made}")
@@ -196,6 +198,9 @@ def _check_tool(job: JobState, scope: Scope, call: Call, wanted: Mapping[str, An
             guess = "" if right == "id-token" else f"{call.program} may be set to make no release"
             scope.wiring.broken(right, Kind.RESOURCE, loss._replace(guess=guess))
     _need_variable(job, scope, call.program, wanted.get("variables", ()), call.env, call.location)
+    pushes_with = [call.env.get("GITHUB_TOKEN"), *(clone.token for clone in job.clones.values() if clone.token)]
+    if "makes" in wanted and all(map(is_own, pushes_with)):
+        _check_listeners(job, scope, wanted["makes"], call.location, makes_all="makes_all" in wanted)
 
 
 def _need_variable(

@@ -144,6 +144,7 @@ class Workflow:
         self.outputs: dict[str, dict[str, Value] | None] = {}  # None for a job whose outputs are unknown
         self.step_outputs: dict[str, dict[str, dict[str, Value]]] = {}
         self.unsure: set[str] = set()  # the jobs of a rehearsal that may be skipped
+        self.runs: dict[str, set[Trigger]] = {}  # under which triggers a job runs
         self.succeeds: dict[str, set[Trigger]] = {}  # under which triggers a job runs, and all that it builds on
 
     def run(self) -> dict[str, Value]:
@@ -175,40 +176,43 @@ class Workflow:
             awaited[name] = set(needs[name]).union(*(awaited[other] for other in needs[name]))
         site, path = self.scope.wiring, self.root.location.path
         handover.check(site, self.jobs, awaited)
-        lines = enumerate(site.project.text(path).split("\n"), 1)
-        suspicious = (number for number, line in lines if re.search(r"ref|}}|With\(|linux/arm", line))
-        slips.check(site, "line", (Location(path, number) for number in suspicious))
+        slips.check_lines(site, path)
 
     def _run_job(self, name: str, needed: list[str], scope: Scope) -> None:
         job, walk, pipeline = self.jobs[name], scope.site.walk, scope.site.pipeline
         first, shipments, images, bundles = len(walk.needs), pipeline.shipments, len(walk.images), len(walk.bundles)
         ready = set(scope.triggers).intersection(*(self.succeeds[other] for other in needed))
-        self.succeeds[name] = ready
+        self.runs[name] = self.succeeds[name] = ready
         waits = not re.search(r"(?i)\b(always|cancelled|failure|success)\(", job["if"].text)
         scope = replace(scope, site=scope.site.unless("it may be skipped", not self.unsure.isdisjoint(needed)))
         with rehearsal.guarded(scope, job["if"]) as (scope, holds):
             if scope.run.is_rehearsal and scope.site.unsure:
                 self.unsure.add(name)
             reached = tuple(each for each in scope.triggers if each in ready or not waits)
-            self.succeeds[name] = set() if holds is False else ready.intersection(reached)
+            self.runs[name] = set() if holds is False else set(reached)
+            self.succeeds[name] = ready & self.runs[name]
             if holds is not False and (reached or not scope.run.is_rehearsal):
                 self._run_matrix(name, replace(scope, triggers=reached or scope.triggers))
-        if (
-            not reached
-            and not scope.is_called
-            and pipeline.shipments > shipments
-            and all(map(self.succeeds.get, needed))
-        ):
-            defect = f"the job {name} never runs: whenever it could, a job that it needs is skipped"
-            remedy, guess = "start its `if` with `!cancelled() &&`, or need less", "it may be switched off on purpose"
-            scope.wiring.broken(
-                name, Kind.RESOURCE, Loss("condition-never-true", job["needs"].heading, defect, remedy, guess=guess)
-            )
+        if not scope.is_called and pipeline.shipments > shipments:
+            self._check_skipped(name, needed, scope, reached)
         hands_on = job["outputs"] or job["environment"] or job["uses"] or "upload-" in str(job["steps"].plain())
         built = [image.site for image in walk.images[images:]] + [bundle.site for bundle in walk.bundles[bundles:]]
         ships = pipeline.shipments > shipments or any(site.artifact.shipped for site in built)
         if not (hands_on or ships or names.is_a("shipping", name)):
             walk.set_aside(first, f"the job {name} ships nothing, and may pass without it")
+
+    def _check_skipped(self, name: str, needed: list[str], scope: Scope, reached: tuple[Trigger, ...]) -> None:
+        """A skipped job takes all that come after it along, even past one that runs `always()`."""
+        surprised = [t for t in scope.triggers if t not in reached and all(t in self.runs[other] for other in needed)]
+        if not reached and all(map(self.succeeds.get, needed)):
+            defect = f"the job {name} never runs: whenever it could, a job that it needs is skipped"
+        elif surprised:
+            defect = f"on {surprised[0].name}, the job {name} is skipped, because a job before those that it needs is"
+        else:
+            return
+        remedy, guess = "start its `if` with `!cancelled() &&`, or need less", "it may be switched off on purpose"
+        loss = Loss("condition-never-true", self.jobs[name]["needs"].heading, defect, remedy, guess=guess)
+        scope.wiring.broken(name, Kind.RESOURCE, loss)
 
     def _run_matrix(self, name: str, scope: Scope) -> None:
         job = self.jobs[name]

@@ -7,8 +7,9 @@ import re
 from collections.abc import Mapping
 
 from pathway import rules
-from pathway.engine import tabled
+from pathway.engine import references, tabled
 from pathway.engine.call import Call, Options
+from pathway.engine.place import Fate
 from pathway.engine.products import Image
 from pathway.engine.system import runner
 from pathway.model import paths
@@ -19,16 +20,28 @@ from pathway.model.trail import Loss
 from pathway.model.value import Value, is_known
 from pathway.rules.actions import action as known_action
 from pathway.rules.programs import program
+from pathway.stages.ci.github import npm
 from pathway.stages.ci.github.scope import Scope
 from pathway.stages.ci.github.state import JobState
+from pathway.stages.docker import registries
 
 _MAY_MAKE_PROGRAMS = r"chmod|\btar |unzip|install -|(go|cargo) build|\bmake |\.sh\b"
 
 
 def check_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Mapping[str, Value]) -> None:
     table = rules.load("actions/prerequisites")
+    if (taken := table["takes_image"].get(name)) and taken["input"] in inputs:
+        reference, at = inputs[taken["input"]].text.strip(), job.step["with"][taken["input"]].location
+        references.check(call.site, reference, at, is_reuse=True)
+        where = Fate.IN_A_REGISTRY if "from_a_registry" in taken else Fate.IN_THE_ENGINE
+        registries.need_image(call.site, reference, at, where)
     if scope.is_foreign or scope.run.is_rehearsal:
         return
+    file, *instead = table["configured_by"].get(name, [""])
+    if file and file not in call.site.project.modes and inputs.keys().isdisjoint(instead):
+        defect, remedy = f"{name} reads {file}, which the project does not have", f"add it, or give `{instead[0]}`"
+        loss = Loss("file-missing", call.location, defect, remedy, guess="an older version may do without it")
+        call.site.broken(file, Kind.FILE, loss, fatal=True)
     if name in table["takes_output"]:
         _check_folder(job, call, scope, table["takes_output"][name])
     elif name in table["reads_by_default"] and not job.clones and scope.is_hosted:
@@ -87,8 +100,8 @@ def check_command(job: JobState, call: Call) -> None:
         and not re.search(allows, " ".join(call.words))
     ):
         _need_tagged_commit(job, call)
-    if command == "npm publish":
-        _need_npm_login(job, call)
+    if command in ("npm publish", "pnpm publish") and "--dry-run" not in call.words:
+        npm.need_login(job, call)
 
 
 def _need_tagged_commit(job: JobState, call: Call) -> None:
@@ -145,24 +158,6 @@ def _need_clean_checkout(call: Call, command: str) -> None:
             loss = Loss("command-refused", call.location, defect, remedy, guess=guess)
             call.site.broken(name, Kind.FILE, loss, fatal=True)
             return
-
-
-def _need_npm_login(job: JobState, call: Call) -> None:
-    """npm reads no token from a variable, unless an .npmrc names it. setup-node writes one for its `registry-url`."""
-    given = [name for name in ("NODE_AUTH_TOKEN", "NPM_TOKEN") if name in call.env.variables]
-    text = call.site.project.text(job.job.location.path) + job.text
-    if not given or ".npmrc" in call.site.project.by_name or re.search(r"npmrc|_auth|id-token|\./\.github/", text):
-        return
-    setup = next((step for step in job.job["steps"] if step["uses"].text.startswith("actions/setup-node@")), None)
-    if setup and not setup["with"]["registry-url"]:
-        defect, remedy = f"npm is not told to log in with {given[0]}", "give setup-node its `registry-url`"
-        loss = Loss("not-granted", setup.location, defect, remedy)
-    elif setup and given == ["NPM_TOKEN"]:
-        defect = "the .npmrc that setup-node writes reads NODE_AUTH_TOKEN, and the step has only NPM_TOKEN"
-        loss = Loss("not-granted", call.location, defect, "give it that name")
-    else:
-        return
-    call.site.broken(given[0], Kind.RESOURCE, loss._replace(guess="it may be logged in in another way"), fatal=True)
 
 
 def check_images(job: JobState, scope: Scope, images: list[Image]) -> None:

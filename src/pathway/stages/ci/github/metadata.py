@@ -1,0 +1,91 @@
+"""The tags that docker/metadata-action gives an image."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections.abc import Mapping, Sequence
+
+from pathway.model.holes import REF_NAME
+from pathway.model.location import Location
+from pathway.model.need import Kind
+from pathway.model.trail import Loss
+from pathway.model.value import Value, hole, is_known
+from pathway.stages.ci.github.scope import Scope
+from pathway.stages.ci.github.triggers import Trigger
+
+SEVERAL_LINES = "tags, a line each"  # among a step's outputs, it marks that there is more than one
+LABEL = "tag."  # and the step that works it out
+_USUAL = [{"type": "schedule"}, *({"type": "ref", "event": event} for event in ("branch", "tag", "pr"))]
+
+
+def outputs(scope: Scope, step_id: str, at: Location, inputs: Mapping[str, Value]) -> dict[str, Value]:
+    """One of the tags stands for all."""
+    images, lines, context = (inputs.get(key, Value("")).text.strip() for key in ("images", "tags", "context"))
+    entries = [
+        {key.strip(): text.strip() for key, _, text in (field.partition("=") for field in line.split(","))}
+        for line in lines.split("\n")
+        if line.strip() and not line.strip().startswith("#")
+    ]
+
+    for text in (entry["enable"] for entry in entries if "enable" in entry and inputs["tags"].present):
+        if (
+            is_known(text)
+            and text not in ("true", "false")
+            and not re.search(r"is_(not_)?default_branch|\{\{ *#", text)
+        ):
+            defect, remedy = "a tag's `enable` is neither true nor false", "give it a comparison in ${{ }}"
+            scope.site.broken("enable", Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy), fatal=True)
+
+    # A composite action's step has the same id at each use.
+    asked = lines + inputs.get("flavor", Value("")).text
+    any_tag = hole(f"{LABEL}{step_id}.{zlib.crc32(asked.encode(errors='replace'))}")
+    if is_known(asked) and context != "git":
+        scope.site.pipeline.tags_lacked[any_tag] = _lacked(entries or _USUAL, asked, scope.run.triggers)
+
+    def surely_made(trigger: Trigger) -> list[dict[str, str]]:
+        kind = trigger.ref.split("/")[1]
+        sure = (entry for entry in entries if entry.get("enable", "true") == "true")
+        return [entry for entry in sure if _makes_a_tag(entry, kind, trigger.event)]
+
+    def tag(trigger: Trigger) -> str:
+        kind = trigger.ref.split("/")[1]  # heads, tags, pull, or a hole
+        if not entries or not is_known(kind) or context == "git" or trigger.event == "pull_request_target":
+            return any_tag
+        made = [entry for entry in entries if _makes_a_tag(entry, kind, trigger.event)]
+        if kind != "heads" and any(entry.get("prefix", "").startswith("{{branch}}-") for entry in surely_made(trigger)):
+            return "-" + any_tag
+        return any_tag if made else ""
+
+    names, tags = re.split(r"[,\s]+", images), set(scope.per_trigger(tag).values())
+    if not all(re.fullmatch(r"[^=#]+", name) for name in names):
+        return {}
+    shared = tags.pop() if len(tags) == 1 else any_tag
+    # Commas part an action's tags as well as lines do, and keep them one word in a script.
+    listed = Value(",".join(f"{name.lower()}:{shared}" for name in names if shared))
+    is_several = len(names) > 1 or any(len(surely_made(trigger)) > 1 for trigger in scope.triggers)
+    return {"tags": listed} | ({SEVERAL_LINES: listed} if is_several and "sep-tags" not in inputs else {})
+
+
+def _makes_a_tag(entry: Mapping[str, str], kind: str, event: str) -> bool:
+    made = entry.get("type", "raw")
+    if entry.get("enable") == "false":
+        return False
+    if made in ("semver", "pep440", "match"):
+        return kind == "tags" or bool(entry.get("value"))
+    if made == "ref":
+        return {"branch": "heads", "tag": "tags", "pr": "pull"}.get(entry.get("event", ""), kind) == kind
+    return {"schedule": event == "schedule", "edge": kind == "heads"}.get(made, True)
+
+
+def _lacked(entries: Sequence[Mapping[str, str]], asked: str, triggers: Sequence[Trigger]) -> set[str]:
+    """Of the tags that people count on, those that the rules give under no trigger. `asked` has the flavor too."""
+    lacked = set()
+    if not re.search(r"format=long|\{\{ *sha", asked):  # type=sha gives sha- and seven characters
+        lacked.add(hole("github.sha"))
+    if "latest" not in asked and all(each.ref.startswith(("refs/heads/", "refs/pull/")) for each in triggers):
+        lacked.add("latest")
+    keeps_the_v = re.search(r"=v|\{\{ *(raw|tag)|type=match", asked) or any(e.get("event") == "tag" for e in entries)
+    if not keeps_the_v and all(each.ref.startswith("refs/tags/v") for each in triggers):
+        lacked |= {REF_NAME, f"v{REF_NAME}"}
+    return lacked

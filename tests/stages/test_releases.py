@@ -1,0 +1,132 @@
+"""What a release counts on from the steps and the jobs before it."""
+
+import json
+import textwrap
+
+import pytest
+
+from tests.projects import SERVER, WORKFLOW, workflow
+from tests.support import breaks, commit, pathway, suspects
+
+PUSH = "- run: docker build --push -t registry.example.com/web ."
+BUILDER = "- uses: docker/setup-buildx-action@v3"
+RULES = "- id: meta\n  uses: docker/metadata-action@v5\n  with: {images: registry.example.com/web, tags: '%s'}"
+BUILD = "- uses: docker/build-push-action@v6\n  with: {context: ., tags: '%s', %s}"
+BY_RULES = BUILD % ("${{ steps.meta.outputs.tags }}", "push: true")
+ON_TAGS = "on: {push: {tags: [v*]}}"
+
+
+def rules_of(tmp_path, text, files=None):
+    project = commit(tmp_path, SERVER | {WORKFLOW: text} | (files or {}))
+    return {rule for rule, _, _ in breaks(project) | suspects(project)}
+
+
+def job(name, *steps, top=""):
+    listed = textwrap.indent("\n".join(["- uses: actions/checkout@v4", *steps]), " " * 6)
+    return f"  {name}:\n{textwrap.indent(top, '    ')}    runs-on: ubuntu-latest\n    steps:\n{listed}\n"
+
+
+@pytest.mark.parametrize(("text", "found"), [
+    (workflow(PUSH + "\n  env:"), {"file-refused"}),
+    (workflow(PUSH, top="env:\n  # A: b\n"), {"file-refused"}),
+    (workflow(PUSH + "\n  env:\n    EMPTY:"), set()),
+    (workflow(PUSH).replace("on: push", "on:\n  push:\n  workflow_dispatch:"), set()),
+    (workflow(PUSH).replace("on: push", "on: {push: {paths: ['**'], paths-ignore: [a.md]}}"), {"file-refused"}),
+    (workflow(PUSH).replace("on: push", "on: {push: {paths: ['**'], branches-ignore: [a]}}"), set()),
+    (workflow("- run: |\n    echo '{{ toJSON(github) }}' > v.json", PUSH), {"expression-not-evaluated"}),
+    (workflow("- run: |\n    echo '{{ toJSON(github) }}'", PUSH), set()),
+    (workflow("- run: |\n    if [ -n \"$CI\" ]; then true\n    else:\n      true\n    fi", PUSH), {"command-refused"}),
+    (workflow("- {uses: actions/checkout@v4, with: {ref: $A}}", PUSH, top="env: {A: b}\n"),
+     {"shell-syntax-not-expanded"}),
+])  # fmt: skip
+def test_what_github_takes_otherwise_than_it_reads(tmp_path, text, found):
+    assert rules_of(tmp_path, text) == found
+
+
+def test_an_empty_env_is_taken_out(tmp_path):
+    project = commit(tmp_path, SERVER | {WORKFLOW: workflow(PUSH + "\n  env:")})
+    assert pathway(project, "fix", "--unsafe").status == 0
+    assert (project / WORKFLOW).read_text() == workflow(PUSH)
+
+
+@pytest.mark.parametrize(("on", "rule", "tag", "found"), [
+    (ON_TAGS, "type=sha", "${{ github.sha }}", True),
+    (ON_TAGS, "type=sha,format=long,prefix=", "${{ github.sha }}", False),
+    (ON_TAGS, "type=semver,pattern={{version}}", "${{ github.ref_name }}", True),
+    (ON_TAGS, "type=semver,pattern=v{{version}}", "${{ github.ref_name }}", False),
+    (ON_TAGS, "type=semver,pattern={{version}}", "latest", False),
+    ("on: {push: {branches: [main]}}", "type=sha", "latest", True),
+    ("on: {push: {branches: [main]}}", "type=raw,value=latest", "latest", False),
+])  # fmt: skip
+def test_a_tag_that_the_rules_do_not_give(tmp_path, on, rule, tag, found):
+    text = workflow(RULES % rule, BY_RULES, f"- run: docker pull registry.example.com/web:{tag}")
+    assert ("image-not-pushed" in rules_of(tmp_path, text.replace("on: push", on))) == found
+
+
+@pytest.mark.parametrize(("steps", "found"), [
+    ([BUILDER, BUILD % ("web:1", "push: false")], {"image-not-pushed"}),
+    ([BUILDER, BUILD % ("web:1", "load: true")], set()),
+    ([BUILD % ("web:1", "push: false")], set()),
+])  # fmt: skip
+def test_an_image_that_stays_in_its_builder(tmp_path, steps, found):
+    scan = "- uses: aquasecurity/trivy-action@0.28.0\n  with: {image-ref: 'web:1'}"
+    assert rules_of(tmp_path, workflow(*steps, scan)) == found
+
+
+@pytest.mark.parametrize(("other", "top", "found"), [
+    ("web", "", True), ("api", "", False), ("web", "if: vars.A\n", False),
+])  # fmt: skip
+    ("other", "top", "found"), [("web", "", True), ("api", "", False), ("web", "if: vars.A\n", False)]
+)
+def test_two_jobs_that_push_under_one_tag(tmp_path, other, top, found):
+    second = job("b", BUILD % (f"registry.example.com/{other}:1", "push: true, file: Dockerfile.b"), top=top)
+    text = "on: push\njobs:\n" + job("a", BUILD % ("registry.example.com/web:1", "push: true")) + second
+    assert ("image-not-pushed" in rules_of(tmp_path, text, {"Dockerfile.b": SERVER["Dockerfile"]})) == found
+
+
+@pytest.mark.parametrize(("more", "found"), [("", {"artifact-missing"}), ("\n  with: {pattern: 'web-*'}", set())])
+def test_a_download_of_everything_after_an_image_is_built(tmp_path, more, found):
+    first = job("a", BUILD % ("registry.example.com/web:1", "push: true"))
+    second = job("b", "- uses: actions/download-artifact@v4" + more, PUSH, top="needs: a\n")
+    assert rules_of(tmp_path, "on: push\njobs:\n" + first + second) == found
+
+
+@pytest.mark.parametrize(("condition", "found"), [("", {"condition-never-true"}), ("if: always()\n", set())])
+def test_a_job_that_is_skipped_for_one_further_back(tmp_path, condition, found):
+    jobs = (
+        job("test", top="if: github.event_name == 'workflow_dispatch'\n"),
+        job("build", top="needs: test\nif: always()\n"),
+        job("ship", PUSH, top="needs: build\n" + condition),
+    )
+    assert rules_of(tmp_path, "on: [push, workflow_dispatch]\njobs:\n" + "".join(jobs)) == found
+
+
+@pytest.mark.parametrize(("inputs", "found"), [
+    ("release-type: node", {"never-started"}),
+    ("release-type: node, token: '${{ secrets.BOT }}'", set()),
+    ("token: '${{ secrets.BOT }}'", {"file-missing"}),
+])  # fmt: skip
+def test_a_bot_that_makes_every_release(tmp_path, inputs, found):
+    listener = workflow(PUSH).replace("on: push", "on: {push: {branches: [main], tags: [v*]}}")
+    text = workflow("- uses: googleapis/release-please-action@v4\n  with: {%s}" % inputs)  # noqa: UP031
+    assert rules_of(tmp_path, text, {".github/workflows/image.yml": listener}) == found
+
+
+@pytest.mark.parametrize(("node", "right", "more", "found"), [
+    (22, "id-token", [], {"toolchain-too-old"}),
+    (22, "id-token", ["- run: npm install -g npm@latest"], set()),
+    (24, "id-token", [], set()),
+    (24, "contents", [], {"not-granted"}),
+])  # fmt: skip
+def test_publishing_to_npm_with_no_token(tmp_path, node, right, more, found):
+    setup = f"- uses: actions/setup-node@v4\n  with: {{node-version: {node}}}"
+    text = workflow(setup, *more, "- run: npm publish", top=f"permissions: {{{right}: write}}\n")
+    assert rules_of(tmp_path, text) == found
+
+
+@pytest.mark.parametrize(("node", "found"), [(20, {"toolchain-too-old"}), (22, set())])
+def test_a_release_tool_that_refuses_an_old_node(tmp_path, node, found):
+    manifest = json.dumps({"devDependencies": {"semantic-release": "^25.0.0"}})
+    setup = f"- uses: actions/setup-node@v4\n  with: {{node-version: {node}}}"
+    text = workflow(setup, "- run: npm install && npx semantic-release")
+    assert rules_of(tmp_path, text, {"package.json": manifest}) & {"toolchain-too-old"} == found
