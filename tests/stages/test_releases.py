@@ -76,8 +76,6 @@ def test_an_image_that_stays_in_its_builder(tmp_path, steps, found):
 @pytest.mark.parametrize(("other", "top", "found"), [
     ("web", "", True), ("api", "", False), ("web", "if: vars.A\n", False),
 ])  # fmt: skip
-    ("other", "top", "found"), [("web", "", True), ("api", "", False), ("web", "if: vars.A\n", False)]
-)
 def test_two_jobs_that_push_under_one_tag(tmp_path, other, top, found):
     second = job("b", BUILD % (f"registry.example.com/{other}:1", "push: true, file: Dockerfile.b"), top=top)
     text = "on: push\njobs:\n" + job("a", BUILD % ("registry.example.com/web:1", "push: true")) + second

@@ -11,7 +11,7 @@ from pathway.cli.audit import show_for_review
 from pathway.cli.workspace import Workspace
 from pathway.model.errors import PathwayError
 from pathway.output import repair_text, terminal
-from pathway.verify import batch, findings, run, selection
+from pathway.verify import batch, engine, findings, run, selection
 
 
 def _builder_flags(options: Namespace) -> tuple[str, ...]:
@@ -33,6 +33,7 @@ def _repaired(result: Audit) -> Audit | None:
 
 
 def verify(options: Namespace) -> Exit:
+    engine.look_for_plugins()
     workspace = Workspace(options, heeds_receipts=False)
     result, plan = workspace.audit(), _plan(workspace, options)
     built = selection.built_services(result)

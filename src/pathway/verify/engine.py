@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
+import threading
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -34,6 +35,11 @@ def is_on_this_machine(client: DockerClient) -> bool:
 def _has_plugin(name: str) -> bool:
     program = shutil.which("docker")
     return bool(program and not subprocess.run([program, name, "version"], capture_output=True, check=False).returncode)
+
+
+def look_for_plugins() -> None:
+    """In the background, since each answer takes a tenth of a second and the audit does not need them."""
+    threading.Thread(target=lambda: [*map(_has_plugin, ("buildx", "compose"))], daemon=True).start()
 
 
 def build_command() -> list[str]:
