@@ -128,3 +128,64 @@ def test_a_release_tool_that_refuses_an_old_node(tmp_path, node, found):
     setup = f"- uses: actions/setup-node@v4\n  with: {{node-version: {node}}}"
     text = workflow(setup, "- run: npm install && npx semantic-release")
     assert rules_of(tmp_path, text, {"package.json": manifest}) & {"toolchain-too-old"} == found
+
+
+LOCK = {"chart/Chart.lock": "dependencies:\n- name: db\n  repository: https://charts.example.com\n"}
+NODE = "- uses: actions/setup-node@v4\n  with: {node-version: %d}"
+TO_NPM = "- run: npm publish --provenance\n  env: {NODE_AUTH_TOKEN: '${{ secrets.NPM }}'}"
+RELEASER = {".goreleaser.yaml": "brews:\n  - token: '{{ .Env.TAP }}'\n"}
+
+
+def package(**fields):
+    return {"package.json": json.dumps({"name": "web", **fields}), ".gitignore": "dist/\n", ".npmrc": ""}
+
+
+@pytest.mark.parametrize(("files", "wrong", "right", "rule"), [
+    ({}, ["- run: cargo build --target wasm32-wasip1"], ["- run: rustup target add wasm32-wasip1"], "program-missing"),
+    (LOCK, ["- run: helm dependency build chart"], ["- run: helm repo add a b"], "command-refused"),
+    ({}, ["- run: npm version patch"], ["- run: git config user.name a"], "command-refused"),
+    ({}, ["- run: twine upload a.whl"], ["- run: pip install twine"], "program-missing"),
+    ({}, ["- uses: actions/upload-pages-artifact@v3"], ["- run: mkdir _site"], "file-missing"),
+    (package(main="dist/a.js", repository="a/b"), [TO_NPM], ["- run: mkdir dist"], "file-missing"),
+    (package(), [TO_NPM], ["- run: npm pkg set repository=a/b"], "command-refused"),
+    (RELEASER, ["- run: goreleaser release"], ["- run: echo TAP=a >> $GITHUB_ENV"], "ci-variable-missing"),
+])  # fmt: skip
+def test_a_step_that_counts_on_an_earlier_one(tmp_path, files, wrong, right, rule):
+    assert rule in rules_of(tmp_path / "wrong", workflow(*wrong, PUSH), files)
+    assert rule not in rules_of(tmp_path / "right", workflow(*right, *wrong, PUSH), files)
+
+
+@pytest.mark.parametrize(("wrong", "right", "step"), [
+    (NODE % 20, NODE % 24, "- run: npm install -g npm@latest"),
+    (BUILD % ("a/web:1", "push: true"), BUILD % ("a/web:1", "push: true, provenance: false"),
+     "- run: docker manifest create a/web a/web:1"),
+])  # fmt: skip
+def test_a_step_that_an_earlier_one_rules_out(tmp_path, monkeypatch, wrong, right, step):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2026-12-01T00:00:00")
+    found = rules_of(tmp_path / "wrong", workflow(BUILDER, wrong, step, PUSH))
+    assert len(found - rules_of(tmp_path / "right", workflow(BUILDER, right, step, PUSH))) == 1
+
+
+@pytest.mark.parametrize(("given", "found"), [
+    ("name: dist", True), ("name: dist, path: dist", False),
+    ("path: dist", True), ("path: dist, merge-multiple: true", False),
+    ("name: web, path: dist", True),
+])  # fmt: skip
+def test_where_a_download_lands(tmp_path, given, found):
+    upload = "- run: frobnicate\n- uses: actions/upload-artifact@v4\n  with: {name: dist, path: dist/}"
+    steps = f"- uses: actions/download-artifact@v4\n  with: {{{given}}}", "- run: gh release upload v1 dist/*"
+    text = "on: push\njobs:\n" + job("web", upload) + job("b", *steps, top="needs: web\n")
+    assert ("artifact-missing" in rules_of(tmp_path, text)) == found
+
+
+def test_an_image_that_another_job_has_built(tmp_path):
+    build, push = "- run: docker build -t registry.example.com/web .", "- run: docker push registry.example.com/web"
+    text = "on: push\njobs:\n" + job("a", build) + job("b", push, top="needs: a\n")
+    assert rules_of(tmp_path, text) == {"image-not-pushed"}
+
+
+@pytest.mark.parametrize(("event", "found"), [("created", {"never-started"}), ("published", set())])
+def test_a_release_that_starts_as_a_draft(tmp_path, event, found):
+    drafts = {".github/workflows/draft.yml": workflow("- uses: release-drafter/release-drafter@v6")}
+    text = workflow(PUSH).replace("on: push", f"on: {{release: {{types: [{event}]}}}}")
+    assert rules_of(tmp_path, text, drafts) == found

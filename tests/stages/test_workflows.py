@@ -201,7 +201,10 @@ BROKEN = {
         },
     ),
     "a release with a token that only reads": ("not-granted", runs(GH % "github.token", top=READS)),
-    "an identity with no block": ("not-granted", runs("- run: npm publish --provenance", **{"package.json": "{}"})),
+    "an identity with no block": (
+        "not-granted",
+        runs("- run: npm publish --provenance", **{"package.json": '{"repository": "a/b"}'}),
+    ),
     "gh with no repository": ("ci-variable-missing", runs(GH % "github.token", checkout="run: ls")),
     "a push with no credentials": (
         "not-granted",
@@ -343,6 +346,7 @@ SUSPECT = {
     "a crate in C for musl": (
         "program-missing",
         runs(
+            "- run: rustup target add x86_64-unknown-linux-musl",
             "- run: cargo build --target x86_64-unknown-linux-musl",
             SHIP,
             **{
@@ -436,7 +440,7 @@ SUSPECT = {
     "an action's path outside the working directory": (
         "file-missing",
         runs(
-            "- run: hatch build",
+            "- run: pipx run hatch build",
             "- uses: actions/upload-artifact@v4\n  with:\n    path: dist",
             top="defaults: {run: {working-directory: web}}\n",
             **{"web/a.py": ""},

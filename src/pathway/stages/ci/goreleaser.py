@@ -23,10 +23,11 @@ from pathway.stages.ci import runner
 from pathway.stages.docker import arguments
 from pathway.stages.docker.build import build_image
 
+NAMES = {f"{dot}goreleaser.{ending}" for dot in (".", "") for ending in ("yml", "yaml")}
+
 
 def find(survey: Survey) -> list[str]:
-    names = (f"{dot}goreleaser.{ending}" for dot in (".", "") for ending in ("yml", "yaml"))
-    return [path for path in survey.named(*names) if b"dockers" in survey.head(path)]
+    return [path for path in survey.named(*sorted(NAMES)) if b"dockers" in survey.head(path)]
 
 
 def walk(walk: Walk, path: str) -> None:

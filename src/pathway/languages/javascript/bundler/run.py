@@ -162,8 +162,9 @@ def _build(settings: Settings) -> Status:
         for name in _USUAL_OUTPUTS:
             edit = Substitute(AT_CONSUMER, f"/{name}", f"/{actual}")
             simple = paths.parent(settings.output) == settings.root
-            defect = f"{profile.name} writes to {settings.output}, and nothing makes {name}/"
-            loss = Loss("output-elsewhere", AT_CONSUMER, defect, f"use {settings.output}", (edit,) if simple else ())
+            shown = paths.shown(settings.output)
+            defect = f"{profile.name} writes to {shown}, and nothing makes {name}/"
+            loss = Loss("output-elsewhere", AT_CONSUMER, defect, f"use {shown}", (edit,) if simple else ())
             call.machine.add(Misplaced(paths.child(settings.root, name), FOLDER.via(hop, loss)))
     else:
         for name in _USUAL_OUTPUTS:

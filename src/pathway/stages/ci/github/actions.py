@@ -27,6 +27,7 @@ from pathway.stages.ci.github import (
     helm_action,
     image_action,
     metadata,
+    pitfalls,
     prerequisites,
     spelling,
     ssh_actions,
@@ -55,6 +56,7 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
     token.check_action(job, scope, name, inputs)
     prerequisites.of_action(job, call, scope, name, inputs)
     workspace.check_action(job, call, scope, name, inputs)
+    pitfalls.check(job, call, name)
     if facts is None:
         spelling.check_action(scope.wiring, name, step["uses"])
     retired.check(scope.wiring, "action", step["uses"].text.lower(), step["uses"].location)
@@ -226,7 +228,7 @@ def _download(job: JobState, step: Node, scope: Scope) -> None:
         and name != "github-pages"
     ):
         defect = f"no earlier job uploads an artifact named {name} (there is: {', '.join(artifacts.uploaded)})"
-        if name not in scope.site.project.text(step.location.path).replace(name, "", 1):
+        if len(re.findall(rf"name: *\W?{re.escape(name)}(?![\w-])", scope.site.project.text(step.location.path))) < 2:
             scope.site.broken(
                 name,
                 Kind.RESOURCE,

@@ -38,7 +38,7 @@ def check(site: Site, on: Node) -> None:
             site.note(loss.rule, loss.location, subject, loss.defect, loss.remedy)
         else:
             found.append((subject, loss))
-    for subject, loss in (*found, *_awaited(project, on)):
+    for subject, loss in (*found, *_awaited(project, on), *_drafts(project, on["release"]["types"])):
         site.broken(subject, Kind.RESOURCE, loss)
 
 
@@ -48,6 +48,14 @@ def _awaited(project: Project, on: Node) -> Iterator[tuple[str, Loss]]:
         if node.text and not matching(named, node.text.lower()) and node.text.lower() not in named:
             guess = "GitHub also runs workflows that have no file"
             yield node.text, _never(node, f"no workflow is named {node.text}", "write its `name`", guess)
+
+
+def _drafts(project: Project, types: Node) -> Iterator[tuple[str, Loss]]:
+    """GitHub sends `created` for no draft, and not when one is published."""
+    texts = (str(root["jobs"].plain()) for root in workflows(project))
+    if types.texts == ["created"] and any(re.search(r"release-drafter/|'draft': True| --draft\b", t) for t in texts):
+        defect = "the project's releases start as drafts, and `created` is never sent for those"
+        yield "created", _never(next(iter(types)), defect, "", "a person may make one directly", "published")
 
 
 def _never(node: Node, defect: str, remedy: str, guess: str, meant: str = "") -> Loss:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 
+from pathway import rules
 from pathway.engine import retired
 from pathway.engine.walk import Site
 from pathway.formats.document import Node
@@ -15,6 +17,8 @@ from pathway.model.edit import AddEntry, Edit, InsertLine, Substitute
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.stages.ci.github.spelling import one_slip_from
+
+_MAY_REARRANGE = r"\b(mv|cp|find|for|tar|unzip|rsync|mkdir|make|cd) |\.sh\b|working-directory|\bbuild\b"
 
 
 def needing(job: Node, *others: str) -> tuple[Edit, ...]:
@@ -40,6 +44,7 @@ def check(site: Site, jobs: Mapping[str, Node], awaited: Mapping[str, set[str]])
     downloads = [each for each in _steps(jobs, "actions/download-artifact@") if not each[1]["with"]["run-id"]]
     for taker, download in downloads:
         wanted = download["with"]["name"] or download["with"]["pattern"]
+        _check_landing(site, jobs[taker], download, [step for giver, step in uploads if giver in awaited[taker]])
         if not wanted.text or set(wanted.text) & set("{!("):
             continue
         named = [(giver, step["with"]["name"]) for giver, step in uploads if giver != taker]
@@ -59,6 +64,45 @@ def check(site: Site, jobs: Mapping[str, Node], awaited: Mapping[str, set[str]])
                 site.broken(name.text, Kind.RESOURCE, loss)
     for _, step in uploads if downloads else ():
         _check_hidden(site, step)
+
+
+def _check_landing(site: Site, job: Node, download: Node, uploads: list[Node]) -> None:
+    """An artifact holds a folder's content without the folder. Several land in a folder each, unless merged."""
+    given, steps = download["with"], list(job["steps"])
+    later = json.dumps([step.plain() for step in steps if step.location > download.location])
+    if not uploads or re.search(_MAY_REARRANGE, later) or sum("download-" in s["uses"].text for s in steps) > 1:
+        return
+    target = given["path"].text.removeprefix("./").rstrip("/")
+    if given["name"]:
+        sent = [each["with"]["path"].text for each in uploads if each["with"]["name"].text == given["name"].text]
+        folder = re.fullmatch(r"(?:\./)?(\w+)/?\*{0,2}", "".join(sent[:1]).strip())
+        is_read = folder and (re.search(rf'[" ](\./)?{folder[1]}/', later) or _publishes(job, folder[1]))
+        if not folder or not is_read or target not in ("", "."):
+            return
+        defect = f"this puts the content of {folder[1]} at the root, and a later step looks in {folder[1]}"
+        key, text = "path", folder[1]
+    else:
+        is_several = uploads[1:] or "matrix." in uploads[0]["with"]["name"].text or "@v4" in download["uses"].text
+        is_read = re.search(rf'[" n](\./)?{re.escape(target)}/\*(\.[\w.]+)?["\\ ]', later) or _publishes(job, target)
+        if not (target and is_several and is_read) or given["merge-multiple"] or f"{target}/**" in later:
+            return
+        if re.search(rf"{re.escape(target)}/[^ \"\\]+/", later):
+            return
+        defect = f"each artifact lands in a folder of its own in {target}, and a later step looks for files there"
+        key, text = "merge-multiple", "true"
+    edits = () if key in given else (AddEntry(download.location, ("with",), key, text),)
+    loss = Loss("artifact-missing", download.location, defect, f"add `{key}: {text}`", edits, False)
+    site.broken(key, Kind.RESOURCE, loss._replace(guess="that step may do without them"))
+
+
+def _publishes(job: Node, folder: str) -> bool:
+    """Whether an action takes that folder for want of another."""
+    for step in job["steps"]:
+        table = rules.load("actions/prerequisites")["publishes_by_default"]
+        usual, *keys = table.get(step["uses"].text.partition("@")[0], [None])
+        if usual == folder and step["with"].mapping.keys().isdisjoint(keys):
+            return True
+    return False
 
 
 def _misspelt(name: Node, pattern: str) -> Iterator[Loss]:

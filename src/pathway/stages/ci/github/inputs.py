@@ -80,8 +80,11 @@ def check(call: Call, scope: Scope, step: Node, action: Action, values: dict[str
 
 
 def _unknown_input(scope: Scope, action: Action, name: str, node: Node, given: set[str]) -> None:
+    longer = [other for other in action.inputs - given if other.startswith(f"{name.lower()}-")]
     near = closest(name.lower(), action.inputs - given)
-    defect, at = f"{action.name} has no input named {name}, and ignores it", node.heading
+    guess = "" if near else "it may be a leftover"
+    near = near or (longer[0] if len(longer) == 1 else None)
+    defect, at = f"{action.name} has no input named {name}", node.heading
     if near and action.ships and action.major is not None:
         loss = Loss(
             "input-unknown",
@@ -90,6 +93,7 @@ def _unknown_input(scope: Scope, action: Action, name: str, node: Node, given: s
             f"write {near}",
             (Substitute(at, name, near, node.key.column if node.key else None),),
             safe=False,
+            guess=guess,
         )
         scope.wiring.broken(name, Kind.RESOURCE, loss)
     elif action.major is not None:

@@ -30,6 +30,7 @@ from pathway.stages.ci import runner
 from pathway.stages.ci.github import (
     actions,
     image_action,
+    pitfalls,
     prerequisites,
     rehearsal,
     runner_files,
@@ -154,6 +155,7 @@ class JobRun(JobState):
         toolchains.check_command(self, call)
         workspace.check_command(self, call)
         scripts.check_command(call)
+        pitfalls.check(self, call, " ".join(call.words))
         image_action.check_command(self.in_step, call)
 
     def _unset(self, name: str) -> Value:

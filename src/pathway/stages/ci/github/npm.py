@@ -1,16 +1,20 @@
-"""How a job logs in to publish a package to npm: with a token, or as a trusted publisher."""
+"""What publishing a package to npm takes: a login, the repository's name, and the files that it points to."""
 
 from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
 
 from pathway.engine import system
 from pathway.engine.call import Call
 from pathway.engine.shell import redirects
+from pathway.languages.javascript.packages.manifest import Package, package_in
 from pathway.model import paths
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
+from pathway.model.value import is_known
+from pathway.project import git
 from pathway.stages.ci.github import token
 from pathway.stages.ci.github.state import JobState
 
@@ -25,7 +29,7 @@ def need_login(job: JobState, call: Call) -> None:
         return
     given = [name for name in ("NODE_AUTH_TOKEN", "NPM_TOKEN") if name in call.env.variables]
     if given:
-        is_open = ".npmrc" in call.site.project.by_name or "id-token" in text
+        is_open = ".npmrc" in call.site.project.by_name or ("id-token" in text and not _has_old_npm(job, call, text))
         loss = None if is_open else _with_a_token(job, call, given)
     else:
         loss = None if re.search(r"(?i)npm\w*token|AUTH_TOKEN", text) else _as_trusted_publisher(job, call, text)
@@ -49,12 +53,45 @@ def _with_a_token(job: JobState, call: Call, given: list[str]) -> Loss | None:
 def _as_trusted_publisher(job: JobState, call: Call, text: str) -> Loss | None:
     if lacking := token.lacking(job, job.in_step, "id-token", "publishing to npm with no token"):
         return lacking
-    node = system.toolchain(call, "node")
-    if node is None or node.version[0] >= _NODE_FOR_TRUSTED_PUBLISHING or re.search(_BRINGS_NEWER_NPM, job.text):
-        return None
-    manifest = redirects.content(call, paths.in_checkout("package.json")).text
-    pinned = "".join(re.findall(r"pnpm@\d+", manifest))
-    if call.program == "pnpm" and not re.search(_PNPM_THAT_USES_NPM, text + pinned):
+    if not (node := system.toolchain(call, "node")) or not _has_old_npm(job, call, text):
         return None
     defect = f"the npm of Node {node.version[0]} cannot publish with no token"
-    return Loss("toolchain-too-old", node.location, defect, "set up Node 24, or run `npm install -g npm@latest` first")
+    return Loss("toolchain-too-old", node.location, defect, "set up Node 24, or run `npm install -g npm@11` first")
+
+
+def _has_old_npm(job: JobState, call: Call, text: str) -> bool:
+    node = system.toolchain(call, "node")
+    if node is None or node.version[0] >= _NODE_FOR_TRUSTED_PUBLISHING or re.search(_BRINGS_NEWER_NPM, job.text):
+        return False
+    pinned = "".join(re.findall(r"pnpm@\d+", redirects.content(call, paths.in_checkout("package.json")).text))
+    return call.program == "npm" or bool(re.search(_PNPM_THAT_USES_NPM, text + pinned))
+
+
+def _published(call: Call) -> Package | None:
+    """None where the command line names another, or a step has changed it."""
+    is_plain = all(re.fullmatch(r"--(access|tag|provenance|no-git-checks)(=.*)?|\w+", w) for w in call.words[2:])
+    package = package_in(call.site.project, call.tree, call.cwd) if is_plain and is_known(call.cwd) else None
+    return package if package and not (package.file.edited or package.file.written) else None
+
+
+def need_own_repository(job: JobState, call: Call) -> None:
+    """The registry holds a package's provenance against the repository that its manifest names."""
+    package, project = _published(call), call.site.project
+    if package is None or "--provenance" not in call.words or re.search(r"pkg set|\bjq |repository", job.text):
+        return
+    own = project.remember("", git.repository_on, lambda: git.repository_on(project.root, "github.com"))
+    named = str(package.data.get("repository", ""))
+    if not named or (own not in named and own.lower() in named.lower()):
+        defect = f"with provenance, npm refuses a package whose `repository` is not exactly {own or 'this one'}"
+        remedy, guess = f"set `repository.url` in {package.origin}", "a step may set it"
+        loss = Loss("command-refused", call.location, defect, remedy, guess=guess)
+        call.site.broken("repository", Kind.RESOURCE, loss, fatal=True)
+
+
+def unbuilt_entry_point(call: Call) -> Iterator[str]:
+    """The folder of its `main`, if git ignores that and no script of the package's own makes it on the way."""
+    package = _published(call)
+    if package and not {"prepare", "prepack", "prepublishOnly", "prepublish"} & package.table("scripts").keys():
+        folder, slash, _ = str(package.data.get("main", "")).removeprefix("./").partition("/")
+        if slash and call.site.project.ignored_by(paths.child(paths.parent(package.origin), f"{folder}/")):
+            yield folder

@@ -24,7 +24,7 @@ from pathway.stages.ci.github.state import JobState
 
 # Only at the start of a line, where it is sure to be reached, or to be parsed.
 _NOT_FOR_DASH = re.compile(r"(?m)^(?:set -[a-z -]*o (pipefail)$|(source) |(function) \w+|\w+(=\()|if (\[\[) )")
-_NOT_FOR_POWERSHELL = re.compile(r"(?m)^(if \[|export \w+=|set -e)|( \\)$(?=\n +-)")
+_NOT_FOR_POWERSHELL = re.compile(r"(?m)^(if \[|export \w+=|set -e|for \w+ in )|( \\)$(?=\n +-)")
 _TAGS_AS_ONE_WORD = re.compile(
     r"(?m)(?:(?: -t| --tag| --image|docker (?:push|pull|tag))[ =]+\"?|echo \"?\w+=(?=.*GITHUB_(?:ENV|OUTPUT)))"
     r"\$\{\{ *steps\.([\w-]+)\.outputs\.tags *\}\}"
@@ -45,10 +45,10 @@ def check_powershell(job: JobState, scope: Scope, step: Node) -> None:
         if name in scope.env.variables or name.startswith("GITHUB_")
         if not re.search(rf"(?i)\$\{{?{name}\}}? *(=|in\b)", text)
     )
-    if name := next(unset, ""):
-        defect = f"this step runs in PowerShell, where ${name} is empty"
-    elif found := _NOT_FOR_POWERSHELL.search(text):
+    if found := _NOT_FOR_POWERSHELL.search(text):
         name, defect = "shell", f"this step runs in PowerShell, which does not take `{found[0].strip()}`"
+    elif name := next(unset, ""):
+        defect = f"this step runs in PowerShell, where ${name} is empty"
     else:
         return
     edits = () if step["shell"] else (AddEntry(step.location, (), "shell", "bash"),)

@@ -94,19 +94,6 @@ def check_go(job: JobState, call: Call) -> None:
         call.site.broken("go", Kind.PROGRAM, loss, fatal=True)
 
 
-def _need_musl_compiler(job: JobState, call: Call) -> None:
-    table = rules.load("actions/prerequisites")["musl"]
-    crate = re.search(rf'name = "({table["crates"]})"', redirects.content(call, "Cargo.lock").text)
-    if crate and not re.search(table["may_bring"], call.site.project.text(job.job.location.path) + job.text):
-        defect, guess = (
-            f"the crate {crate[1]} compiles C, and the runner has no musl-gcc",
-            "this build may leave that crate out",
-        )
-        edits = runner.step_before(call, "run: sudo apt-get update && sudo apt-get install -y musl-tools")
-        loss = Loss("program-missing", call.location, defect, "install musl-tools first", edits, False, guess=guess)
-        call.site.broken("musl-gcc", Kind.PROGRAM, loss, fatal=True)
-
-
 def _package_manager(call: Call, manifest: str) -> tuple[str, str] | None:
     """The name and the version that a package.json asks for. None where its content is not known."""
     content = redirects.content(call, manifest)
@@ -148,8 +135,6 @@ def check_command(job: JobState, call: Call) -> None:
             sorted(gone.keys() & call.words) if not (_is_older(call.site.project, label) or has_other_source) else ()
         ):
             call.refuse(name, Kind.PROGRAM, "command-refused", f"apt has no package {name} on {label}", gone[name])
-    elif re.match(r"cargo build .*-linux-musl", " ".join(call.words)) and job.scope.is_hosted:
-        _need_musl_compiler(job, call)
     elif call.program == "terraform" and "init" in call.words:
         folder = call.path(next((word[7:] for word in call.words if word.startswith("-chdir=")), "."))
         for path in call.tree.glob(paths.child(folder, "*.tf")) if is_known(folder) else ():

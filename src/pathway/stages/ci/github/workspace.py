@@ -16,10 +16,11 @@ from pathway.model import paths
 from pathway.model.edit import Substitute
 from pathway.model.layers import Output
 from pathway.model.need import Kind
-from pathway.model.trail import Loss
+from pathway.model.trail import Loss, losses
 from pathway.model.value import Value, is_known
 from pathway.rules.actions import action as known_action
 from pathway.rules.programs import program
+from pathway.stages.ci import goreleaser
 from pathway.stages.ci.github import npm
 from pathway.stages.ci.github.scope import Scope
 from pathway.stages.ci.github.state import JobState
@@ -37,11 +38,8 @@ def check_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Map
         registries.need_image(call.site, reference, at, where)
     if scope.is_foreign or scope.run.is_rehearsal:
         return
-    file, *instead = table["configured_by"].get(name, [""])
-    if file and file not in call.site.project.modes and inputs.keys().isdisjoint(instead):
-        defect, remedy = f"{name} reads {file}, which the project does not have", f"add it, or give `{instead[0]}`"
-        loss = Loss("file-missing", call.location, defect, remedy, guess="an older version may do without it")
-        call.site.broken(file, Kind.FILE, loss, fatal=True)
+    if name in table["publishes_by_default"] and inputs.keys().isdisjoint(table["publishes_by_default"][name][1:]):
+        _need_output(call, table["publishes_by_default"][name][0], name)
     if name in table["takes_output"]:
         _check_folder(job, call, scope, table["takes_output"][name])
     elif name in table["reads_by_default"] and not job.clones and scope.is_hosted:
@@ -49,6 +47,13 @@ def check_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Map
         # The paths that a known action is given are judged with its other inputs.
         if key not in inputs or known_action(name) is None:
             _need_checkout(call, name, inputs.get(key, Value(usual)).text)
+
+
+def _need_output(call: Call, written: str, publisher: str) -> None:
+    if not call.tree.expect(call.path(written)) and not call.tree.guess(call.path(written)):
+        defect, remedy = f"{publisher} publishes {written}, and no step of this job makes it", "build or download it"
+        loss = Loss("file-missing", call.location, defect, remedy, guess="a step may make it unseen")
+        call.site.broken(written, Kind.FILE, loss, fatal=True)
 
 
 def _need_checkout(call: Call, name: str, path: str) -> None:
@@ -102,6 +107,11 @@ def check_command(job: JobState, call: Call) -> None:
         _need_tagged_commit(job, call)
     if command in ("npm publish", "pnpm publish") and "--dry-run" not in call.words:
         npm.need_login(job, call)
+        npm.need_own_repository(job, call)
+        for entry_point in npm.unbuilt_entry_point(call):
+            _need_output(call, entry_point, call.program)
+    if command == "goreleaser release" and job.scope.is_hosted and not job.scope.is_foreign:
+        _need_templates_variables(job, call)
 
 
 def _need_tagged_commit(job: JobState, call: Call) -> None:
@@ -112,6 +122,20 @@ def _need_tagged_commit(job: JobState, call: Call) -> None:
         defect, remedy = "GoReleaser refuses a commit that has no tag", "add --snapshot, or run it only for tags"
         loss = Loss("release-without-tag", call.location, defect, remedy, guess="the commit may have one")
         call.site.broken("goreleaser", Kind.RESOURCE, loss, fatal=True)
+
+
+def _need_templates_variables(job: JobState, call: Call) -> None:
+    """GoReleaser stops at a template that names a variable which is not set."""
+    project = call.site.project
+    if call.cwd != paths.CHECKOUT or any(word.startswith(("-f", "--config", "--s")) for word in call.words):
+        return
+    for path in goreleaser.NAMES & project.modes.keys() if not job.scope.may_export else ():
+        text = re.sub(r"(?m)#.*", "", project.text(path))
+        for name in dict.fromkeys(re.findall(r"\.Env\.(\w+)", text)):
+            is_seen_to = re.search(rf'\b{name}=|"{name}"|env_files', text)
+            if not is_seen_to and (lost := losses(call.env.get(name).trail)) and not call.env.get(name).supplied:
+                loss = lost[0]._replace(defect=f"{path} uses {name}, and {lost[0].defect}")
+                call.site.broken(name, Kind.RESOURCE, loss._replace(guess="that part may be skipped"), fatal=True)
 
 
 def _need_ssh_files(job: JobState, call: Call) -> None:
