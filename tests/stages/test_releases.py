@@ -189,3 +189,51 @@ def test_a_release_that_starts_as_a_draft(tmp_path, event, found):
     drafts = {".github/workflows/draft.yml": workflow("- uses: release-drafter/release-drafter@v6")}
     text = workflow(PUSH).replace("on: push", f"on: {{release: {{types: [{event}]}}}}")
     assert rules_of(tmp_path, text, drafts) == found
+
+
+STORE = """- run: echo "STORE=$(pnpm store path)" >> $GITHUB_ENV
+- uses: actions/cache@v4
+  with: {path: '${{ env.STORE }}', key: a}"""
+WRANGLER = "- uses: cloudflare/wrangler-action@v3\n  with: {command: pages deploy %s --project-name a}"
+CACHE = "push: true, cache-to: 'type=registry,ref=registry.example.com/%s:cache'"
+FILES = {
+    "Makefile": "darwin:\n\ttrue\n",
+    "site/index.html": "",
+    "site/mkdocs.yml": "site_name: a\n",
+    "compose.yaml": "services: {web: {build: .}}\n",
+    "Dockerfile": SERVER["Dockerfile"] + "ARG BRANCH\n",
+}
+
+
+@pytest.mark.parametrize(("step", "wrong", "right", "rule"), [
+    ("- run: npm install -g pnpm\n" + STORE + "\n- run: cd %s", "pages", "site", "file-missing"),
+    (WRANGLER, "public", "site", "file-missing"),
+    ("- run: make %s", "mac", "darwin", "script-missing"),
+    ("- run: docker compose build %s", ".", "web", "command-refused"),
+    ("- run: pip install mkdocs && mkdocs build %s", "", "-f site/mkdocs.yml", "file-missing"),
+    ("- run: V=1 && curl -O https://example.com/%s_linux", "$V", "${V}", "reference-missing"),
+    ("- run: docker build --push --build-arg %s=$GITHUB_REF_NAME -t a.example/web .", "BRANCH_NAME", "BRANCH",
+     "build-arg-not-passed"),
+    (BUILDER + "\n- run: docker buildx build --load --platform %s .", "linux/amd64,linux/arm64", "linux/amd64",
+     "command-refused"),
+    (BUILDER + "\n" + BUILD % ("registry.example.com/web", CACHE), "Web", "web", "image-not-pushed"),
+    ("- run: ls\n  env:\n    A%s${{ vars.A }}", "=", ": ", "file-refused"),
+])  # fmt: skip
+def test_a_step_that_names_what_is_not_there(tmp_path, step, wrong, right, rule):
+    assert rules_of(tmp_path / "wrong", workflow(step % wrong, PUSH), FILES) == {rule}
+    assert rules_of(tmp_path / "right", workflow(step % right, PUSH), FILES) == set()
+
+
+@pytest.mark.parametrize(("more", "found"), [("", {"not-granted"}), ("\n  continue-on-error: true", set())])
+def test_the_tokens_rights_hold_on_windows_too(tmp_path, more, found):
+    step = "- uses: softprops/action-gh-release@v2\n  with: {tag_name: v1}" + more
+    text = workflow(step, top="permissions: {contents: read}\n").replace("ubuntu", "windows")
+    assert rules_of(tmp_path, text) == found
+
+
+@pytest.mark.parametrize(("needs", "found"), [("a", {"artifact-missing"}), ("[a, b]", set())])
+def test_each_row_of_a_matrix_waits_for_its_artifact(tmp_path, needs, found):
+    upload = "- uses: actions/upload-artifact@v4\n  with: {name: web-%s, path: Dockerfile}"
+    download = "- uses: actions/download-artifact@v4\n  with: {name: 'web-${{ matrix.os }}'}"
+    last = job("c", download, PUSH, top=f"needs: {needs}\nstrategy: {{matrix: {{os: [a, b]}}}}\n")
+    assert rules_of(tmp_path, "on: push\njobs:\n" + job("a", upload % "a") + job("b", upload % "b") + last) == found

@@ -32,3 +32,4 @@ UNUSED_VARIANT = Gap("this variant may no longer be in use", Affects.UPKEEP)
 FOREIGN_BASE = Gap("the base image may bring an entrypoint, files and variables of its own", Affects.UPKEEP)
 COMPUTED_FLAGS = Gap("some flags of this build are computed at run time", Affects.UPKEEP)
 UNUSED_LINE = Gap("nothing in the project runs the image with this line", Affects.COURSE)
+NOT_LINUX = Gap("this job does not run on Linux", Affects.COURSE)  # any other gap takes its place

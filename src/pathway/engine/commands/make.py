@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from pathway.engine import files, programs
 from pathway.engine.call import Call, Options, Status
@@ -13,8 +14,9 @@ from pathway.formats import makefile
 from pathway.model import limits, paths
 from pathway.model.errors import Refused
 from pathway.model.layers import Possible
-from pathway.model.trail import Hop, Stage
-from pathway.model.value import Value, is_known, join, unknown
+from pathway.model.need import Kind
+from pathway.model.trail import Hop, Loss, Stage
+from pathway.model.value import HOLE, Value, is_known, join, unknown
 
 NAMES = ("GNUmakefile", "makefile", "Makefile")
 _BRACKETS = re.compile(r"[(){}]")
@@ -116,12 +118,24 @@ class Make:
                 parts.append({"$": Value("$"), "@": Value(target)}.get(sign, unknown("make")))
         return join([*parts, Value(text[at:])])
 
+    def _report_if_no_rule(self, goal: str, *, is_asked_for: bool) -> None:
+        """A pattern, a computed name or a built-in rule may make it."""
+        call = self.call
+        is_open = self.incomplete or re.search(r"(?m)^[^#\t\n]*(\$[({](eval|call|foreach)|^\.DEFAULT\b)", self.text)
+        patterns = (HOLE.sub("*", name).replace("%", "*") for name in self.prerequisites)
+        has_rule = any(fnmatchcase(goal, pattern) for pattern in patterns) or call.tree.glob(f"{call.path(goal)}.*")
+        if is_asked_for and self.prerequisites and re.fullmatch(r"[\w-]+", goal) and not (is_open or has_rule):
+            defect, remedy = f"the Makefile has no target {goal}", "name one that it has"
+            loss = Loss("script-missing", call.location, defect, remedy, guess="a step may add it")
+            call.site_if_it_stops.broken(goal, Kind.RESOURCE, loss, fatal=True)
+
     def run(self, goal: str, depth: int = 0) -> None:
         if goal in self._done or depth > limits.NESTING:
             return
         self._done.add(goal)
         if goal not in self.prerequisites:
             if not self.call.tree.has(self.call.path(goal)):
+                self._report_if_no_rule(goal, is_asked_for=not depth)
                 programs.unknown_program(self.call.running(["make", goal]), self.text)
             return
         for prerequisite in self.prerequisites[goal]:

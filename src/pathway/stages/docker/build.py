@@ -123,7 +123,14 @@ def _finish(site: Site, call: BuildCall, parsed: Dockerfile, job: Job | None) ->
         is_taken = name in scopes.declared["ARG"] or name in scopes.globals or name.startswith("BUILDKIT")
         if value.trail and not is_taken:
             text = f"no ARG in {parsed.path} takes {name}"
-            site.note("build-arg-unused", call.location, name, text, "declare it, or stop passing it")
+            unpassed = {*scopes.declared["ARG"], *scopes.globals} - call.arguments.keys()
+            alike = [other for other in sorted(unpassed) if _is_part(name, other) or _is_part(other, name)]
+            if len(alike) == 1 and site.pipeline.in_ci:
+                defect, guess = f"{text}, and nothing passes its {alike[0]}", "the two may be different things"
+                loss = Loss("build-arg-not-passed", call.location, defect, f"call it {alike[0]}", guess=guess)
+                site.broken(name, Kind.RESOURCE, loss)
+            else:
+                site.note("build-arg-unused", call.location, name, text, "declare it, or stop passing it")
     image = Image(
         call,
         site,
@@ -151,6 +158,10 @@ def _finish(site: Site, call: BuildCall, parsed: Dockerfile, job: Job | None) ->
     if call.pushed:
         push(image)
     return image
+
+
+def _is_part(short: str, long: str) -> bool:
+    return f"_{short}_" in f"_{long}_"
 
 
 def push(image: Image) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from posixpath import relpath
@@ -16,7 +17,7 @@ from pathway.formats.dotenv import Dialect
 from pathway.model import paths
 from pathway.model.edit import AddEntry, Edit
 from pathway.model.layers import Copied, Unknown
-from pathway.model.need import Artifact
+from pathway.model.need import Artifact, Kind
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.tree import Tree
 from pathway.model.value import Value, absent, is_known, unknown
@@ -85,6 +86,11 @@ def compose(call: Call) -> Status:
         env_files = [path for path in (second, first) if call.tree.has(path)]
     project = ComposeProject(call, files, env_files, directory)
     call.machine.built_image = True
+    for name in own.words if project.services and call.site.pipeline.in_ci else ():
+        if re.fullmatch(r"[A-Za-z.][\w./-]*", name) and name not in project.services:
+            defect, remedy = f"the Compose project has no service {name}", f"name one of {', '.join(project.services)}"
+            loss = Loss("command-refused", call.location, defect, remedy, guess="it may be the value of a flag")
+            call.site_if_it_stops.broken(name, Kind.RESOURCE, loss, fatal=True)
     extra = {name: value or call.env.get(name) for name, value in map(assignment, own.values("--build-arg"))}
     running = {}
     for name, service in project.services.items():

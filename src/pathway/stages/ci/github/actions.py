@@ -7,7 +7,7 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 
 from pathway import rules
-from pathway.engine import command_line, programs, retired
+from pathway.engine import command_line, programs, retired, tabled
 from pathway.engine.call import Call
 from pathway.engine.expansion import assignment
 from pathway.formats import document
@@ -19,7 +19,7 @@ from pathway.model.layers import Copied, Dropped, Possible, Unknown
 from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.tree import Tree, has_wildcard
-from pathway.model.value import Value, is_known, unknown
+from pathway.model.value import HOLE, Value, is_known, unknown
 from pathway.rules.actions import Action
 from pathway.rules.actions import action as known_action
 from pathway.stages.checkout import Checkout, uses_large_files
@@ -65,9 +65,7 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
         return any(fnmatchcase(name, pattern) for pattern in table[kind])
 
     if name in table["programs"] and "install-only" not in inputs:
-        command = call.running([table["programs"][name], *scope.text(step["with"]["args"]).split()])
-        command_line.check(call.site, command.words, step["with"]["args"].location)
-        job.hosted.watch(command)
+        _run_program(job, step, scope, *table["programs"][name])
     job.artifacts.has_build_record |= _uploads_a_record(step, scope)
     if name in table["helm"]:
         helm_action.run(call, inputs, table["helm"][name])
@@ -91,6 +89,18 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
     if name == "docker/metadata-action":
         outputs |= metadata.outputs(scope, step["id"].text, step["with"]["tags"].location, inputs)
     return outputs
+
+
+def _run_program(job: JobState, step: Node, scope: Scope, program: str, key: str, folder_key: str) -> None:
+    """The program is not followed, but its command line is held against the job."""
+    given = step["with"][key]
+    call = job.call(scope, step.location, scope.text(step["with"][folder_key]) or ".")
+    command = call.running([program, *scope.text(given).partition("\n")[0].split()])
+    command_line.check(call.site, command.words, given.location)
+    job.hosted.watch(command)
+    if (entry := programs.entry_of(command)) and entry.publishes:
+        command.location = given.location
+        tabled.apply(command, entry)
 
 
 def _major(step: Node, scope: Scope) -> int:
@@ -157,8 +167,11 @@ def _checkout(job: JobState, step: Node, scope: Scope) -> None:
 
 
 def _cache(job: JobState, step: Node, scope: Scope) -> None:
-    for line in scope.text(step["with"]["path"]).split("\n"):
-        if not line.strip().startswith(("~", "!")):
+    written = step["with"]["path"]
+    # A path that a step has asked a tool for is that tool's own store, outside the workspace.
+    is_a_store = re.search(r"(?i)\$\{\{[^}]*(store|cache)", written.text)
+    for line in scope.text(written).split("\n"):
+        if not line.strip().startswith(("~", "!")) and not (is_a_store and HOLE.match(line.strip())):
             path = paths.resolve(paths.CHECKOUT, line.strip())
             job.machine.add(
                 Unknown(path, "a cache may hold it")

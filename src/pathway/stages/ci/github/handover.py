@@ -45,13 +45,15 @@ def check(site: Site, jobs: Mapping[str, Node], awaited: Mapping[str, set[str]])
     for taker, download in downloads:
         wanted = download["with"]["name"] or download["with"]["pattern"]
         _check_landing(site, jobs[taker], download, [step for giver, step in uploads if giver in awaited[taker]])
-        if not wanted.text or set(wanted.text) & set("{!("):
-            continue
+        names = _per_row(wanted.text, jobs[taker]["strategy"]["matrix"])
         named = [(giver, step["with"]["name"]) for giver, step in uploads if giver != taker]
-        matched = [(giver, name) for giver, name in named if fnmatchcase(blanked(name.text), wanted.text)]
-        is_served = download["with"]["name"] and any(giver in awaited[taker] for giver, _ in matched)
-        late = [giver for giver, _ in matched if giver not in awaited[taker] and taker not in awaited[giver]]
-        if late and not is_served:
+        matched, late = list[tuple[str, Node]](), list[str]()
+        for text in (text for text in names if text and not set(text) & set("{!(")):
+            own = [(giver, name) for giver, name in named if fnmatchcase(blanked(name.text), text)]
+            matched += own
+            if not (download["with"]["name"] and any(giver in awaited[taker] for giver, _ in own)):
+                late += [giver for giver, _ in own if giver not in awaited[taker] and taker not in awaited[giver]]
+        if late:
             defect = f"the job {taker} downloads {wanted.text}, and does not wait for {late[0]}, which uploads it"
             remedy, guess = f"add {late[0]} to needs, or ask for less", "that job may be done in time"
             # What another job awaits and downloads may be meant for that one alone.
@@ -64,6 +66,11 @@ def check(site: Site, jobs: Mapping[str, Node], awaited: Mapping[str, set[str]])
                 site.broken(name.text, Kind.RESOURCE, loss)
     for _, step in uploads if downloads else ():
         _check_hidden(site, step)
+
+
+def _per_row(text: str, matrix: Node) -> list[str]:
+    axis = re.search(r"\$\{\{ *matrix\.([\w-]+) *\}\}", text)
+    return [text.replace(axis[0], value) for value in matrix[axis[1]].texts] if axis else [text]
 
 
 def _check_landing(site: Site, job: Node, download: Node, uploads: list[Node]) -> None:

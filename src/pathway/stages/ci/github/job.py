@@ -18,6 +18,7 @@ from pathway.model import limits, paths
 from pathway.model.edit import AddEntry, Edit, Substitute
 from pathway.model.environment import Environment
 from pathway.model.file import FOLDER
+from pathway.model.gap import NOT_LINUX
 from pathway.model.layers import Possible, Put, Removed
 from pathway.model.location import Location
 from pathway.model.trail import Loss, losses
@@ -107,8 +108,8 @@ class JobRun(JobState):
         self.defaults = document.overlay(workflow["defaults"], job["defaults"])["run"]
         machines = " ".join(scope.text(node) for node in job["runs-on"]).lower()
         self.is_windows, self._label = "windows" in machines, machines
-        self.on_any_system = scope.site.unless("this job is allowed to fail", job["continue-on-error"].true)
-        self.site = self.on_any_system.unless("this job does not run on Linux", self.is_windows or "macos" in machines)
+        self.site = scope.site.unless("this job is allowed to fail", job["continue-on-error"].true)
+        self.site = self.site.unless(NOT_LINUX, self.is_windows or "macos" in machines)
         self.hosted = HostedJob(job.key.text if job.key else "", job.heading, shares_shell=False, watch=self._watch)
         self.machine = runner.start(
             self.site, self.hosted, Tree(Put(paths.CHECKOUT, FOLDER), Removed(paths.CHECKOUT), outside())

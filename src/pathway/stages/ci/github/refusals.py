@@ -92,6 +92,13 @@ def _repairs(root: Node, job: Node) -> Iterator[tuple[Location, tuple[Edit, ...]
             yield condition.location, (Substitute(condition.location, f"env.{name}", f"({whole[1]})"),)
 
 
+def _texts_for_mappings(job: Node) -> Iterator[Refused]:
+    """An expression may give a mapping, but not with text around it."""
+    for node in (owner[key] for owner in (job, *job["steps"]) for key in ("with", "env")):
+        if "${{" in node.text and not node.text.strip().startswith("${{"):
+            yield Refused(node.location, "this is one text, where a mapping belongs", "write each as NAME: value")
+
+
 def _of_filters(on: Node) -> Iterator[Refused]:
     for name, event in on.mapping.items():
         for kind in ("branches", "tags", "paths"):
@@ -111,6 +118,7 @@ def of_workflow(root: Node) -> list[Refused]:
     found = [*checker.refusals(root, "workflow-root", "the workflow"), *_of_filters(root["on"])]
     jobs = {name.lower() for name in root["jobs"].mapping}
     for job in root["jobs"].mapping.values():
+        found += _texts_for_mappings(job)
         for at, edits in _repairs(root, job):
             for refusal in (each for each in found if each.location == at and not each.edits):
                 refusal.edits = edits

@@ -19,6 +19,7 @@ from pathway.formats.expression import Expression, Literal, Operation, Reference
 from pathway.model import paths
 from pathway.model.edit import Substitute
 from pathway.model.environment import Environment
+from pathway.model.gap import NOT_LINUX
 from pathway.model.location import Location
 from pathway.model.need import Artifact, Demand, Kind
 from pathway.model.resemblance import closest
@@ -123,8 +124,8 @@ class Scope:
 
     @property
     def wiring(self) -> Site:
-        """Where a workflow's own wiring is judged: it matters only in one that ships."""
-        return replace(self.site, artifact=self.run.shipment)
+        """Where a workflow's own wiring is judged: it matters only in one that ships, and on any system."""
+        return replace(self.site, artifact=self.run.shipment, gap=None if self.site.gap == NOT_LINUX else self.site.gap)
 
     def having(self, **contexts: Context) -> Scope:
         return replace(self, contexts=self.contexts | contexts)

@@ -54,7 +54,7 @@ def check_powershell(job: JobState, scope: Scope, step: Node) -> None:
     edits = () if step["shell"] else (AddEntry(step.location, (), "shell", "bash"),)
     remedy, guess = "add `shell: bash`, or write it for PowerShell", "" if name == "shell" else "it may do without"
     loss = Loss("wrong-shell", step["run"].location, defect, remedy, edits, safe=False, guess=guess)
-    job.site_on_any_system(scope).broken(name, Kind.PROGRAM, loss)
+    scope.wiring.broken(name, Kind.PROGRAM, loss)
 
 
 def check_system(job: JobState, scope: Scope, label: str) -> None:
@@ -74,7 +74,7 @@ def check_system(job: JobState, scope: Scope, label: str) -> None:
         test = f"runner.os != '{'Windows' if system[1] == 'windows' else 'macOS'}'"
         can_skip = "matrix" in job.job["runs-on"].text and not job.step["if"]
         edits = (AddEntry(job.step.location, (), "if", test),) if can_skip else ()
-        job.site_on_any_system(scope).broken(
+        scope.wiring.broken(
             found[1], Kind.PROGRAM, Loss("program-missing", at, defect, remedy, edits, False, guess=guess)
         )
 
@@ -106,9 +106,7 @@ def check_step(job: JobState, scope: Scope, shell: Shell, text: str, exported: I
         starts = (
             each for each in rehearsal.statements(ast.parse(text)) if isinstance(each, ast.Command | ast.Declaration)
         )
-        slips.check(
-            job.site_on_any_system(scope), "command", map(node.text_start.down, sorted({each.line for each in starts}))
-        )
+        slips.check(scope.wiring, "command", map(node.text_start.down, sorted({each.line for each in starts})))
     for found in _TAGS_AS_ONE_WORD.finditer(node.text):
         if SEVERAL_LINES in (job.outputs.get(found[1].lower()) or ()):
             defect, remedy = f"{found[1]} gives several tags, a line each, where one belongs", "loop over them"
@@ -116,6 +114,8 @@ def check_step(job: JobState, scope: Scope, shell: Shell, text: str, exported: I
             scope.wiring.broken("tags", Kind.RESOURCE, Loss("command-refused", at, defect, remedy, guess=guess))
     for name in sorted(shell.variables.expanded.intersection(exported) - shell.variables.assigned.keys()):
         _check_read_too_early(scope, node, text, name)
+    for name in sorted(shell.variables.expanded - shell.variables.assigned.keys() - scope.env.variables.keys()):
+        _check_swallowed(scope, node, text, name)
     if re.search(r'[{,] ?"\w+" ?:', text):
         _check_json(scope, node, text)
 
@@ -127,6 +127,16 @@ def _check_read_too_early(scope: Scope, node: Node, text: str, name: str) -> Non
         remedy, guess = f"also set {name} in this script", "the command may do without it"
         loss = Loss("not-exported", _line(text, node.text_start, use), defect, remedy, guess=guess)
         scope.wiring.broken(name, Kind.VARIABLE, loss)
+
+
+def _check_swallowed(scope: Scope, node: Node, text: str, name: str) -> None:
+    """In $VERSION_linux, all of it is the variable's name."""
+    parts, use = re.fullmatch(r"([A-Z][A-Z0-9_]*?)_[A-Z]?[a-z]\w*", name), re.search(rf"\${name}\b", text)
+    if parts and use and (parts[1] in scope.env.variables or f"{parts[1]}=" in text) and scope.env.get(name).lost:
+        at, defect = _line(text, node.text_start, use), f"the shell reads this as one variable, {name}, which is empty"
+        edits = (Substitute(at, f"${parts[1]}_", f"${{{parts[1]}}}_"),)
+        loss = Loss("reference-missing", at, defect, f"write ${{{parts[1]}}}", edits, guess="it may do without")
+        scope.wiring.broken(name, Kind.RESOURCE, loss)
 
 
 def _check_json(scope: Scope, node: Node, text: str) -> None:

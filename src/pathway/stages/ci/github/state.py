@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from pathway.engine.call import Call, Machine
 from pathway.engine.system.runner import HostedJob
-from pathway.engine.walk import Site
 from pathway.formats.document import Node
 from pathway.model import paths
 from pathway.model.environment import Environment
@@ -54,12 +53,6 @@ class JobState:
     defaults: Node  # for its scripts
     outputs: dict[str, dict[str, Value] | None]  # by step; None for one that may give any
     worked_in: set[str]  # the folders in which its scripts have started so far
-    on_any_system: Site
-
-    def site_on_any_system(self, scope: Scope) -> Site:
-        """For what is as wrong on Windows and macOS, where most is not judged. It matters in a workflow that ships."""
-        site = self.on_any_system.unless("this step is allowed to fail", self.step["continue-on-error"])
-        return replace(site, artifact=scope.run.shipment)
 
     def call(self, scope: Scope, at: Location, cwd: str = ".") -> Call:
         return Call(scope.site, self.machine, scope.env, paths.resolve(paths.CHECKOUT, cwd), at)

@@ -266,15 +266,12 @@ def _of_git(job: JobState, scope: Scope, call: Call, clone: Clone | None, text: 
     if clone is None:
         return
     is_signed = verb == "commit" or (verb == "tag" and any(re.fullmatch(r"-f?[am]f?m?", word) for word in words))
-    if (
-        is_signed
-        and job.scope.is_hosted
-        and not job.hosted.unfollowed_actions
-        and not re.search(table["may_name_author"], text)
-    ):
+    if is_signed and job.scope.is_hosted and not re.search(table["may_name_author"], text):
+        guess = "an action may name one" if job.hosted.unfollowed_actions else ""
         edits = runner.step_before(call, f"run: {table['names_author']}")
         defect = f"git {verb} needs an author, and a runner has none"
-        yield "git", Loss("command-refused", at, defect, "set user.name and user.email first", edits, safe=False)
+        remedy = "set user.name and user.email first"
+        yield "git", Loss("command-refused", at, defect, remedy, edits, safe=False, guess=guess)
     remote = next((word for word in words[2:] if not word.startswith("-")), "origin")
     if verb == "push" and remote == "origin" and not re.search(table["may_log_git_in"], text):
         pusher = "git push" if call.program == "git" else call.program

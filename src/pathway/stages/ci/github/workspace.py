@@ -79,7 +79,7 @@ def _check_folder(job: JobState, call: Call, scope: Scope, key: str) -> None:
         defect = f"the job's scripts work in {folder}, but an action looks for {written} at the root"
         edits, guess = (Substitute(node.text_start, written, meant),), "a script may write it there"
         loss = Loss("file-missing", node.location, defect, f"write {meant}", edits, False, guess=guess)
-        job.site_on_any_system(scope).broken(written, Kind.FILE, loss, fatal=True)
+        scope.wiring.broken(written, Kind.FILE, loss, fatal=True)
 
 
 def check_command(job: JobState, call: Call) -> None:
