@@ -160,3 +160,21 @@ def test_a_compose_file_that_builds_with_other_arguments_than_ci(tmp_path, docke
         "compose.yaml": f"services: {{web: {{build: {{context: ., args: [STEP={given}]}}, ports: ['80:8000']}}}}\n",
     }
     assert outcome(tmp_path, files)[0] == expected
+
+
+def test_each_name_of_a_list_under_one_complaint_is_supplied(tmp_path, docker):
+    program = """import os, sys
+unset = [name for name in (f"SHOP_{part}" for part in ("ID", "NAME", "MODE")) if name not in os.environ]
+if unset: sys.exit("error: required variables are not set:\\n  " + "\\n  ".join(unset))
+"""
+    assert outcome(tmp_path, {"Dockerfile": PYTHON, "app.py": program + SERVE.format(8000)}) == ("proven", [])
+
+
+@pytest.mark.parametrize(("folder", "expected"), [("logs", "failed"), ("plugins", "not proven")])
+def test_a_folder_that_starts_out_empty_excuses_no_crash(tmp_path, docker, folder, expected):
+    files = {
+        "Dockerfile": PYTHON,
+        "app.py": "1 / 0\n",
+        "compose.yaml": f"services: {{web: {{build: ., volumes: ['./{folder}:/{folder}']}}}}\n",
+    }
+    assert outcome(tmp_path, files)[0] == expected

@@ -141,8 +141,11 @@ class Supply:
         return dict(self.given), dict(self.files), set(self.hosts), set(self._called), self.arguments, self.opens_mounts
 
     def _learn_variables(self, said: list[str]) -> None:
+        heading = ""  # of a list of names
         for line, following in zip(said, [*said[1:], ""], strict=False):
-            complaint = f"{line} {following}"
+            is_listed = _NAME.fullmatch(line.strip(" -*•")) and heading.rstrip().endswith(":")
+            heading = heading if is_listed else line
+            complaint = f"{heading} {line}" if is_listed else f"{line} {following}"
             if not (excerpt.is_a("complaint", complaint) and excerpt.is_a("about_settings", complaint)):
                 continue
             named = [each.subject for each in complaints([line]) if each.kind == "variable"]
