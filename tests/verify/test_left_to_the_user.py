@@ -170,11 +170,13 @@ if unset: sys.exit("error: required variables are not set:\\n  " + "\\n  ".join(
     assert outcome(tmp_path, {"Dockerfile": PYTHON, "app.py": program + SERVE.format(8000)}) == ("proven", [])
 
 
-@pytest.mark.parametrize(("folder", "expected"), [("logs", "failed"), ("plugins", "not proven")])
-def test_a_folder_that_starts_out_empty_excuses_no_crash(tmp_path, docker, folder, expected):
+@pytest.mark.parametrize(("folder", "program", "expected"), [
+    ("data", "1 / 0", "failed"), ("data", "open('/data/' + 'seed')", "not proven"), ("plugins", "1 / 0", "not proven"),
+])  # fmt: skip
+def test_a_folder_that_starts_out_empty_excuses_only_a_crash_that_names_it(tmp_path, docker, folder, program, expected):
     files = {
         "Dockerfile": PYTHON,
-        "app.py": "1 / 0\n",
+        "app.py": program,
         "compose.yaml": f"services: {{web: {{build: ., volumes: ['./{folder}:/{folder}']}}}}\n",
     }
     assert outcome(tmp_path, files)[0] == expected

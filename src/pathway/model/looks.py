@@ -18,7 +18,7 @@ _WORD = re.compile(r"[A-Za-z][a-z]{0,13}|[A-Z]{1,14}")
 _PIECE = re.compile(r"(?:[a-z]{0,20}+(?:[A-Z][a-z]{2,20}+|If|No|On){0,5}|[A-Z]{1,14})\d{0,8}|\w{1,5}")
 _LOCATOR = re.compile(r"(?:[\w.*/~^@:,+-]|[=<>!~]=(?=\d)|[<>](?=\d))+")
 _EMAIL = re.compile(r"[^/@]+@[A-Za-z][\w-]*\.")
-_LOCAL_URL = re.compile(r"https?://(?:localhost|127\.0\.0\.1|0\.0\.0\.0)(?::\d+)?/?")
+_LOCAL_URL = re.compile(r"https?://(?:(?:localhost|127\.0\.0\.1|0\.0\.0\.0)(?::\d+)?/?)?")  # or only its start
 
 
 @lru_cache(maxsize=4096)

@@ -34,6 +34,9 @@ def excuse(started: Started, supply: Supply, said: list[str]) -> str:
         return f"{known.cause}; {known.edit}"
     if any(PREFIX in line and excerpt.is_a("complaint", line) for line in said):
         return f"it refuses a made-up value. {_GIVE_IT}"
+    for folder in started.empty:
+        if any(re.search(rf"\b{re.escape(paths.name(folder))}[/'\"]|{re.escape(folder)}\b", line) for line in said):
+            return f"it is started without the content of {folder}"
     if failures.recognise(said, [Whose.PROJECT]) and not _is_under(started.lacking, said):
         return ""
     for kind, problem in supply.throwaways.problems.items():

@@ -54,7 +54,7 @@ class Copy:
             session.markers.hide_all(service.get("environment", {}))
 
     def holds(self, path: str) -> bool:
-        """Whether the copy has the file, or could make it: from an example, or as an empty folder."""
+        """Whether the copy has the file, or could make it from an example."""
         file = Path(path).resolve()
         if not file.is_relative_to(self._root):
             return False
@@ -62,8 +62,6 @@ class Copy:
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(self.session.audit.project.load(example, 2**20))
             self.session.markers.made_up[example] = ""
-        elif not file.exists() and stand_ins.is_a("filled_by_the_service", file.name):
-            file.mkdir(parents=True)  # as Docker would
         return file.exists()
 
     @property

@@ -12,7 +12,7 @@ from pathway.engine.products import Composed
 from pathway.ledger.store import slug
 from pathway.model import paths
 from pathway.model.location import Location
-from pathway.rules import failures
+from pathway.rules import failures, stand_ins
 from pathway.verify import compose_copy, excerpt, health, stack
 from pathway.verify.engine import compose_command
 from pathway.verify.observation import About, BuildFailed, Observation
@@ -179,7 +179,10 @@ class _Stack:
             # A folder of the machine's, which may hold real data, gets an empty stand-in.
             if not paths.suffix(volume["target"]) and volume["target"] not in ("/etc/localtime", "/etc/timezone"):
                 own["volumes"].append({"type": "volume", "target": volume["target"]})
-            lacking.append(f"the content of {volume['target']}")
+            if stand_ins.is_a("filled_by_the_service", paths.name(volume["source"])):
+                self.started.empty += [volume["target"]] if name == self.own else []
+            else:
+                lacking.append(f"the content of {volume['target']}")
         if name in self.composed.images or name == self.own:
             self._supply(name, own)
         settings = {key: text or "" for key, text in own.get("environment", {}).items()}

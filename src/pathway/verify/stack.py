@@ -32,6 +32,7 @@ class Started:
     container: Any
     hosts: set[str] = field(default_factory=set)  # the names that answer on its network
     lacking: list[str] = field(default_factory=list)  # what the real one has, and this one has not
+    empty: list[str] = field(default_factory=list)  # mounted folders that mostly start out empty, as they do here
     absent: list[str] = field(default_factory=list)  # services that the real one has beside it
     ports: list[str] = field(default_factory=list)  # those that the platform itself reads from the descriptor
     is_whole: bool = False  # every service that the real one can call by a plain name was at hand
