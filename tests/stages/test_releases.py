@@ -237,3 +237,22 @@ def test_each_row_of_a_matrix_waits_for_its_artifact(tmp_path, needs, found):
     download = "- uses: actions/download-artifact@v4\n  with: {name: 'web-${{ matrix.os }}'}"
     last = job("c", download, PUSH, top=f"needs: {needs}\nstrategy: {{matrix: {{os: [a, b]}}}}\n")
     assert rules_of(tmp_path, "on: push\njobs:\n" + job("a", upload % "a") + job("b", upload % "b") + last) == found
+
+
+ON_WINDOWS = ("ubuntu-latest", "windows-latest")
+TAKES_PATH = "- uses: softprops/action-gh-release@v2\n  with: {tag_name: '${{ env.VERSION }}'}"
+
+
+@pytest.mark.parametrize("text", [
+    workflow("- uses: docker/scout-action@v1\n  with: {image: 'local://web:scan'}", PUSH),
+    workflow("- uses: cloudflare/wrangler-action@v3\n  with: {apiToken: '${{ secrets.A }}', command: deploy}"),
+    workflow(WRANGLER % '--commit-message "from CI" "site"'),
+    workflow("- run: docker compose build --progress plain web", PUSH),
+    workflow("- run: pip install -qr requirements.in && twine upload a.whl"),
+    workflow("- run: npm version --json", PUSH),
+    workflow("- run: |\n    echo '{{ secrets.A }}' >&2", PUSH),
+    workflow("- run: ./version.ps1", TAKES_PATH).replace(*ON_WINDOWS),
+    workflow("- run: |\n    @'\n    export A=1\n    '@ | ssh a", PUSH).replace(*ON_WINDOWS),
+])  # fmt: skip
+def test_what_only_looks_like_those(tmp_path, text):
+    assert rules_of(tmp_path, text, FILES | {"requirements.in": ""}) == set()

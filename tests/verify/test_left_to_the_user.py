@@ -171,7 +171,7 @@ if unset: sys.exit("error: required variables are not set:\\n  " + "\\n  ".join(
 
 
 @pytest.mark.parametrize(("folder", "program", "expected"), [
-    ("data", "1 / 0", "failed"), ("data", "open('/data/' + 'seed')", "not proven"), ("plugins", "1 / 0", "not proven"),
+    ("logs", "1 / 0", "failed"), ("logs", "open('/logs/' + 'last')", "not proven"), ("data", "1 / 0", "not proven"),
 ])  # fmt: skip
 def test_a_folder_that_starts_out_empty_excuses_only_a_crash_that_names_it(tmp_path, docker, folder, program, expected):
     files = {
@@ -180,3 +180,15 @@ def test_a_folder_that_starts_out_empty_excuses_only_a_crash_that_names_it(tmp_p
         "compose.yaml": f"services: {{web: {{build: ., volumes: ['./{folder}:/{folder}']}}}}\n",
     }
     assert outcome(tmp_path, files)[0] == expected
+
+
+def test_a_shell_that_would_wait_for_input_hides_no_missing_program(tmp_path, docker):
+    files = {"Dockerfile": 'FROM python:3.12-slim\nCMD ["sh", "-c", "$(echo bot); sh"]\n'}
+    assert outcome(tmp_path, files)[0] == "failed"
+
+
+def test_a_value_on_a_line_of_its_own_is_no_name(tmp_path, docker, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", "a3f9c2e17b8d4056e1aa90cd")
+    program = "import os\nraise SystemExit('Error: invalid token:\\n' + os.environ['API_TOKEN'])\n"
+    verification = verified(commit(tmp_path, {"Dockerfile": PYTHON, "app.py": program}))[1]
+    assert "a3f9c2e17b8d" not in str(verification).lower()

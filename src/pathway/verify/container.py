@@ -67,9 +67,8 @@ def _start(client: DockerClient, supply: Supply, needs: stack.Needs, tag: str, *
         is_done = not any(o.passed is False or o.leaves_it_unproven for o in observations)
         if is_done or not (tries_left and session.runner.seconds_left):
             break
-        has_ended_well = started.container.status == "exited" and not started.container.attrs["State"]["ExitCode"]
         is_news = supply.learn(watch.log, shares_files=started.shares_files, is_on_loopback=watch.is_on_loopback)
-        if not ((has_ended_well and supply.open_input()) or is_news):
+        if not ((watch.has_ended_quietly and supply.open_input()) or is_news):
             break
         started.container.remove(force=True, v=True)
     session.supplied += [f"{example} as {path}" for path, example in supply.files.items()]

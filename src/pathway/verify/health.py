@@ -85,7 +85,7 @@ def own_check(container: Any) -> list[str]:
 def failure(session: Session, container: Any, command: list[str], seconds: float) -> str:
     """Why the command never passes. It is run at once, where the engine would wait out its interval."""
     problem, runner = "the container has stopped", ThreadPoolExecutor(1)
-    deadline, slowest, refused_since = time.monotonic() + seconds, 0.0, 0.0
+    deadline, slowest = time.monotonic() + seconds, 0.0
     for _ in while_running(session, container, session.runner.seconds_left):
         asked_at = time.monotonic()
         try:
@@ -101,10 +101,7 @@ def failure(session: Session, container: Any, command: list[str], seconds: float
         lines = excerpt.cause(output.decode(errors="replace").splitlines())
         problem = "\n".join([f"it exits with status {status}", *map(session.runner.record, lines)])
         slowest = max(slowest, time.monotonic() - asked_at)
-        refused_since = (refused_since or asked_at) if excerpt.is_a("refused_request", problem) else 0.0
-        if status in _CANNOT_RUN or (refused_since and asked_at - refused_since > PATIENCE / 2):
-            break
-        if asked_at > deadline + _retries(container) * slowest:
+        if status in _CANNOT_RUN or asked_at > deadline + _retries(container) * slowest:
             break
         time.sleep(0.4)
     return problem

@@ -69,8 +69,8 @@ def composes_own(audit: Audit, image: Image) -> Image | None:
     """The image that the Compose file which starts the service would build, where that is built otherwise."""
     described = descriptors_of(audit, image)[0]
     own = described.composed.images.get(described.composed.service) if described and described.composed else None
-    if own is None or own is image:
-        return None
+    if own is None or own is image or not all(value.known for value in own.call.arguments.values()):
+        return None  # a made-up argument would prove nothing of it
     both = ((value, image.call.arguments.get(name)) for name, value in own.call.arguments.items())
-    differs = any(other and one.known and other.known and one.text != other.text for one, other in both)
+    differs = any(other and other.known and one.text != other.text for one, other in both)
     return own if differs or own.call.context != image.call.context else None

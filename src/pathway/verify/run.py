@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -169,6 +170,19 @@ def _climb(session: Session, result: Verification, *, is_asked_for: bool) -> Ite
     yield from local.build_bundle(session, bundle)
 
 
+def _build_too(session: Session, client: DockerClient, image: Image) -> Iterator[Observation]:
+    """In a copy of its own, without what CI's steps have made."""
+    from pathway.verify import image as images
+    from pathway.verify import onward
+
+    apart = copy(session)
+    apart.scratch = session.scratch / "second"
+    apart.scratch.mkdir()
+    flags, env, _ = images.prepare(apart, image)
+    for observation in onward.build(apart, image, [*flags, *images.platform_flags(client, image)], env).observations:
+        yield observation._replace(subject=f"{observation.subject} as in {image.call.location.path}")
+
+
 def _build_and_start(session: Session, client: DockerClient, image: Image, *, starts: bool) -> Iterator[Observation]:
     from pathway.verify import container, onward
     from pathway.verify import image as images
@@ -180,9 +194,7 @@ def _build_and_start(session: Session, client: DockerClient, image: Image, *, st
     if tag and not skipped:
         yield from images.observe(session, client, image, tag)
         if other := composes_own(session.audit, image):
-            flags, env, _ = images.prepare(session, other)
-            for observation in onward.build(session, other, flags, env).observations:
-                yield observation._replace(subject=f"{observation.subject} as in {other.call.location.path}")
+            yield from _build_too(session, client, other)
     for observation in container.observe(session, client, image, tag) if tag and starts else ():
         if not skipped or observation.passed is not False:
             yield observation

@@ -143,7 +143,8 @@ class Supply:
     def _learn_variables(self, said: list[str]) -> None:
         heading = ""  # of a list of names
         for line, following in zip(said, [*said[1:], ""], strict=False):
-            is_listed = _NAME.fullmatch(line.strip(" -*•")) and heading.rstrip().endswith(":")
+            is_name = re.fullmatch(r"[ *•-]*[A-Z]+(?:_[A-Z]+\d?)+ *", line) and self.session.runner.masked(line) == line
+            is_listed = is_name and heading.rstrip().endswith(":")
             heading = heading if is_listed else line
             complaint = f"{heading} {line}" if is_listed else f"{line} {following}"
             if not (excerpt.is_a("complaint", complaint) and excerpt.is_a("about_settings", complaint)):

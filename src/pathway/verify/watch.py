@@ -70,6 +70,11 @@ class Watch:
             yield done._replace(location=probe.location)
 
     @property
+    def has_ended_quietly(self) -> bool:
+        has_complained = any(excerpt.is_a("complaint", line) for line in excerpt.recent(self.log))
+        return not (self._is_running or self.container.attrs["State"]["ExitCode"] or has_complained)
+
+    @property
     def _is_running(self) -> bool:
         return bool(self.container.status == "running")
 
@@ -109,12 +114,14 @@ class Watch:
             self.answers = self._ask(numbers)
 
     def _has_crashed(self) -> bool:
-        """Whether the last thing that it says is a known fault, and it has said no more for a while."""
+        """Whether its last words are a traceback of a known fault, and it has said no more for a while."""
         log = health.log_of(self.container)
         if log != self.log:
             self.log, self._last_spoke = log, time.monotonic()
         is_silent = time.monotonic() - self._last_spoke > health.PATIENCE / 2
-        return is_silent and failures.recognise(excerpt.recent(log)[-4:], [failures.Whose.PROJECT]) is not None
+        raised = [line for line in log[-4:] if excerpt.is_a("exception", line)]
+        has_frames = any(line.startswith("Traceback") for line in log)
+        return is_silent and has_frames and failures.recognise(raised, [failures.Whose.PROJECT]) is not None
 
     def _ask(self, numbers: list[str]) -> dict[str, Answer]:
         asked = {number: health.ask(port) for number in numbers if (port := self._published(number))}

@@ -123,7 +123,8 @@ def _by_pip(call: Call, options: Options, operands: list[str], lists: list[str])
     wanted = [
         item for name in (*options.texts("-r", "--requirement"), *lists) for item in requirements.in_file(call, name)
     ]
-    call.site.artifact.installs_project |= call.site.in_image and options.has("--find-links", "-f") and bool(operands)
+    has_own_wheels = any("://" not in place for place in options.texts("--find-links", "-f"))
+    call.site.artifact.installs_project |= call.site.in_image and has_own_wheels and bool(operands)
     for operand in operands:
         written = operand.partition("[")[0]
         folder, is_archive = call.path(written), written.endswith((".whl", ".gz"))

@@ -124,7 +124,9 @@ def _finish(site: Site, call: BuildCall, parsed: Dockerfile, job: Job | None) ->
         if value.trail and not is_taken:
             text = f"no ARG in {parsed.path} takes {name}"
             unpassed = {*scopes.declared["ARG"], *scopes.globals} - call.arguments.keys()
-            alike = [other for other in sorted(unpassed) if _is_part(name, other) or _is_part(other, name)]
+            defaulted = re.findall(r"(?im)^\s*ARG +(\w+)=\S", site.project.text(parsed.path))
+            # A longer name with a default, such as NODE_VERSION beside VERSION, is another thing.
+            alike = [x for x in sorted(unpassed) if _is_part(x, name) or (_is_part(name, x) and x not in defaulted)]
             if len(alike) == 1 and site.pipeline.in_ci:
                 defect, guess = f"{text}, and nothing passes its {alike[0]}", "the two may be different things"
                 loss = Loss("build-arg-not-passed", call.location, defect, f"call it {alike[0]}", guess=guess)

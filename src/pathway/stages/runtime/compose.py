@@ -52,15 +52,19 @@ def default_files(call: Call, env_files: Sequence[str] = (), directory: str = ""
     return named_files(call, env_files, directory) or compose_choice.nearest(folders, paths.child, call.tree.has)
 
 
+_VALUED = (
+    "--build-arg --exit-code-from --scale -t --timeout --wait-timeout --pull --builder --ssh -m --memory --progress "
+    "--attach --no-attach --provenance --sbom"
+)
+
+
 def compose(call: Call) -> Status:
     options = Options(
         call.argv[1:], "-f --file --env-file -p --project-name --profile --project-directory", stop_at_operand=True
     )
     verb, own = (
         next(iter(options.words), ""),
-        Options(
-            options.operands[1:], "--build-arg --exit-code-from --scale -t --wait-timeout --pull --builder --ssh -m"
-        ),
+        Options(options.operands[1:], _VALUED),
     )
     given = [call.path(name) for name in options.texts("-f", "--file")]
     env_files = [call.path(name) for name in options.texts("--env-file")] or _env_files(call)

@@ -95,10 +95,12 @@ def _run_program(job: JobState, step: Node, scope: Scope, program: str, key: str
     """The program is not followed, but its command line is held against the job."""
     given = step["with"][key]
     call = job.call(scope, step.location, scope.text(step["with"][folder_key]) or ".")
-    command = call.running([program, *scope.text(given).partition("\n")[0].split()])
+    line = scope.text(given).partition("\n")[0]
+    command = call.running([program, *(word.strip("\"'") for word in re.findall(r"""(?:"[^"]*"|'[^']*'|\S)+""", line))])
+    command.env = call.env.doubted("the action sets it from its inputs") if "apiToken" in step["with"] else call.env
     command_line.check(call.site, command.words, given.location)
     job.hosted.watch(command)
-    if (entry := programs.entry_of(command)) and entry.publishes:
+    if (entry := programs.entry_of(command)) and entry.publishes and not step["with"]["preCommands"]:
         command.location = given.location
         tabled.apply(command, entry)
 
@@ -126,6 +128,7 @@ def _unfollowed(job: JobState, call: Call, name: str, facts: Action | None, inpu
     if "bring_files" in may:
         job.machine.add(Possible(paths.CHECKOUT, reason))
     job.artifacts.has_unknown |= "move_artifacts" in may
+    job.artifacts.may_have_more |= facts is None
     if "set_variables" in may or "exportVariable" in inputs or "GITHUB_ENV" in inputs:
         job.doubt_variables(reason)
     if call.machine.job is not None:
@@ -169,7 +172,7 @@ def _checkout(job: JobState, step: Node, scope: Scope) -> None:
 def _cache(job: JobState, step: Node, scope: Scope) -> None:
     written = step["with"]["path"]
     # A path that a step has asked a tool for is that tool's own store, outside the workspace.
-    is_a_store = re.search(r"(?i)\$\{\{[^}]*(store|cache)", written.text)
+    is_a_store = re.search(r"(?i)\$\{\{ *(steps|env)\.[^}]*((?<!re)store|cache)", written.text)
     for line in scope.text(written).split("\n"):
         if not line.strip().startswith(("~", "!")) and not (is_a_store and HOLE.match(line.strip())):
             path = paths.resolve(paths.CHECKOUT, line.strip())
@@ -241,11 +244,12 @@ def _download(job: JobState, step: Node, scope: Scope) -> None:
         and name != "github-pages"
     ):
         defect = f"no earlier job uploads an artifact named {name} (there is: {', '.join(artifacts.uploaded)})"
+        guess = "an action may upload it" if artifacts.may_have_more else ""
         if len(re.findall(rf"name: *\W?{re.escape(name)}(?![\w-])", scope.site.project.text(step.location.path))) < 2:
             scope.site.broken(
                 name,
                 Kind.RESOURCE,
-                Loss("artifact-missing", inputs["name"].location, defect, "use the name that is uploaded"),
+                Loss("artifact-missing", inputs["name"].location, defect, "use the name that is uploaded", guess=guess),
                 fatal=True,
             )
 

@@ -18,7 +18,7 @@ from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.stages.ci.github.spelling import one_slip_from
 
-_MAY_REARRANGE = r"\b(mv|cp|find|for|tar|unzip|rsync|mkdir|make|cd) |\.sh\b|working-directory|\bbuild\b"
+_MAY_REARRANGE = r"\b(mv|cp|find|for|tar|zip|unzip|ls|rsync|mkdir|make|cd) |\.sh\b|working-directory|\bbuild\b"
 
 
 def needing(job: Node, *others: str) -> tuple[Edit, ...]:

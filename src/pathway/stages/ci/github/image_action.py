@@ -132,8 +132,9 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
             edits = _completed(given("tags"), tag, build_call.tags)
             references.check(call.site, tag, step.location, pushed=build_call.pushed, edits=edits)
             _check_branch_name(scope, tag, step.location)
-        for reference in re.findall(r"type=registry\S*?,ref=([^,\s]+)", scope.text(given("cache-to"))):
-            references.check(call.site, reference, given("cache-to").location, is_reuse=True)
+        for cache in (arguments.fields(item.text) for item in items("cache-to")):
+            if cache.get("type") == "registry" and "ignore-error" not in cache:
+                references.check(call.site, cache.get("ref", ""), given("cache-to").location, is_reuse=True)
         if pushes and not outputs and not step["if"]:
             _check_overwritten(call, build_call)
         exports = re.search("type=(gha|local|registry)", scope.text(given("cache-to")))

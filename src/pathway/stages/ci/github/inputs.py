@@ -64,7 +64,8 @@ def check(call: Call, scope: Scope, step: Node, action: Action, values: dict[str
         elif action.takes_literally(name) and not value.lost and (action.ships or _decides(action.name, name)):
             for line in value.lines():
                 if lost := losses(scope.unexpanded(name, line, node.location).trail):
-                    scope.wiring.broken(name, Kind.RESOURCE, lost[-1])
+                    guess = "" if action.ships else "the action may do as well with the text"
+                    scope.wiring.broken(name, Kind.RESOURCE, lost[-1]._replace(guess=guess))
         is_in_clone = action.name == "docker/build-push-action" and (
             "context" not in given or "defaultContext" in step["with"]["context"].text
         )

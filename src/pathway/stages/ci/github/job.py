@@ -206,6 +206,8 @@ class JobRun(JobState):
                     workspace.check_images(self, inner, self.site.walk.images[images:])
                 elif scope.run.is_rehearsal:
                     written = _SKIPPED
+                elif "GITHUB_ENV" in step["run"].text and self.site.gap == NOT_LINUX:
+                    self.scope.may_export = f"the step at {step.location}, on another system,"
                 elif "login" in step["uses"].text + step["run"].text:
                     self.hosted.logins = None  # the push may be skipped too, for a reason that is not known
             outputs[step["id"].text.lower()] = written
@@ -261,7 +263,8 @@ class JobRun(JobState):
         if not language.startswith(("bash", "sh")):
             call.site.step(step.location, language.split()[0], "it is not a POSIX shell script")
             call.may_write("the step", text)
-            if "GITHUB_ENV" in text:
+            self.scope.may_export = f"the step at {step.location}"
+            if "GITHUB_ENV" in text.upper():
                 self.doubt_variables(f"the step at {step.location} may set it")
             return None
         for path in runner_files.PATHS.values():

@@ -32,7 +32,9 @@ def need_login(job: JobState, call: Call) -> None:
         is_open = ".npmrc" in call.site.project.by_name or ("id-token" in text and not _has_old_npm(job, call, text))
         loss = None if is_open else _with_a_token(job, call, given)
     else:
-        loss = None if re.search(r"(?i)npm\w*token|AUTH_TOKEN", text) else _as_trusted_publisher(job, call, text)
+        has_other_login = re.search(r"(?i)npm\w*token|AUTH_TOKEN|codeartifact|artifactregistry", text)
+        is_open = bool(has_other_login) or "_auth" in redirects.content(call, ".npmrc").text
+        loss = None if is_open else _as_trusted_publisher(job, call, text)
     if loss:
         loss = loss._replace(guess="it may be logged in in another way")
         call.site.broken(given[0] if given else "npm", Kind.RESOURCE, loss, fatal=True)

@@ -175,7 +175,7 @@ class Scope:
         for match in _UNEVALUATED.finditer(text):
             before = text[: match.start()].rpartition("\n")[2]
             line = before + text[match.start() :].partition("\n")[0]
-            if use is Use.TESTED or _ONLY_LOGGED.match(line) or before.endswith("\\"):
+            if use is Use.TESTED or _ONLY_LOGGED.match(line.replace(">&2", "")) or before.endswith("\\"):
                 continue
             at, written = start.down(text.count("\n", 0, match.start())), f"${{{{ {match[1]} }}}}"
             name = next(iter(re.findall(r"(\w+)=\W?$", before)), match[1])
@@ -183,6 +183,8 @@ class Scope:
             loss = Loss(
                 "expression-not-evaluated", at, defect, f"write {written}", (Substitute(at, match[0], written),)
             )
+            if _ONLY_LOGGED.match(before) and match[0].startswith("{{"):
+                loss = loss._replace(guess="it may be written into a template", safe=False)
             self.wiring.broken(name, Kind.RESOURCE, loss)
             pieces += [text[end : match.start()], self.evaluate(expression.parse(match[1]), at, use)]
             end = match.end()

@@ -24,7 +24,7 @@ from pathway.stages.ci.github.state import JobState
 
 # Only at the start of a line, where it is sure to be reached, or to be parsed.
 _NOT_FOR_DASH = re.compile(r"(?m)^(?:set -[a-z -]*o (pipefail)$|(source) |(function) \w+|\w+(=\()|if (\[\[) )")
-_NOT_FOR_POWERSHELL = re.compile(r"(?m)^(if \[|export \w+=|set -e|for \w+ in )|( \\)$(?=\n +-)")
+_NOT_FOR_POWERSHELL = re.compile(r"(?m)^(if \[|export \w+=|set -e|for \w+ in .*; do\b)|( \\)$(?=\n +-)")
 _TAGS_AS_ONE_WORD = re.compile(
     r"(?m)(?:(?: -t| --tag| --image|docker (?:push|pull|tag))[ =]+\"?|echo \"?\w+=(?=.*GITHUB_(?:ENV|OUTPUT)))"
     r"\$\{\{ *steps\.([\w-]+)\.outputs\.tags *\}\}"
@@ -36,7 +36,7 @@ def _line(text: str, start: Location, found: re.Match[str]) -> Location:
 
 
 def check_powershell(job: JobState, scope: Scope, step: Node) -> None:
-    text = re.sub(r"(?m)^\s*#.*|'[^'\n]*'|`\$", "", expression.blanked(step["run"].text))
+    text = re.sub(r"""(?m)^\s*#.*|@(['"])$(?s:.*?)^\1@|'[^'\n]*'|`\$""", "", expression.blanked(step["run"].text))
     unset = (
         name
         for name in re.findall(

@@ -26,6 +26,7 @@ class Artifacts:
     uploaded: dict[str, tuple[Tree, list[str], Loss | None]] = field(default_factory=dict)
     made: set[Artifact] = field(default_factory=set)
     has_unknown: bool = False
+    may_have_more: bool = False  # an action that is not known has run
     has_build_record: bool = False  # which is no zip archive
 
 

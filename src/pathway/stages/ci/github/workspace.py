@@ -33,7 +33,8 @@ def check_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Map
     table = rules.load("actions/prerequisites")
     if (taken := table["takes_image"].get(name)) and taken["input"] in inputs:
         reference, at = inputs[taken["input"]].text.strip(), job.step["with"][taken["input"]].location
-        references.check(call.site, reference, at, is_reuse=True)
+        if "only_a_name" in taken:
+            references.check(call.site, reference, at, is_reuse=True)
         where = Fate.IN_A_REGISTRY if "from_a_registry" in taken else Fate.IN_THE_ENGINE
         registries.need_image(call.site, reference, at, where)
     if scope.is_foreign or scope.run.is_rehearsal:
