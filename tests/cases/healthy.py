@@ -39,9 +39,9 @@ HEALTHY = {
     "an optional secret that is exported": FROM_FILE | {"Dockerfile": dockerfile(READS_SECRET % "export UPLOAD_TOKEN")},
     "a module that comes from the project's own wheel": {
         "Dockerfile": "FROM python:3.12 AS build\nCOPY . .\nRUN python -m build -o /dist\n"
-        'FROM python:3.12\nWORKDIR /app\nCOPY --from=build /dist /tmp\nRUN pip install /tmp/*.whl\nCMD ["python", "-m", "shop"]\n',
+        'FROM python:3.12\nWORKDIR /app\nCOPY --from=build /dist /tmp\nRUN pip install /tmp/*.whl\nCMD ["python", "-m", "app"]\n',
         "pyproject.toml": '[project]\nname = "shop"\nversion = "1"\n',
-        "shop/__main__.py": "",
+        "app/__main__.py": "",
     },
     "a check-only build": VITE | {WORKFLOW: workflow("- run: npm run build")},
     "an open door": SHIPPED | {WORKFLOW: None},
