@@ -39,6 +39,8 @@ def excuse(started: Started, supply: Supply, said: list[str]) -> str:
             return f"it is started without the content of {folder}"
     if failures.recognise(said, [Whose.PROJECT]) and not _is_under(started.lacking, said):
         return ""
+    if supply.opens_input:
+        return "it stays up only with an open input, and may be meant to run in another way"
     for kind, problem in supply.throwaways.problems.items():
         if problem:
             return f"it needs {kind}, and {problem.partition(chr(10))[0]}"
