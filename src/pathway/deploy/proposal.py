@@ -10,7 +10,6 @@ from dataclasses import dataclass, field, fields
 from pathway.audit import Audit
 from pathway.deploy.settings import TARGETS
 from pathway.model.errors import PathwayError
-from pathway.project import git
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ def proposals(audit: Audit, service: str) -> list[Proposal]:
     for place, given, implied in audit.walk.destinations:
         settings = dict(given)
         if settings["target"] == "github":
-            repository = git.repository_on(audit.project.root, "github.com")
+            repository = audit.project.on_github
             settings["name"] = repository and f"{repository}/{settings['name']}"
         left_out = (*implied, "file") if os.environ.get("COMPOSE_FILE") else implied
         proposal = Proposal({key: text for key, text in settings.items() if key not in left_out}, settings)

@@ -97,6 +97,11 @@ class Project(ABC):
         return date.fromisoformat(written) if len(written) == 10 else date.today()
 
     @cached_property
+    def on_github(self) -> str:
+        """Its owner and name, as a git remote spells them; empty where none is on GitHub."""
+        return git.repository_on(self.root, "github.com")
+
+    @cached_property
     def folders(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {"": []}
         for path in self.modes:

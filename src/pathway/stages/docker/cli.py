@@ -75,12 +75,7 @@ def _need_name(call: Call, reference: str) -> None:
     own = [image for image in call.site.walk.images if job is not None and image.job is job]
     wanted = with_tag(reference).removeprefix("docker.io/")
     tags = [with_tag(tag).removeprefix("docker.io/") for image in own for tag in image.tags]
-    is_of_another_job = any(
-        repository(reference) in map(repository, image.tags)
-        for image in call.site.walk.images
-        if image.site.pipeline is call.site.pipeline
-    )
-    if job is None or job.logins is None or not (own or (is_of_another_job and not job.unfollowed_actions)):
+    if job is None or job.logins is None or not (own or (images_named(call, reference) and not job.unfollowed_actions)):
         return
     if re.search(rules.load("commands")["brings_images"], call.site.project.text(call.location.path)):
         return

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from fnmatch import fnmatchcase
 
 from pathway import rules
 from pathway.engine import command_line, programs, retired, tabled
@@ -61,9 +60,6 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
         spelling.check_action(scope.wiring, name, step["uses"])
     retired.check(scope.wiring, "action", step["uses"].text.lower(), step["uses"].location)
 
-    def is_among(kind: str) -> bool:
-        return any(fnmatchcase(name, pattern) for pattern in table[kind])
-
     if name in table["programs"] and "install-only" not in inputs:
         _run_program(job, step, scope, *table["programs"][name])
     job.artifacts.has_build_record |= _uploads_a_record(step, scope)
@@ -75,10 +71,10 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
         image_action.build(call, step, scope, table["builders"][name])
     elif action := _ACTIONS.get(name):
         action(job, step, scope)
-    elif is_among("publishing"):
+    elif action_inputs.is_among("publishing", name):
         programs.publish(call, f"publish with {paths.name(name)}")
-    elif not is_among("harmless"):
-        if facts.ships if facts else is_among("shipping"):
+    elif not action_inputs.is_among("harmless", name):
+        if facts.ships if facts else action_inputs.is_among("shipping", name):
             scope.site.pipeline.shipments += 1
         _unfollowed(job, call, name, facts, " ".join(value.text for value in inputs.values()))
     for pattern in facts.exports if facts else ():
@@ -113,8 +109,9 @@ def _major(step: Node, scope: Scope) -> int:
 
 def _uploads_a_record(step: Node, scope: Scope) -> bool:
     since = rules.load("commands")["actions"]["upload_a_build_record"].get(step["uses"].text.partition("@")[0])
-    is_set = any(name.startswith("DOCKER_BUILD_") for name in scope.env.variables)
-    return bool(since and _major(step, scope) >= since and not is_set)
+    if not since or _major(step, scope) < since:
+        return False
+    return not any(name.startswith("DOCKER_BUILD_") for name in scope.env.variables)
 
 
 def _unfollowed(job: JobState, call: Call, name: str, facts: Action | None, inputs: str) -> None:

@@ -23,12 +23,12 @@ from pathway.stages.ci.github.scope import Scope, Use
 _FIELDS_OF_A_STEP = {"id", "if", "name", "uses", "run", "with", "env", "shell", "working-directory", "timeout-minutes"}
 
 
-def _is_among(kind: str, name: str) -> bool:
+def is_among(kind: str, name: str) -> bool:
     return any(fnmatchcase(name.lower(), pattern) for pattern in rules.load("commands")["actions"][kind])
 
 
 def _decides(action: str, name: str) -> bool:
-    return _is_among("decisive", action) and not _is_among("cosmetic_inputs", name)
+    return is_among("decisive", action) and not is_among("cosmetic_inputs", name)
 
 
 def evaluated(scope: Scope, given: Node, action: str) -> dict[str, Value]:
@@ -37,13 +37,13 @@ def evaluated(scope: Scope, given: Node, action: str) -> dict[str, Value]:
             return Use.TESTED
         if re.fullmatch(r"\$\{\{ *matrix\.[\w-]+ *\}\}", given[name].text):
             return Use.HANDED_ON  # the usual way to let some rows of a matrix set an optional input
-        return Use.TESTED if _is_among("cosmetic_inputs", name) else Use.RELIED_ON
+        return Use.TESTED if is_among("cosmetic_inputs", name) else Use.RELIED_ON
 
     for name, node in given.mapping.items():
         _check_quotes(scope, name, node)
     first = len(scope.site.walk.needs)
     values = {name: scope.value(node, use(name)) for name, node in given.mapping.items()}
-    if not (_is_among("shipping", action) or _is_among("decisive", action)):
+    if not (is_among("shipping", action) or is_among("decisive", action)):
         scope.site.walk.set_aside(first, "this action may do as well with an empty input")
     return values
 

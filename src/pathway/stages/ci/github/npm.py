@@ -14,7 +14,6 @@ from pathway.model import paths
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.value import is_known
-from pathway.project import git
 from pathway.stages.ci.github import token
 from pathway.stages.ci.github.state import JobState
 
@@ -81,7 +80,7 @@ def need_own_repository(job: JobState, call: Call) -> None:
     package, project = _published(call), call.site.project
     if package is None or "--provenance" not in call.words or re.search(r"pkg set|\bjq |repository", job.text):
         return
-    own = project.remember("", git.repository_on, lambda: git.repository_on(project.root, "github.com"))
+    own = project.on_github
     named = str(package.data.get("repository", ""))
     if not named or (own not in named and own.lower() in named.lower()):
         defect = f"with provenance, npm refuses a package whose `repository` is not exactly {own or 'this one'}"

@@ -131,7 +131,8 @@ def _check_read_too_early(scope: Scope, node: Node, text: str, name: str) -> Non
 
 def _check_swallowed(scope: Scope, node: Node, text: str, name: str) -> None:
     """In $VERSION_linux, all of it is the variable's name."""
-    parts, use = re.fullmatch(r"([A-Z][A-Z0-9_]*?)_[A-Z]?[a-z]\w*", name), re.search(rf"\${name}\b", text)
+    parts = re.fullmatch(r"([A-Z][A-Z0-9_]*?)_[A-Z]?[a-z]\w*", name)
+    use = re.search(rf"\${name}\b", text) if parts else None
     if parts and use and (parts[1] in scope.env.variables or f"{parts[1]}=" in text) and scope.env.get(name).lost:
         at, defect = _line(text, node.text_start, use), f"the shell reads this as one variable, {name}, which is empty"
         edits = (Substitute(at, f"${parts[1]}_", f"${{{parts[1]}}}_"),)

@@ -152,8 +152,8 @@ def _check_listeners(job: JobState, scope: Scope, made: str, at: Location, *, ma
         starts = triggers.of_workflow(root["on"])
         has_other_way = any(each.event != "workflow_dispatch" and "tags" not in each.ref for each in starts)
         has_other_way |= made == "release" and bool(root["on"]["push"]["tags"])
-        may_ship = re.search(r"(?i)push|publish|deploy|release", str(root["jobs"].plain()))
-        if name not in text and ((makes_all and may_ship) or not has_other_way):
+        misses_every_one = makes_all and re.search(r"(?i)push|publish|deploy|release", str(root["jobs"].plain()))
+        if name not in text and (misses_every_one or not has_other_way):
             defect = f"this {made} is made with the job's own token, so it does not start {name}"
             remedy = "use an app's or a personal token, or call that workflow from here"
             loss = Loss("never-started", at, defect, remedy, guess=f"a person may also make the {made}")

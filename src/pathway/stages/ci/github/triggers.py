@@ -11,7 +11,6 @@ from pathway import rules
 from pathway.formats.document import Node
 from pathway.model import holes
 from pathway.model.value import hole
-from pathway.project import git
 from pathway.project.files import Mode, Project
 
 _ANY_REF = "refs/" + hole("github.ref")
@@ -103,7 +102,7 @@ def repository(project: Project) -> tuple[str, str]:
     """Its owner and its name. A fork has others, so they stay holes, whose labels spell one with a capital."""
 
     def spelt() -> tuple[str, str]:
-        written, mark = git.repository_on(project.root, "github.com"), holes.HAS_CAPITAL
+        written, mark = project.on_github, holes.HAS_CAPITAL
         if not written:
             written, mark = _linked(project), holes.MAY_HAVE_CAPITAL
         owner, _, name = written.partition("/")

@@ -20,7 +20,6 @@ from pathway.model.need import Kind
 from pathway.model.resemblance import closest
 from pathway.model.trail import Hop, Loss, Stage, losses
 from pathway.model.value import Value, either, secrets_in, unknown
-from pathway.project import git
 from pathway.project.survey import Survey
 from pathway.rules import names
 from pathway.stages.ci.github import filters, handover, matrix, refusals, rehearsal, slips, spelling, token, triggers
@@ -267,8 +266,7 @@ class Workflow:
         own = re.fullmatch(r"([^/]+/[^/]+)/([^@]+)@(?!v?\d)(?![0-9a-f]{40})(.+)", uses.text)
         if not own or own[2] in project.modes:
             return
-        name = project.remember("", git.repository_on, lambda: git.repository_on(project.root, "github.com"))
-        if own[1].lower() == name.lower():
+        if own[1].lower() == project.on_github.lower():
             near = closest(paths.name(own[2]), project.folders[_FOLDER])
             edits = (Substitute(uses.location, paths.name(own[2]), near),) if near else ()
             defect, remedy = f"the project has no {own[2]}", f"write {near}" if near else "name a workflow that it has"
