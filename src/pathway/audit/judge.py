@@ -144,7 +144,7 @@ class Judge:
             return need.doubt or "nothing in the files supplies it"
         if need.pipeline in self.guessed and (need.location, need.subject) in self.prepared:
             return f"{lost[0].defect}; but a pipeline puts it there first, as whoever builds by hand may"
-        if (gap := need.proviso) and not (gap.affects is Affects.UPKEEP and lost[0].is_slip):
+        if (gap := need.proviso) and gap.is_witness and not (gap.affects is Affects.UPKEEP and lost[0].is_slip):
             return f"{lost[0].defect}; but {gap.reason}"
         if (
             need.browser

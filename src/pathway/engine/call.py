@@ -19,6 +19,7 @@ from pathway.model.environment import Environment
 from pathway.model.errors import InputError
 from pathway.model.file import File
 from pathway.model.gap import Affects, Gap
+from pathway.model.layers import Fitting
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
@@ -95,6 +96,11 @@ class Call:
         """A CI job runs it on another machine."""
         return self.site.pipeline.in_ci and self.machine.job is None and not self.site.in_image
 
+    @property
+    def in_workflow(self) -> bool:
+        """It stands in one of GitHub's workflows or actions, and not in a script that those run."""
+        return self.location.path.startswith(".github/") and self.location.path.endswith((".yml", ".yaml"))
+
     def path(self, text: str) -> str:
         return paths.resolve(self.cwd, text.replace("~", "/root", 1) if text.startswith("~") else text)
 
@@ -129,6 +135,10 @@ class Call:
         """Part of what the command does to the machine is not followed."""
         if applies and not self.machine.gap(affects):
             self.machine.gaps += (Gap(f"the command at {self.location} is not followed in full", affects),)
+
+    def may_make(self, path: str, reason: str) -> None:
+        """Become a witness for what fits a path that has holes."""
+        self.machine.add(Fitting(known_part(path), path, reason))
 
     def _is_empty(self, path: str) -> bool:
         file = self.tree.find(path)

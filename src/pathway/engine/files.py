@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -10,9 +11,9 @@ from pathway.engine.call import Call
 from pathway.engine.slips import misspelt
 from pathway.engine.witness import homes
 from pathway.model import paths
-from pathway.model.edit import Substitute
-from pathway.model.file import File
-from pathway.model.layers import Unknown
+from pathway.model.edit import InsertLine, Substitute
+from pathway.model.file import FOLDER, File
+from pathway.model.layers import Put, Unknown
 from pathway.model.location import AT_CONSUMER
 from pathway.model.need import Kind
 from pathway.model.resemblance import closest_file
@@ -110,7 +111,8 @@ def read(call: Call, written: str) -> Found | None:
     if file and file.written and not file.written.meant and call.status_is_dropped:
         return Found(path, file)  # an optional secret: its loss travels with the value, to whatever requires that
     is_the_projects = file is not None and (file.origin is not None or file.lost)
-    if not is_the_projects and (file is not None or call.site.running or _belongs_to_system(call, path)):
+    is_the_systems = _belongs_to_system(call, path) and not call.in_workflow
+    if not is_the_projects and (file is not None or call.site.running or is_the_systems):
         return Found(path, file) if file else None
     inner, job = call.copy(), call.machine.job
     inner.site = call.site_if_it_stops
@@ -118,3 +120,20 @@ def read(call: Call, written: str) -> Found | None:
         maker = next((name for name in job.unfollowed_actions if paths.name(path).partition(".")[0] in name), "")
         inner.site = inner.site.unless(f"the action {maker} may make it", maker)
     return require(inner, written, f"read by {call.program}", paths.name(path))
+
+
+def need_folder(call: Call, written: str) -> None:
+    """Record that a workflow's step writes a file, which makes no folder for it."""
+    folder = paths.parent(call.path(written))
+    if not (call.in_workflow and call.machine.job and is_known(folder)) or has_wildcard(folder) or "{" in folder:
+        return
+    if (file := call.tree.expect(folder)) is None or (file.lost and not file.tracked):
+        is_inside = paths.below(paths.CHECKOUT, folder) is not None
+        shown = posixpath.relpath(folder, call.cwd) if is_inside else re.sub("^/root/", "~/", folder)
+        defect, line = f"there is no folder {shown} to write into", call.site.project.line(call.location)
+        is_own_line = not re.match(r"[ -]*run:", line) and folder.count("/") > 1 and re.fullmatch(r"[\w./~-]+", shown)
+        edits = (InsertLine(call.location, f"mkdir -p {shown}"),) if is_own_line else ()
+        guess = call.tree.guess(folder) or "a step may make it unseen"
+        loss = Loss("file-missing", call.location, defect, f"run `mkdir -p {shown}` first", edits, False, guess=guess)
+        call.site_if_it_stops.broken(shown, Kind.FILE, loss, fatal=True)
+        call.machine.add(Put(folder, FOLDER))

@@ -55,6 +55,11 @@ class Place:
     def unsure(self) -> bool:
         return self.gap is not None
 
+    @property
+    def is_excused(self) -> bool:
+        """Whether what is lacking here is not even suspect."""
+        return self.gap is not None and self.gap.is_witness
+
 
 @dataclass(eq=False)
 class Step:

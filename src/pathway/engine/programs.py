@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cache, partial
 from importlib import import_module
 
-from pathway.engine import command_line, files, tabled
+from pathway.engine import command_line, files, operands, tabled
 from pathway.engine.call import Call, Product, Status
 from pathway.engine.files import Found
 from pathway.engine.system import launch
@@ -51,6 +51,10 @@ def run(call: Call) -> Status:
         if found := _own_program(call, entry):
             return _execute(call, found)
         launch.check(call, entry)
+        if call.on_server:
+            operands.check_on_server(call)
+        elif entry is None or not (entry.model or entry.reads or entry.writes or entry.fetches):
+            operands.check_command(call)
         if entry is None:
             return unknown_program(call)
         status = model(entry.model)(call) if entry.model else _by_entry(call, entry)

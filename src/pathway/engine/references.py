@@ -10,10 +10,12 @@ from pathway.model import holes
 from pathway.model.edit import Edit, Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
+from pathway.model.resemblance import one_slip_from
 from pathway.model.trail import Loss, losses
 from pathway.model.value import HOLE, is_known
 
 _OWNER = re.compile(r"github\.(repository_)?owner\b")
+_REGISTRIES = ("ghcr.io", "docker.io", "quay.io", "gcr.io", "nvcr.io", "lscr.io")
 _IN_LOWER_CASE = "write it in lower case, as with `${GITHUB_REPOSITORY,,}` in a script"
 # The start of a line, up to a part of an image's name.
 _IN_A_NAME = r"(?:^ *(?i:\w*image\w*|tags): *\W?|^[^#]*(?:\.io|REGISTRY *\}\})/(?:\S*/|.*\}\}/)?)"
@@ -46,20 +48,20 @@ def _mended(site: Site, reference: str, at: Location) -> tuple[Substitute, ...]:
     if "/" not in name or at.path not in site.project.modes:
         return ()
     if twice := re.search(r"/[\w.-]+:[\w.-]+:", reference):
-        return _replaced(site, at, f"({re.escape(twice[0])})", twice[0][:-1] + "-")
+        return substitutions(site, at, f"({re.escape(twice[0])})", twice[0][:-1] + "-")
     if any(label.endswith((holes.HAS_CAPITAL, holes.MAY_HAVE_CAPITAL)) for label in HOLE.findall(name)):
         return _lowered_by_shell(site, at) or _spelt_out(site, name, at)
     right = name.lower()
     if re.fullmatch(r"ghcr\.io/[^/]+", name) and at.path.startswith(".github/"):
         right = right.replace("/", "/${{ github.repository_owner }}/")
-    edits = _replaced(site, at, rf"^[^#]*({re.escape(name)})(?![\w/-])", right) if right != name else ()
+    edits = substitutions(site, at, rf"^[^#]*({re.escape(name)})(?![\w/-])", right) if right != name else ()
     for part in re.findall(r"[\w/.-]*[A-Z][\w/.-]*", HOLE.sub(" ", name)) if not edits else ():
         word = "(?:{})".format("|".join(map(re.escape, (part.strip("/"), part.rpartition("/")[2]))))
-        edits += _replaced(site, at, rf"{_IN_A_NAME}({word})(?![\w-])")
+        edits += substitutions(site, at, rf"{_IN_A_NAME}({word})(?![\w-])")
     return edits
 
 
-def _replaced(site: Site, at: Location, pattern: str, new: str = "") -> tuple[Substitute, ...]:
+def substitutions(site: Site, at: Location, pattern: str, new: str = "") -> tuple[Substitute, ...]:
     """The pattern's group on each line of the file. With no new text, it is put in lower case."""
     lines = enumerate(site.project.text(at.path).split("\n"), 1)
     found = ((number, match[1]) for number, line in lines if (match := re.search(pattern, line)))
@@ -84,7 +86,7 @@ def _spelt_out(site: Site, name: str, at: Location) -> tuple[Substitute, ...]:
         edit
         for field, text in fields.items()
         if text
-        for edit in _replaced(site, at, rf"{_IN_A_NAME}(\$\{{\{{ *github\.{field} *\}}\}})", text)
+        for edit in substitutions(site, at, rf"{_IN_A_NAME}(\$\{{\{{ *github\.{field} *\}}\}})", text)
     )
 
 
@@ -103,6 +105,8 @@ def _fault(reference: str, *, pushed: bool, in_ci: bool) -> tuple[str, str, str]
         return "takes a capital letter from the repository's name, which a registry refuses", _IN_LOWER_CASE, guess
     if pushed and host and (registry := rules.load("wires")["websites"].get(host[1])):
         return f"starts with {host[1]}, which is a website and no registry", f"write {registry}", ""
+    if pushed and host and (registry := one_slip_from(host[1], _REGISTRIES)) and host[1] not in _REGISTRIES:
+        return f"starts with {host[1]}, which is no known registry", f"write {registry}", "it may be a private one"
     if not in_ci:
         return "", "", ""
     if tag.startswith(("-", ".")):

@@ -15,7 +15,7 @@ from pathway.model import paths
 from pathway.model.edit import Edit
 from pathway.model.errors import InputError, Refused
 from pathway.model.file import File
-from pathway.model.gap import NOT_LINUX, Affects, Gap
+from pathway.model.gap import Affects, Gap
 from pathway.model.location import AT_CONSUMER, Location
 from pathway.model.need import Artifact, Demand, Intent, Kind, Moment, Need, Reader, Service
 from pathway.model.trail import Hop, Loss, Stage, Trail
@@ -108,7 +108,7 @@ class Site(Place):
 
     def unless(self, gap: Gap | str | None, applies: object = True) -> Site:
         """The same place, on a path that may never be taken. Nothing that is lacking there is proven to matter."""
-        if not gap or not applies or (self.gap and self.gap != NOT_LINUX):
+        if not gap or not applies or self.is_excused:
             return self
         return twin(self, gap=Gap(gap, Affects.COURSE) if isinstance(gap, str) else gap)
 
@@ -202,7 +202,7 @@ class Site(Place):
         for error in errors[:_MOST_REFUSALS]:
             at = error.location if error.location.path else self.pipeline.location
             defect = f"{paths.name(at.path)} is refused: {error.reason}"
-            loss = Loss("file-refused", at, defect, error.remedy, error.edits, safe=False)
+            loss = Loss("file-refused", at, defect, error.remedy, error.edits, safe=False, guess=error.guess)
             self.broken(at.path, Kind.FILE, loss, fatal=True)
 
     @contextmanager

@@ -75,13 +75,18 @@ class Ran(Layer):
     def _mentioned(self) -> frozenset[str]:
         return self.named | file_names_in(self.hints())
 
+    @cached_property
+    def _stems(self) -> frozenset[str]:
+        """A build calls its product after its source, as main.pdf after main.tex."""
+        return self.named | {name.partition(".")[0] for name in self.named if name.endswith((".tex", ".typ"))}
+
     def witness(self, path: str) -> str:
         if any(paths.below(place, path) is not None or paths.below(path, place) for place in self.places):
             return f"{self.step} may write there, and is not followed"
         if paths.name(path).rpartition(".")[0] in self.named and paths.suffix(path) in _WRITTEN_BESIDE:
             return f"{self.step} may write it beside the file that it names"
         stem = paths.name(path).partition(".")[0]
-        if self._is_new(path, self._mentioned.__contains__) or (self.built_in and stem in self.named):
+        if self._is_new(path, self._mentioned.__contains__) or (self.built_in and stem in self._stems):
             return f"{self.step} names it in a script or a configuration, and is not followed"
         if self.built_in and self._is_new(path, partial(names.is_a, "build_outputs")):
             return f"builds usually make such a path, and {self.step} is not followed"

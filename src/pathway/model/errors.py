@@ -22,6 +22,8 @@ class InputError(PathwayError):
 class Refused(InputError):
     """The real tool would not take the file either, so this is a break of the pipeline and no limit of ours."""
 
+    guess = ""  # why it may take it after all
+
     def __init__(
         self, location: Location, reason: str, remedy: str = "mend the file at this line", edits: tuple[Edit, ...] = ()
     ) -> None:

@@ -32,4 +32,6 @@ UNUSED_VARIANT = Gap("this variant may no longer be in use", Affects.UPKEEP)
 FOREIGN_BASE = Gap("the base image may bring an entrypoint, files and variables of its own", Affects.UPKEEP)
 COMPUTED_FLAGS = Gap("some flags of this build are computed at run time", Affects.UPKEEP)
 UNUSED_LINE = Gap("nothing in the project runs the image with this line", Affects.COURSE)
-NOT_LINUX = Gap("this job does not run on Linux", Affects.COURSE)  # any other gap takes its place
+NOT_LINUX = Gap("this job does not run on Linux", Affects.COURSE, is_witness=False)
+# A workflow's branches choose between ways to ship. Those of other scripts mostly serve other machines.
+WORKFLOWS_BRANCH = Gap("it is on a branch that may never run", Affects.COURSE, is_witness=False)

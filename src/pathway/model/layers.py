@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 
-from pathway.model import paths
+from pathway.model import holes, paths
 from pathway.model.file import FOLDER, File
 from pathway.model.gap import Gap
 from pathway.model.trail import Hop, Loss
@@ -73,6 +73,22 @@ class Possible(Layer):
 
     def fills(self, path: str) -> bool:
         return True
+
+
+class Fitting(Possible):
+    """A step makes one path here, of which only some parts are known."""
+
+    def __init__(self, folder: str, pattern: str, reason: str) -> None:
+        super().__init__(folder, reason)
+        self.pattern = pattern
+
+    def witness(self, path: str) -> str:
+        return self.reason if self.fills(path) else ""
+
+    def fills(self, path: str) -> bool:
+        # The unknown part may hold slashes, so the path may also be a folder on the way.
+        is_on_the_way = not paths.suffix(path) and holes.may_equal(self.pattern, f"{path}/*")
+        return is_on_the_way or any(holes.may_equal(self.pattern, above) for above in paths.ancestors(path))
 
 
 class Unknown(Possible):

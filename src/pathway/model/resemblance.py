@@ -31,9 +31,20 @@ def closest(name: str, others: Iterable[str]) -> str | None:
     return next((spelt[match] for match in get_close_matches(letters, spelt, 1, _ALIKE)), None)
 
 
+def one_slip_from(name: str, known: Iterable[str]) -> str:
+    """The name that has a letter more, less or other, or one in another place."""
+
+    def shortened(text: str) -> set[str]:
+        return {text, *(text[:index] + text[index + 1 :] for index in range(len(text)))}
+
+    own = shortened(name)
+    return next((other for other in known if abs(len(other) - len(name)) < 2 and own & shortened(other)), "")
+
+
 def closest_file(name: str, others: Iterable[str]) -> str | None:
     """An ending that two files share does not make them alike."""
     stem, ending = splitext(name)
+    others, twin = list(others), stem + {".yml": ".yaml", ".yaml": ".yml"}.get(ending, "/")
     stems = (splitext(other)[0] for other in others if splitext(other)[1] == ending and abs(len(other) - len(name)) < 3)
     meant = closest(stem, stems)
-    return meant and meant + ending
+    return meant + ending if meant else twin if twin in others else None

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from pathway.engine import files, programs
-from pathway.engine.call import Call, Options, Status, known_part
+from pathway.engine.call import Call, Options, Status
 from pathway.engine.system import users
 from pathway.model import paths
 from pathway.model.file import FOLDER, File
@@ -14,7 +14,7 @@ from pathway.model.layers import Amended, Copied, Possible, Put, Removed, Unknow
 from pathway.model.need import Kind
 from pathway.model.trail import Hop, Stage
 from pathway.model.tree import has_wildcard
-from pathway.model.value import HOLE, Value, is_known
+from pathway.model.value import Value, hole, is_known
 
 
 def _matches(call: Call, operand: str) -> list[str]:
@@ -33,8 +33,10 @@ def copy(call: Call) -> Status:
     if call.program == "install" and options.has("-d"):
         return create(call.running(["mkdir", *operands]))
     if len(operands) < 2 or not all(map(is_known, [call.cwd, *operands])) or options.has("--parents"):
+        for source in operands[:-1] if call.in_workflow and call.program != "ln" else ():
+            files.read(call, source)
         place = call.path(operands[-1] if operands[1:] else ".")
-        call.machine.add(Possible(known_part(place), f"{call.program} at {call.location} may put it there"))
+        call.may_make(place, f"{call.program} at {call.location} may put it there")
         return programs.unknown_program(call)
     *sources, destination = operands
     target = call.path(destination)
@@ -56,6 +58,9 @@ def copy(call: Call) -> Status:
             placed, file = paths.child(target, name), call.tree.find(path)
             if call.program != "ln" and not has_wildcard(source) and (found := files.read(call, source)):
                 path, file = found
+            is_a_file = not file.folder if file and file.origin else paths.suffix(path)
+            if is_a_file and not any("D" in flag for flag, _ in options.flags):
+                files.need_folder(call, placed)
             if file is None or call.tree.find(path) is None or (call.program == "ln" and not file.present):
                 call.machine.add(Unknown(placed, f"{call.location} puts it there from a place that is not followed"))
                 continue
@@ -81,11 +86,13 @@ def remove(call: Call) -> Status:
 def create(call: Call) -> Status:
     for operand in Options(call.argv[1:], "-m").words:
         if "{" in operand or not is_known(operand):
-            known = paths.parent(call.path(re.split(f"{{|{HOLE.pattern}", operand)[0] + "x"))
-            call.machine.add(Possible(known, f"{call.program} at {call.location} may make it"))
+            pattern = call.path(re.sub(r"\{.*\}", hole("braces"), operand))
+            call.may_make(pattern, f"{call.program} at {call.location} may make it")
         elif call.tree.has(call.path(operand)):
             _need_to_be_new(call, operand)
         else:
+            if not any(word.startswith("-") for word in call.words):
+                files.need_folder(call, operand)
             call.machine.add(Put(call.path(operand), FOLDER if call.program == "mkdir" else File(written=Value(""))))
     return None
 

@@ -19,6 +19,7 @@ from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.value import HOLE, Value, is_known, join, unknown
 
 NAMES = ("GNUmakefile", "makefile", "Makefile")
+_MAKES_RULES = re.compile(r"(?m)^[^#\t\n=]*\$[({](call|foreach)|\$[({]eval|^\.DEFAULT\b")
 _BRACKETS = re.compile(r"[(){}]")
 
 
@@ -121,7 +122,9 @@ class Make:
     def _report_if_no_rule(self, goal: str, *, is_asked_for: bool) -> None:
         """A pattern, a computed name or a built-in rule may make it."""
         call = self.call
-        is_open = self.incomplete or re.search(r"(?m)^[^#\t\n]*(\$[({](eval|call|foreach)|^\.DEFAULT\b)", self.text)
+        is_open = self.incomplete or re.search(
+            r"(?m)^[^#\t\n=]*\$[({](call|foreach)|\$[({]eval|^\.DEFAULT\b", self.text
+        )
         patterns = (HOLE.sub("*", name).replace("%", "*") for name in self.prerequisites)
         has_rule = any(fnmatchcase(goal, pattern) for pattern in patterns) or call.tree.glob(f"{call.path(goal)}.*")
         if is_asked_for and self.prerequisites and re.fullmatch(r"[\w-]+", goal) and not (is_open or has_rule):

@@ -90,8 +90,8 @@ def with_env_files(call: Call) -> Status:
 
 
 def wrapper(call: Call) -> Status:
-    options = Options(call.argv[1:], "-u -g -n -k --signal", stop_at_operand=True)
     entry = programs.entry_of(call)
+    options = Options(call.argv[1:], (entry and entry.valued) or "-u -g -n -k --signal", stop_at_operand=True)
     words = [*options.operands, *options.after_dashes][entry.wraps if entry else 0 :]
     return with_variables(call.running(["env", *words])) if words else None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -16,7 +17,7 @@ from pathway.formats import shell as ast
 from pathway.model import paths
 from pathway.model.location import Location
 from pathway.model.need import Demand, Kind
-from pathway.model.trail import losses
+from pathway.model.trail import Loss, losses
 from pathway.model.value import HOLE, Value, is_known, join, unknown
 from pathway.model.words import Text
 
@@ -96,6 +97,10 @@ def _cd(shell: ShellState, argv: list[Value]) -> Status:
         (word.text for word in argv[1:] if word.text == "-" or word.text[:1] != "-"),
         "-" if argv[0].text == "popd" else "~",
     )
+    if target.startswith("~/") and re.search(rf"[\"']{re.escape(target)}", call.site.project.text(call.location.path)):
+        defect, guess = "the shell leaves a ~ in quotes as it is, so there is no such folder", "it may be quoted twice"
+        loss = Loss("file-missing", call.location, defect, "write $HOME in its place", guess=guess)
+        call.site_if_it_stops.broken("~", Kind.FILE, loss, fatal=True)
     folder = call.path(shell.previous_cwd if target == "-" else target)
     if target != "-" and not call.tree.has(folder) and (found := files.read(call.running(argv), target)):
         folder = found.path

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from pathway.engine import programs
@@ -15,6 +16,7 @@ from pathway.engine.shell.words import Words
 from pathway.formats import shell as ast
 from pathway.model import limits, paths
 from pathway.model.errors import InputError
+from pathway.model.gap import WORKFLOWS_BRANCH
 from pathway.model.location import Location
 from pathway.model.need import Demand
 from pathway.model.trail import Loss, losses
@@ -25,8 +27,11 @@ _KEYWORDS = ("if", "then", "elif", "else", "fi", "while", "until", "for", "do", 
 
 
 class Shell(ShellState):
+    text = ""
+
     def run(self, text: str) -> Status:
         text = text.replace("\r\n", "\n")
+        self.text = text
         self.was_garbled = not refusal.is_readable(self.call.site, text, self.start, self.call.location)
         with suppress(builtins.Leave):
             self.run_nested(text, ast.parse(text))
@@ -81,9 +86,10 @@ class Shell(ShellState):
             )
 
     @contextmanager
-    def unsure(self) -> Iterator[None]:
+    def unsure(self, *, is_chosen: bool = False) -> Iterator[None]:
         site, was_unsure = self.call.site, self.variables.unsure
-        self.call.site, self.variables.unsure = site.unless("it is on a branch that may never run"), True
+        gap = WORKFLOWS_BRANCH if is_chosen and self.call.in_workflow else WORKFLOWS_BRANCH.reason
+        self.call.site, self.variables.unsure = site.unless(gap), True
         try:
             with suppress(builtins.Leave):
                 yield
@@ -104,7 +110,7 @@ class Shell(ShellState):
     def _chain(self, chain: ast.Chain) -> Status:
         operator, last = chain.rest[-1]
         site = self.call.site
-        if operator == "||" and not site.unsure and not builtins.gives_up(last):
+        if operator == "||" and not site.is_excused and not builtins.gives_up(last):
             # `x || true` says that x may fail, so nothing that x lacks is proven to matter.
             self.call.site = site.unless("the script goes on when this command fails")
             try:
@@ -161,7 +167,7 @@ class Shell(ShellState):
         ends = set()
         for branch in branches:
             self.call.cwd = start
-            with self.unsure():
+            with self.unsure(is_chosen=True):
                 self.execute(branch)
                 ends.add(self.call.cwd)
         if len(ends) > 1:
@@ -215,6 +221,8 @@ class Shell(ShellState):
             return None
         if argv[0].text in _KEYWORDS:  # the grammar joins a line of two assignments to the statement after it
             self.variables.doubt(f"the shell code at {at} is not understood")
+            if self.start and not self.was_garbled:  # it also takes a keyword that is out of place for a program
+                refusal.check(replace(self.call.site, gap=None), self.text, self.start, at)
             return None
         if builtin := builtins.BUILTINS.get(argv[0].text):
             return builtin(self, argv)

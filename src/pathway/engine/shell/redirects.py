@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from pathway.engine import files
-from pathway.engine.call import Call, Status, known_part
+from pathway.engine.call import Call, Status
 from pathway.engine.shell.state import ShellState
 from pathway.engine.shell.words import Words
 from pathway.formats.shell import Redirected
 from pathway.model import paths
 from pathway.model.errors import InputError
 from pathway.model.file import File
-from pathway.model.layers import Possible, Put
+from pathway.model.layers import Put
 from pathway.model.location import Location
 from pathway.model.trail import Hop, Stage
 from pathway.model.value import Value, is_known, join, unknown
@@ -66,11 +66,11 @@ def write(call: Call, target: str, text: Value, *, append: bool) -> None:
     if not path.endswith((".log", ".pid")):
         call.machine.rewrites += 1
     if not is_known(path):
-        folder = known_part(path)
         if is_known(target[:1]):
-            call.machine.add(Possible(folder, f"{call.location} writes there, to a name that is computed at run time"))
+            call.may_make(path, f"{call.location} writes there, to a name that is computed at run time")
         call.running([]).may_write("the redirection", target, builds=False)
         return
+    files.need_folder(call, target)
     before = call.tree.find(path)
     if not text.lost or text.parts:
         text = text.via(

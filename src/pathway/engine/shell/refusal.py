@@ -39,8 +39,12 @@ def is_readable(site: Site, text: str, start: Location | None, at: Location) -> 
     """`start` is where its first line stands, if its lines are the file's."""
     if not ast.is_garbled(text):
         return True
+    check(site, text, start, at)
+    return False
+
+
+def check(site: Site, text: str, start: Location | None, at: Location) -> None:
     if not _OF_ANOTHER_KIND.search(text) and (found := _complaint(text)):
         at = start.down(min(found[0] - 1, text.rstrip().count("\n"))) if start else at
         loss = Loss("file-refused", at, f"the shell refuses this script: {found[1]}", "mend it; `bash -n` checks it")
         site.broken(at.path, Kind.FILE, loss, fatal=True)
-    return False

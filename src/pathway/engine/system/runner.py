@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from pathway import rules
@@ -11,7 +11,10 @@ from pathway.engine import retired
 from pathway.engine.call import Call
 from pathway.engine.products import Job
 from pathway.engine.walk import Site
+from pathway.model import paths
 from pathway.model.edit import Edit, InsertLine, Substitute
+from pathway.model.gap import Affects, Gap
+from pathway.model.layers import Possible
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
@@ -23,6 +26,20 @@ class HostedJob(Job):
 
     watch: Callable[[Call], None] = field(kw_only=True)
     step: Location | None = None  # the one that is running
+
+
+class BareDisk(Possible):
+    """What lies outside the workspace is unknown, but for the places where a new runner has nothing."""
+
+    def __init__(self) -> None:
+        super().__init__("/", "it lies outside the project")
+
+    def witness(self, path: str) -> str:
+        is_usual = path[1:].partition("/")[0] in rules.load("actions/prerequisites")["runner_folders"].split()
+        return self.reason if (is_usual or path == "/") and paths.below("/root/.ssh", path) is None else ""
+
+    def gaps(self, path: str) -> Iterator[Gap]:
+        yield Gap(self.witness(path) or "a step may make it unseen", Affects.FILES, bool(self.witness(path)))
 
 
 def step_before(call: Call, text: str) -> tuple[Edit, ...]:

@@ -41,6 +41,7 @@ def copy(call: Call) -> Status:
     if call.program == "scp":
         valued = " ".join(filter(_SCP_FLAG_WITH_VALUE.fullmatch, call.words))
         _check_flag_order(call)
+        _read_key(call, Options(call.argv[1:], valued).texts("-i"))
     *sources, last = Options(call.argv[1:], valued).words or [""]
     programs.publish(call, f"upload with {call.program}")
     target = _REMOTE.fullmatch(last)
@@ -60,6 +61,11 @@ def copy(call: Call) -> Status:
     return programs.prints_only(call)
 
 
+def _read_key(call: Call, keys: list[str]) -> None:
+    for key in keys if call.in_workflow and call.machine.job and not call.machine.job.unfollowed_actions else ():
+        files.read(call, key)
+
+
 def _check_flag_order(call: Call) -> None:
     for before, file, flag in zip(call.words, call.words[1:], call.words[2:], strict=False):
         is_a_flags_value = not is_known(before) or _SCP_FLAG_WITH_VALUE.fullmatch(before)
@@ -73,6 +79,7 @@ def _check_flag_order(call: Call) -> None:
 def ssh(call: Call) -> Status:
     options = Options(call.argv[1:], _SSH_FLAGS, stop_at_operand=True)
     after_host = Options(options.operands[1:], _SSH_FLAGS, stop_at_operand=True)
+    _read_key(call, [*options.texts("-i"), *after_host.texts("-i")])
     text, start = " ".join(after_host.words), call.location
     if call.stdin is not None and re.fullmatch(r"((/bin/)?(ba)?sh( -\w+)*)?", text):
         text, start = call.stdin.text, call.location.down(1)

@@ -14,7 +14,7 @@ from pathway.engine.products import BuildCall, Container, Image, Port, Startup
 from pathway.engine.result import Handed
 from pathway.engine.shell import redirects
 from pathway.formats.dotenv import Dialect
-from pathway.model import paths
+from pathway.model import holes, paths
 from pathway.model.edit import Edit, Role, Substitute
 from pathway.model.gap import COMPUTED_FLAGS, UNUSED_VARIANT
 from pathway.model.need import Kind
@@ -65,6 +65,8 @@ def docker(call: Call) -> Status:
         registries.need_image(call.site_if_it_stops, "".join(operands[-1:]), call.location, Fate.IN_A_REGISTRY)
     elif verb == "run":
         _run(inner, Options(words[1:], _RUN_FLAGS, stop_at_operand=True))
+    if verb in ("pull", "run", "service") and call.on_server:
+        registries.check_deployed(call.site_if_it_stops, " ".join(call.words), call.location)
     call.machine.reached_outside |= verb not in ("tag", "images", "inspect", "version", "info")
     return programs.unknown_program(call) if verb in ("run", "cp", "create", "save") else programs.prints_only(call)
 
@@ -79,9 +81,10 @@ def _need_name(call: Call, reference: str) -> None:
         return
     if re.search(rules.load("commands")["brings_images"], call.site.project.text(call.location.path)):
         return
-    if wanted not in tags and all(is_known(tag) and "$" not in tag for tag in (wanted, *tags)):
-        defect = "no step of this job gives an image this name"
-        loss = Loss("image-not-pushed", call.location, defect, "push the name that is built, or tag it first")
+    if "$" not in wanted + "".join(tags) and not any(holes.may_equal(wanted, tag) for tag in tags):
+        defect, remedy = "no step of this job gives an image this name", "push the name that is built, or tag it first"
+        guess = "" if all(map(is_known, (wanted, *tags))) else "the names may turn out the same"
+        loss = Loss("image-not-pushed", call.location, defect, remedy, guess=guess)
         call.site.broken(repository(reference), Kind.RESOURCE, loss)
 
 

@@ -7,8 +7,10 @@ import re
 from pathway import rules
 from pathway.engine.place import Fate
 from pathway.engine.products import Job
+from pathway.engine.references import substitutions
 from pathway.engine.system.runner import HostedJob
 from pathway.engine.walk import Site
+from pathway.model import holes
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
@@ -24,8 +26,9 @@ def _registry(address: str) -> str:
     return "docker.io" if not host or host.endswith(("docker.io", "docker.com")) else host
 
 
-def log_in(job: Job | None, address: str, lacking: Loss | None = None) -> None:
+def log_in(job: Job | None, address: str, lacking: Loss | None = None, *, with_own_token: bool = False) -> None:
     if job is not None and job.logins is not None:
+        job.has_own_token = with_own_token if address == "ghcr.io" else job.has_own_token
         job.logins = {**job.logins, _registry(address): lacking} if is_known(_registry(address)) else None
 
 
@@ -38,6 +41,8 @@ def need_login(site: Site, job: Job | None, reference: str, at: Location) -> Non
     registry = _registry(first) if "." in first or ":" in first or first == "localhost" else "docker.io"
     if loss := job.logins.get(registry):
         site.broken("packages", Kind.RESOURCE, loss)
+    elif registry == "ghcr.io" and job.has_own_token:
+        _need_own_account(site, reference.split("/")[1], at)
     elif registry in _ONLY_BY_LOGIN and registry not in job.logins:
         others = f"; it logs in only to {', '.join(job.logins)}" if job.logins else ""
         defect = f"{repository(reference)} is pushed to {registry}, where this job has not logged in{others}"
@@ -46,6 +51,31 @@ def need_login(site: Site, job: Job | None, reference: str, at: Location) -> Non
             at = job.step  # the login belongs in the workflow, and not in the script
         guess = f"the action {job.unfollowed_actions[0]} may log in" if job.unfollowed_actions else ""
         site.broken(registry, Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy, guess=guess))
+
+
+def _need_own_account(site: Site, account: str, at: Location) -> None:
+    """A job's own token writes only to the packages of the repository's owner."""
+    owner = site.project.on_github.partition("/")[0].lower()
+    is_once_its_own = f"github.com/{account}/" in site.walk.survey.head("README.md").decode(errors="replace").lower()
+    if owner and re.fullmatch(r"[a-z0-9-]+", account) and account != owner and not is_once_its_own:
+        defect = f"the job's token cannot push to ghcr.io/{account}: the repository belongs to {owner}"
+        edits = substitutions(site, at, rf"ghcr\.io/({account})/", owner)
+        loss = Loss("not-granted", at, defect, f"write ghcr.io/{owner}", edits, False, guess="this may be a fork")
+        site.broken("packages", Kind.RESOURCE, loss)
+
+
+def check_deployed(site: Site, text: str, at: Location) -> None:
+    """An image that this pipeline pushes, and that a later step names with a tag which it was not given."""
+    images = (image for image in site.walk.images if image.site.pipeline is site.pipeline)
+    given = [with_tag(tag) for image in images if image.site.artifact.shipped for tag in image.tags]
+    for reference in re.findall(r"[^\s=,]+/[^\s=,]+:[^\s=,@]+(?!\S*@)", text) if given else ():
+        own = [_tag(tag) for tag in given if repository(tag) == repository(reference)]
+        if own and "$" not in reference and not any(holes.may_equal(tag, _tag(reference)) for tag in own):
+            if re.search(rules.load("commands")["names_images_unseen"], site.project.text(site.pipeline.location.path)):
+                return
+            defect, remedy = "this deploys a tag that the workflow does not push", "name the tag that is pushed"
+            loss = Loss("image-not-pushed", at, defect, remedy, guess="another run may have pushed it")
+            site.broken("tag", Kind.RESOURCE, loss, fatal=True)
 
 
 def need_image(site: Site, reference: str, at: Location, where: Fate) -> None:

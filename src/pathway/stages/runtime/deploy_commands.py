@@ -20,7 +20,7 @@ from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.tree import Tree
 from pathway.model.value import Value, is_known
-from pathway.stages.docker import arguments
+from pathway.stages.docker import arguments, registries
 from pathway.stages.docker.build import build_image
 from pathway.stages.runtime import container
 
@@ -45,6 +45,7 @@ def kubectl(call: Call) -> Status:
     if words[:1] in (["apply"], ["create"], ["replace"], ["set"]):
         call.site.pipeline.cycle.append("Kubernetes rollout")
         need_cluster(call)
+        registries.check_deployed(call.site_if_it_stops, " ".join(words), call.location)
     for name in options.texts("-f", "--filename", "-k", "--kustomize"):
         is_path = name != "-" and "://" not in name and "*" not in name and "," not in name and ".com/" not in name
         file = found.file if is_path and (found := files.require(call, name, "applied")) else None
@@ -75,6 +76,7 @@ def gcloud(call: Call) -> Status:
     options = Options(call.argv[1:], GCLOUD_FLAGS)
     words = [word for word in options.words if word not in ("beta", "alpha")]
     if words[:2] == ["run", "deploy"]:
+        registries.check_deployed(call.site_if_it_stops, options.text("--image"), call.location)
         source = options.text("--source")
         image = (
             build_remotely(call, call.path(source), "")

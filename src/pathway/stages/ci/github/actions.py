@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from pathway import rules
-from pathway.engine import command_line, programs, retired, tabled
+from pathway.engine import command_line, operands, programs, retired, tabled
 from pathway.engine.call import Call
 from pathway.engine.expansion import assignment
 from pathway.formats import document
@@ -23,6 +23,7 @@ from pathway.rules.actions import Action
 from pathway.rules.actions import action as known_action
 from pathway.stages.checkout import Checkout, uses_large_files
 from pathway.stages.ci.github import (
+    clone,
     helm_action,
     image_action,
     metadata,
@@ -53,11 +54,17 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
     if name == "actions/setup-go":
         toolchains.check_go(job, call)
     token.check_action(job, scope, name, inputs)
+    clone.check_action(job, scope, name, inputs)
     prerequisites.of_action(job, call, scope, name, inputs)
     workspace.check_action(job, call, scope, name, inputs)
     pitfalls.check(job, call, name)
+    spelling.check_version(scope.wiring, step["uses"])
     if facts is None:
         spelling.check_action(scope.wiring, name, step["uses"])
+        given = [(key, value.text.strip(), step["with"][key].location) for key, value in inputs.items()]
+        operands.check(call, given if not _may("bring_files", name) and name not in table["builders"] else [])
+    if _may("set_up_ssh", name) or "ssh-key" in inputs:
+        job.machine.add(Possible("/root/.ssh", f"the action {name} may write there"))
     retired.check(scope.wiring, "action", step["uses"].text.lower(), step["uses"].location)
 
     if name in table["programs"] and "install-only" not in inputs:
@@ -83,7 +90,8 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
         return None
     outputs = {output: unknown(f"steps.{step['id'].text}.{output}") for output in facts.outputs}
     if name == "docker/metadata-action":
-        outputs |= metadata.outputs(scope, step["id"].text, step["with"]["tags"].location, inputs)
+        merges = (each for each in job.job["steps"] if "imagetools create" in each["run"].text and not each["if"])
+        outputs |= metadata.outputs(scope, step, inputs, is_merged=any(merges))
     return outputs
 
 
@@ -114,19 +122,22 @@ def _uploads_a_record(step: Node, scope: Scope) -> bool:
     return not any(name.startswith("DOCKER_BUILD_") for name in scope.env.variables)
 
 
+def _may(kind: str, name: str) -> bool:
+    return bool(re.search(rules.load("actions/prerequisites")["by_name"][kind], name))
+
+
 def _unfollowed(job: JobState, call: Call, name: str, facts: Action | None, inputs: str) -> None:
     reason = f"the action {name} may provide it"
-    may = {kind for kind, words in rules.load("actions/prerequisites")["by_name"].items() if re.search(words, name)}
     if facts is None or facts.writes_workspace:
-        call.may_write(f"the action {name}", inputs + (" .env" if "write_an_env_file" in may else ""))
+        call.may_write(f"the action {name}", inputs + (" .env" if _may("write_an_env_file", name) else ""))
     if facts is None and call.step is not None:
         call.step.gap = "what this action does is not modelled"
         job.scope.may_export = f"the action {name}"
-    if "bring_files" in may:
+    if _may("bring_files", name):
         job.machine.add(Possible(paths.CHECKOUT, reason))
-    job.artifacts.has_unknown |= "move_artifacts" in may
+    job.artifacts.has_unknown |= _may("move_artifacts", name)
     job.artifacts.may_have_more |= facts is None
-    if "set_variables" in may or "exportVariable" in inputs or "GITHUB_ENV" in inputs:
+    if _may("set_variables", name) or "exportVariable" in inputs or "GITHUB_ENV" in inputs:
         job.doubt_variables(reason)
     if call.machine.job is not None:
         call.machine.job.unfollowed_actions.append(name)

@@ -13,9 +13,11 @@ from pathway.formats.document import Node
 from pathway.model.edit import Substitute
 from pathway.model.errors import InputError
 from pathway.model.need import Kind
+from pathway.model.resemblance import closest
 from pathway.model.trail import Loss
 from pathway.project import git
 from pathway.project.files import Project
+from pathway.stages.ci.github.triggers import events
 
 _USUAL = {"main": "master", "master": "main"}
 
@@ -38,6 +40,8 @@ def check(site: Site, on: Node) -> None:
             site.note(loss.rule, loss.location, subject, loss.defect, loss.remedy)
         else:
             found.append((subject, loss))
+    for event in ("pull_request", "pull_request_target", "workflow_run"):
+        found += [(subject, loss) for subject, loss in _branches(project, on[event]) if loss.edits and not push]
     for subject, loss in (*found, *_awaited(project, on), *_drafts(project, on["release"]["types"])):
         site.broken(subject, Kind.RESOURCE, loss)
 
@@ -47,7 +51,14 @@ def _awaited(project: Project, on: Node) -> Iterator[tuple[str, Loss]]:
         named = [root["name"].text.lower() or root.location.path for root in workflows(project)]
         if node.text and not matching(named, node.text.lower()) and node.text.lower() not in named:
             guess = "GitHub also runs workflows that have no file"
-            yield node.text, _never(node, f"no workflow is named {node.text}", "write its `name`", guess)
+            near = closest(node.text, (root["name"].text for root in workflows(project))) or ""
+            yield node.text, _never(node, f"no workflow is named {node.text}", "write its `name`", guess, near)
+        awaited = [root["on"] for root in workflows(project) if root["name"].text == node.text]
+        listed = on["workflow_run"]["branches"]
+        is_for_proposals = awaited and all(set(events(each)) == {"pull_request"} for each in awaited)
+        if is_for_proposals and {"main", "master"} & set(listed.texts):
+            defect = f"{node.text} runs only for pull requests, and so on their own branches"
+            yield node.text, _never(listed, defect, "run it on a push too", "one may come from such a branch")
 
 
 def _drafts(project: Project, types: Node) -> Iterator[tuple[str, Loss]]:
@@ -102,8 +113,8 @@ def _branches(project: Project, push: Node) -> Iterator[tuple[str, Loss]]:
         existing = [name for on in others for event in on.mapping.values() for name in event["branches"].texts]
         existing = existing if other in existing else []
         guess = f"only the other workflows show that the branch is called {other}"
-    if existing and set(existing).isdisjoint(listed):
-        defect, meant = f"there is no branch {' or '.join(listed)}, so no push to one starts this workflow", ""
+    if existing and set(existing).isdisjoint(listed) and not re.search("[A-Z]{4}", listed[0]):  # as in DISABLED
+        defect, meant = f"there is no branch {' or '.join(listed)}, so nothing on one starts this workflow", ""
         if other in existing:
             meant = other
         yield first.text, _never(first, defect, "name a branch that exists", guess, meant)

@@ -15,8 +15,8 @@ from pathway.formats.expression import blanked
 from pathway.model import paths
 from pathway.model.edit import AddEntry, Edit, InsertLine, Substitute
 from pathway.model.need import Kind
+from pathway.model.resemblance import one_slip_from
 from pathway.model.trail import Loss
-from pathway.stages.ci.github.spelling import one_slip_from
 
 _MAY_REARRANGE = r"\b(mv|cp|find|for|tar|zip|unzip|ls|rsync|mkdir|make|cd) |\.sh\b|working-directory|\bbuild\b"
 

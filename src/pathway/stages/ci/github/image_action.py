@@ -26,10 +26,10 @@ from pathway.model.trail import Loss, losses
 from pathway.model.tree import Tree
 from pathway.model.value import HOLE, Value, hole, is_known, unknown
 from pathway.project.files import Project
-from pathway.stages.checkout import Checkout, outside
+from pathway.stages.checkout import Checkout
 from pathway.stages.ci.github import metadata
 from pathway.stages.ci.github.scope import Scope, truth
-from pathway.stages.docker import arguments, platforms
+from pathway.stages.docker import arguments, platforms, registries
 from pathway.stages.docker.build import build_image
 from pathway.stages.docker.state import repository
 
@@ -132,9 +132,17 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
             edits = _completed(given("tags"), tag, build_call.tags)
             references.check(call.site, tag, step.location, pushed=build_call.pushed, edits=edits)
             _check_branch_name(scope, tag, step.location)
+            if re.search(r"\S +\S+[:/]", tag) and "$" not in tag and tag[0] != "-":
+                defect, node = "only commas and line ends part tags, so these are taken for one", given("tags")
+                loss = Loss("image-not-pushed", node.location, defect, "put a comma between them")
+                call.site.broken("tags", Kind.RESOURCE, loss, fatal=True)
+        if is_sure and (name := arguments.fields(outputs).get("name", "").strip('"')):
+            references.check(call.site, name, given("outputs").location, pushed=True, is_reuse=True)
+            registries.need_login(call.site, call.machine.job, name, step.location)
         for cache in (arguments.fields(item.text) for item in items("cache-to")):
             if cache.get("type") == "registry" and "ignore-error" not in cache:
                 references.check(call.site, cache.get("ref", ""), given("cache-to").location, is_reuse=True)
+                registries.need_login(call.site, call.machine.job, cache.get("ref", ""), given("cache-to").location)
         if pushes and not outputs and not step["if"]:
             _check_overwritten(call, build_call)
         exports = re.search("type=(gha|local|registry)", scope.text(given("cache-to")))
@@ -287,4 +295,4 @@ def _git_context(call: Call, step: Node) -> Tree:
     loss = Loss(
         "git-context", step.location, defect, "add `context: .`", (AddEntry(step.location, ("with",), "context", "."),)
     )
-    return Tree(Dropped(call.tree, loss), Checkout(call.site.project, clone=step.location), outside())
+    return Tree(Dropped(call.tree, loss), Checkout(call.site.project, clone=step.location))

@@ -41,6 +41,10 @@ def evaluated(scope: Scope, given: Node, action: str) -> dict[str, Value]:
 
     for name, node in given.mapping.items():
         _check_quotes(scope, name, node)
+        if name in ("continue-on-error", "if", "uses") and "script" not in action and not action.startswith("."):
+            defect, remedy = f"{name} is a field of the step, and does nothing under `with`", "indent it less"
+            loss = Loss("input-unknown", node.heading, defect, remedy, guess="the action may take it too")
+            scope.wiring.broken(name, Kind.RESOURCE, loss)
     first = len(scope.site.walk.needs)
     values = {name: scope.value(node, use(name)) for name, node in given.mapping.items()}
     if not (is_among("shipping", action) or is_among("decisive", action)):

@@ -10,7 +10,7 @@ from pathway import rules
 from pathway.engine import files, retired
 from pathway.engine.call import Call
 from pathway.engine.shell.interpreter import Shell
-from pathway.engine.system.runner import HostedJob
+from pathway.engine.system.runner import BareDisk, HostedJob
 from pathway.formats import document
 from pathway.formats.document import Node
 from pathway.formats.expression import Reference
@@ -30,6 +30,7 @@ from pathway.stages.checkout import outside
 from pathway.stages.ci import runner
 from pathway.stages.ci.github import (
     actions,
+    clone,
     image_action,
     pitfalls,
     prerequisites,
@@ -111,18 +112,16 @@ class JobRun(JobState):
         self.site = scope.site.unless("this job is allowed to fail", job["continue-on-error"].true)
         self.site = self.site.unless(NOT_LINUX, self.is_windows or "macos" in machines)
         self.hosted = HostedJob(job.key.text if job.key else "", job.heading, shares_shell=False, watch=self._watch)
-        self.machine = runner.start(
-            self.site, self.hosted, Tree(Put(paths.CHECKOUT, FOLDER), Removed(paths.CHECKOUT), outside())
-        )
+        system = toolchains.of_runner(self.site.project, "" if job["container"] else machines, job["runs-on"].location)
+        disk = BareDisk() if system.reference else outside()
+        tree = Tree(Put(paths.CHECKOUT, FOLDER), Removed(paths.CHECKOUT), disk)
+        self.machine = runner.start(self.site, self.hosted, tree)
         self.step, self.in_step = job, scope
         settings = json.dumps([job.plain(), workflow["env"].plain(), workflow["permissions"].plain()])
         self._has_secret = bool(re.search(r"(?i)secret|token|passw|write-all|\./\.github/", settings))
         self._missing_folders: set[str] = set()
         self.worked_in = set()
-        self.machine.system = toolchains.of_runner(
-            self.site.project, "" if job["container"] else machines, job["runs-on"].location
-        )
-        self.hosted.architecture = self.machine.system.architecture
+        self.machine.system, self.hosted.architecture = system, system.architecture
         if self.machine.system.reference and not scope.is_foreign:
             self.hosted.logins = {}
             if "KUBECONFIG" not in workflow["env"] and "KUBECONFIG" not in job["env"]:
@@ -139,8 +138,8 @@ class JobRun(JobState):
         self.outputs = {}
         retired.check(scope.wiring, "runner", machines, job["runs-on"].location)
         spelling.check_runner(scope.wiring, machines, job["runs-on"])
-        if system := next((name for word, name in _SYSTEMS.items() if word in machines), ""):
-            scope = scope.having(runner=table({"os": system}, lambda path, _: unknown("runner." + ".".join(path))))
+        if kind := next((name for word, name in _SYSTEMS.items() if word in machines), ""):
+            scope = scope.having(runner=table({"os": kind}, lambda path, _: unknown("runner." + ".".join(path))))
         granted = next((owner["permissions"] for owner in (job, workflow) if "permissions" in owner), scope.permissions)
         scope = replace(scope, permissions=granted, is_hosted=bool(self.machine.system.reference))
         environment = scope.text(job["environment"]["name"] or job["environment"])
@@ -152,6 +151,7 @@ class JobRun(JobState):
         self.scope.value(job["container"]["image"], Use.HANDED_ON)
 
     def _watch(self, call: Call) -> None:
+        clone.check_command(self, self.in_step, call)
         token.check_command(self, self.in_step, call)
         toolchains.check_command(self, call)
         workspace.check_command(self, call)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from pathway.formats.document import Node
 from pathway.model.holes import REF_NAME
-from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.value import Value, hole, is_known
@@ -15,12 +15,16 @@ from pathway.stages.ci.github.scope import Scope
 from pathway.stages.ci.github.triggers import Trigger
 
 SEVERAL_LINES = "tags, a line each"  # among a step's outputs, it marks that there is more than one
+_SKIPS = "that step may be skipped"
 LABEL = "tag."  # and the step that works it out
+_NEEDS = {"raw": "value", "ref": "event", "semver": "pattern", "pep440": "pattern", "match": "pattern"}
+_NEEDS |= dict.fromkeys(("sha", "edge", "schedule"), "")
 _USUAL = [{"type": "schedule"}, *({"type": "ref", "event": event} for event in ("branch", "tag", "pr"))]
 
 
-def outputs(scope: Scope, step_id: str, at: Location, inputs: Mapping[str, Value]) -> dict[str, Value]:
-    """One of the tags stands for all."""
+def outputs(scope: Scope, step: Node, inputs: Mapping[str, Value], *, is_merged: bool) -> dict[str, Value]:
+    """One of the tags stands for all. `is_merged` is for a job that takes them from the action's JSON."""
+    step_id, at = step["id"].text, step["with"]["tags"].location
     images, lines, context = (inputs.get(key, Value("")).text.strip() for key in ("images", "tags", "context"))
     entries = [
         {key.strip(): text.strip() for key, _, text in (field.partition("=") for field in line.split(","))}
@@ -28,14 +32,8 @@ def outputs(scope: Scope, step_id: str, at: Location, inputs: Mapping[str, Value
         if line.strip() and not line.strip().startswith("#")
     ]
 
-    for text in (entry["enable"] for entry in entries if "enable" in entry and inputs["tags"].present):
-        if (
-            is_known(text)
-            and text not in ("true", "false")
-            and not re.search(r"is_(not_)?default_branch|\{\{ *#", text)
-        ):
-            defect, remedy = "a tag's `enable` is neither true nor false", "give it a comparison in ${{ }}"
-            scope.site.broken("enable", Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy), fatal=True)
+    for subject, defect, remedy in (each for entry in entries if inputs["tags"].present for each in _refusals(entry)):
+        scope.site.broken(subject, Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy), fatal=True)
 
     # A composite action's step has the same id at each use.
     asked = lines + inputs.get("flavor", Value("")).text
@@ -44,20 +42,21 @@ def outputs(scope: Scope, step_id: str, at: Location, inputs: Mapping[str, Value
         scope.site.pipeline.tags_lacked[any_tag] = _lacked(entries or _USUAL, asked, scope.run.triggers)
 
     def surely_made(trigger: Trigger) -> list[dict[str, str]]:
-        kind = trigger.ref.split("/")[1]
-        sure = (entry for entry in entries if entry.get("enable", "true") == "true")
-        return [entry for entry in sure if _makes_a_tag(entry, kind, trigger.event)]
+        return [entry for entry in entries if entry.get("enable", "true") == "true" and _makes_a_tag(entry, trigger)]
 
     def tag(trigger: Trigger) -> str:
         kind = trigger.ref.split("/")[1]  # heads, tags, pull, or a hole
         if not entries or not is_known(kind) or context == "git" or trigger.event == "pull_request_target":
             return any_tag
-        made = [entry for entry in entries if _makes_a_tag(entry, kind, trigger.event)]
+        made = [entry for entry in entries if _makes_a_tag(entry, trigger)]
         if kind != "heads" and any(entry.get("prefix", "").startswith("{{branch}}-") for entry in surely_made(trigger)):
             return "-" + any_tag
         return any_tag if made else ""
 
     names, tags = re.split(r"[,\s]+", images), set(scope.per_trigger(tag).values())
+    if is_merged and tags == {""}:
+        defect, remedy = "no rule gives a tag, so the images cannot be merged under one", "add a rule for this trigger"
+        scope.site.broken("tag", Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy, guess=_SKIPS), fatal=True)
     if not all(re.fullmatch(r"[^=#]+", name) for name in names):
         return {}
     shared = tags.pop() if len(tags) == 1 else any_tag
@@ -67,12 +66,28 @@ def outputs(scope: Scope, step_id: str, at: Location, inputs: Mapping[str, Value
     return {"tags": listed} | ({SEVERAL_LINES: listed} if is_several and "sep-tags" not in inputs else {})
 
 
-def _makes_a_tag(entry: Mapping[str, str], kind: str, event: str) -> bool:
-    made = entry.get("type", "raw")
-    if entry.get("enable") == "false":
+def _refusals(entry: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
+    made, enable = entry.get("type", "raw"), entry.get("enable", "true")
+    if is_known(enable) and enable not in ("true", "false") and not re.search(r"is_(not_)?default_branch|\{\{ *#", enable):
+        yield "enable", "a tag's `enable` is neither true nor false", "give it a comparison in ${{ }}"
+    if not all(map(is_known, (made, *entry))) or "type" not in entry:
+        return
+    if made not in _NEEDS:
+        yield "type", f"the action has no rule of type {made}", f"write one of {', '.join(_NEEDS)}"
+    elif (key := _NEEDS[made]) and key not in entry and not (made == "raw" and "" in entry.values()):
+        yield key, f"the action refuses a rule of type {made} with no {key}", f"add {key}="
+    elif made == "ref" and is_known(entry[key]) and entry[key] not in ("branch", "tag", "pr"):
+        yield key, f"the action knows no event {entry[key]}", "write branch, tag or pr"
+
+
+def _makes_a_tag(entry: Mapping[str, str], trigger: Trigger) -> bool:
+    made, enable, event = entry.get("type", "raw"), entry.get("enable", ""), trigger.event
+    _, kind, name = [*trigger.ref.split("/", 2), ""][:3]
+    if enable == "false" or (kind in ("tags", "pull") and re.fullmatch(r"\{\{ *is_default_branch *\}\}", enable)):
         return False
     if made in ("semver", "pep440", "match"):
-        return kind == "tags" or bool(entry.get("value"))
+        is_no_version = made != "match" and re.match(r"[a-zA-Z][\w-]", name.removeprefix("v"))
+        return (kind == "tags" and not is_no_version) or bool(entry.get("value"))
     if made == "ref":
         return {"branch": "heads", "tag": "tags", "pr": "pull"}.get(entry.get("event", ""), kind) == kind
     return {"schedule": event == "schedule", "edge": kind == "heads"}.get(made, True)

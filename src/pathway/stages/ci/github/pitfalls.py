@@ -25,7 +25,11 @@ def check(job: JobState, call: Call, step: str) -> None:
         found = re.search(entry["step"], step)
         if found and "file" in entry:
             found = re.search(entry["holding"], _texts(call.site.project, [entry["file"]]))
-        if found and _applies(job, call.site.project, entry):
+        if (
+            found
+            and entry.get("lacks", "").format(*found.groups()) not in call.site.project.modes
+            and _applies(job, call.site.project, entry)
+        ):
             defect, remedy = (entry[key].format(*found.groups()) for key in ("defect", "remedy"))
             edits = runner.step_before(call, entry["before"]) if "before" in entry else ()
             loss = Loss(entry["rule"], call.location, defect, remedy, edits, safe=False, guess=entry["guess"])
@@ -39,7 +43,7 @@ def _texts(project: Project, file_names: Iterable[str]) -> str:
 
 def _applies(job: JobState, project: Project, entry: Mapping[str, Any]) -> bool:
     own = json.dumps([job.job.plain(), job.workflow["env"].plain(), job.defaults.plain()]) + job.text
-    if project.day < entry.get("since", project.day) or entry.get("lacks") in project.modes:
+    if project.day < entry.get("since", project.day):
         return False
     if "unless" in entry and re.search(entry["unless"], own + _texts(project, entry.get("unless_in", ()))):
         return False

@@ -84,9 +84,8 @@ def of_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Mappin
         if lacking and scope.permissions and not re.search(r"docker push|--push|build-push-action", job.text):
             token.suspect_idle_login(scope, scope.permissions, lacking)
         _check_own_token(scope, step, inputs)
-        registries.log_in(
-            call.machine.job, hole("registry") if "registry-auth" in texts else texts.get("registry", ""), lacking
-        )
+        address = hole("registry") if "registry-auth" in texts else texts.get("registry", "")
+        registries.log_in(call.machine.job, address, lacking, with_own_token=is_ours)
     elif name in facts["releases_a_tag"] and not (name in facts["drafts_need_no_tag"] and "draft" in texts):
         _need_tag(call, scope, step, facts["releases_a_tag"][name])
     elif name in facts["caches_by_lock"]:

@@ -13,6 +13,7 @@ from pathway.formats.shape import Checker
 from pathway.model.edit import DeleteLine, Edit, Substitute
 from pathway.model.errors import Refused
 from pathway.model.location import Location
+from pathway.model.resemblance import closest
 from pathway.project.files import Project
 from pathway.rules.shapes import shapes
 
@@ -107,6 +108,22 @@ def _of_filters(on: Node) -> Iterator[Refused]:
                 yield Refused(ignored.heading, reason, f"list what to leave out under {kind}, each after a !")
 
 
+def _of_events(on: Node) -> Iterator[Refused]:
+    known = shapes("workflow")["on-mapping-strict"]["keys"]
+    for node in on if not on.mapping else ():
+        if node.text not in known and (near := closest(node.text, known)):
+            edit = Substitute(node.location, node.text, near, node.column)
+            yield Refused(node.location, f"there is no event {node.text}", f"write {near}", (edit,))
+    for event, kinds in rules.load("actions/events")["types"].items():
+        for node in (node for node in on[event]["types"] if node.text not in kinds.split()):
+            near = closest(node.text, kinds.split())
+            edits = (Substitute(node.location, node.text, near, node.column),) if near else ()
+            yield Refused(node.location, f"{event} has no type {node.text}", f"use one of: {kinds}", edits)
+    for cron in (each["cron"] for each in on["schedule"] if each["cron"].text):
+        if len(cron.text.split()) != 5:
+            yield Refused(cron.location, "a schedule has five fields", "give minute, hour, day, month and weekday")
+
+
 def of_workflow(root: Node) -> list[Refused]:
     checker = Checker(
         shapes("workflow"),
@@ -116,8 +133,14 @@ def of_workflow(root: Node) -> list[Refused]:
         null_is_text=True,
     )
     found = [*checker.refusals(root, "workflow-root", "the workflow"), *_of_filters(root["on"])]
+    misplaced = (each for each in checker.refusals(root["on"], "on-mapping-strict", "on") if "no field" in each.reason)
+    for refusal in (*misplaced, *_of_events(root["on"])):
+        refusal.guess = "GitHub may pass over it"
+        found += [refusal] if all(refusal.location != other.location for other in found) else []
     jobs = {name.lower() for name in root["jobs"].mapping}
-    for job in root["jobs"].mapping.values():
+    for job_id, job in root["jobs"].mapping.items():
+        if not re.fullmatch(r"[A-Za-z_][\w-]*", job_id, re.ASCII):
+            found.append(Refused(job.heading, "a job's id has only letters, digits, - and _, and no digit first"))
         found += _texts_for_mappings(job)
         for at, edits in _repairs(root, job):
             for refusal in (each for each in found if each.location == at and not each.edits):

@@ -69,12 +69,14 @@ def guarded(scope: Scope, condition: Node) -> Iterator[tuple[Scope, bool | None]
         return
     mistake, before = None if scope.run.is_rehearsal else _mistake(scope, parsed, known, at), pipeline.shipments
     yield scope, None if mistake else False
-    if mistake and pipeline.shipments > before:
+    if mistake:
         subject, loss, is_in_triggers = mistake
-        if is_in_triggers:
+        if pipeline.shipments > before and is_in_triggers:
             scope.run.switched_off.append((subject, loss, pipeline.shipments - before))
-        else:
+        elif pipeline.shipments > before:
             scope.wiring.broken(subject, Kind.RESOURCE, loss)
+        elif loss.rule != "condition-never-true":
+            scope.wiring.broken(subject, Kind.RESOURCE, loss._replace(guess="what it guards may be a leftover"))
 
 
 def _tested_alone(node: Expression) -> Iterator[tuple[str, ...]]:

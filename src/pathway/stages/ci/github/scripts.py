@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from pathway import rules
 from pathway.engine.call import Call
+from pathway.engine.near_miss import meant_as
 from pathway.engine.shell.interpreter import Shell
 from pathway.engine.walk import Site
 from pathway.formats import expression
@@ -15,7 +16,7 @@ from pathway.formats.document import Node
 from pathway.model.edit import AddEntry, Edit, Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
-from pathway.model.trail import Loss
+from pathway.model.trail import Loss, losses
 from pathway.model.words import Text
 from pathway.stages.ci.github import rehearsal, slips
 from pathway.stages.ci.github.metadata import SEVERAL_LINES
@@ -25,6 +26,7 @@ from pathway.stages.ci.github.state import JobState
 # Only at the start of a line, where it is sure to be reached, or to be parsed.
 _NOT_FOR_DASH = re.compile(r"(?m)^(?:set -[a-z -]*o (pipefail)$|(source) |(function) \w+|\w+(=\()|if (\[\[) )")
 _NOT_FOR_POWERSHELL = re.compile(r"(?m)^(if \[|export \w+=|set -e|for \w+ in .*; do\b)|( \\)$(?=\n +-)")
+_MAY_SLIP = r"GITHUB_|::|\[ | =|wc -l|\}\}\}"
 _TAGS_AS_ONE_WORD = re.compile(
     r"(?m)(?:(?: -t| --tag| --image|docker (?:push|pull|tag))[ =]+\"?|echo \"?\w+=(?=.*GITHUB_(?:ENV|OUTPUT)))"
     r"\$\{\{ *steps\.([\w-]+)\.outputs\.tags *\}\}"
@@ -102,7 +104,7 @@ def check_step(job: JobState, scope: Scope, shell: Shell, text: str, exported: I
     node, named = job.step["run"], job.step["shell"] or job.defaults["shell"]
     if named.text == "sh" and scope.is_hosted:
         _check_dash(scope.site, text, "this step", named.location, (Substitute(named.location, ": sh", ": bash"),))
-    if not scope.run.is_rehearsal and not job.is_windows and re.search(r"GITHUB_|::|\[ | =", text):
+    if not scope.run.is_rehearsal and not job.is_windows and re.search(_MAY_SLIP, node.text):
         starts = (
             each for each in rehearsal.statements(ast.parse(text)) if isinstance(each, ast.Command | ast.Declaration)
         )
@@ -115,13 +117,19 @@ def check_step(job: JobState, scope: Scope, shell: Shell, text: str, exported: I
     for name in sorted(shell.variables.expanded.intersection(exported) - shell.variables.assigned.keys()):
         _check_read_too_early(scope, node, text, name)
     for name in sorted(shell.variables.expanded - shell.variables.assigned.keys() - scope.env.variables.keys()):
-        _check_swallowed(scope, node, text, name)
+        if scope.env.get(name).lost and not scope.env.get(name).supplied:
+            _check_unset(job, scope, text, name)
     if re.search(r'[{,] ?"\w+" ?:', text):
         _check_json(scope, node, text)
 
 
+def _relied_on(name: str, text: str) -> re.Match[str] | None:
+    """The first line that does more with the variable than print or test it, and gives it no default."""
+    return re.search(rf"(?m)^(?! *(#|(echo|printf)[^>|\n]*$|.*(SUMMARY|\[ ))).*\$\{{?{name}\b(?!:?[-+=])", text)
+
+
 def _check_read_too_early(scope: Scope, node: Node, text: str, name: str) -> None:
-    use = re.search(rf"(?m)^(?! *(#|(echo|printf)[^>\n]*$|.*(SUMMARY|\[ ))).*\$\{{?{name}\b(?!:?[-+=])", text)
+    use = _relied_on(name, text)
     if use and scope.env.get(name).lost and f"{name}=" in text[: use.start()]:
         defect = f"{name} is written to GITHUB_ENV, which only later steps read, so it is empty here"
         remedy, guess = f"also set {name} in this script", "the command may do without it"
@@ -129,15 +137,26 @@ def _check_read_too_early(scope: Scope, node: Node, text: str, name: str) -> Non
         scope.wiring.broken(name, Kind.VARIABLE, loss)
 
 
-def _check_swallowed(scope: Scope, node: Node, text: str, name: str) -> None:
-    """In $VERSION_linux, all of it is the variable's name."""
+def _check_unset(job: JobState, scope: Scope, text: str, name: str) -> None:
+    use = _relied_on(name, text)
+    # One that is given a default, tested, or joined to another is known to be empty at times.
+    if not use or name.islower() or re.search(rf"\$\{{{name}:?[-+=?]|\[ .*{name}|\b{name}=|\$\w+\${name}", text):
+        return
+    at, set_here = _line(text, job.step["run"].text_start, use), [*scope.env.variables, *re.findall(r"(\w+)=", text)]
     parts = re.fullmatch(r"([A-Z][A-Z0-9_]*?)_[A-Z]?[a-z]\w*", name)
-    use = re.search(rf"\${name}\b", text) if parts else None
-    if parts and use and (parts[1] in scope.env.variables or f"{parts[1]}=" in text) and scope.env.get(name).lost:
-        at, defect = _line(text, node.text_start, use), f"the shell reads this as one variable, {name}, which is empty"
-        edits = (Substitute(at, f"${parts[1]}_", f"${{{parts[1]}}}_"),)
-        loss = Loss("reference-missing", at, defect, f"write ${{{parts[1]}}}", edits, guess="it may do without")
-        scope.wiring.broken(name, Kind.RESOURCE, loss)
+    if parts and parts[1] in set_here and f"${name}" in text:
+        defect, remedy = f"the shell reads this as one variable, {name}, which is empty", f"write ${{{parts[1]}}}"
+        edits: tuple[Edit, ...] = (Substitute(at, f"${parts[1]}_", f"${{{parts[1]}}}_"),)
+    elif near := meant_as(name, (other for other in job.step["env"].mapping if not re.search(rf"\b{other}\b", text))):
+        defect, remedy = f"this uses ${name}, and the step sets {near}", f"call it {name}"
+        edits = (Substitute(job.step["env"][near].heading, f"{near}:", f"{name}:"),)
+    elif not scope.may_export and not scope.is_called:
+        lost = losses(scope.env.get(name).trail)[0]
+        defect, remedy, edits = f"nothing sets {name}, so it is empty here", lost.remedy, lost.edits
+    else:
+        return
+    loss = Loss("ci-variable-missing", at, defect, remedy, edits, safe=False, guess="the command may do without it")
+    scope.wiring.broken(name, Kind.RESOURCE, loss)
 
 
 def _check_json(scope: Scope, node: Node, text: str) -> None:

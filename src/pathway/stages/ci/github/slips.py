@@ -31,7 +31,8 @@ def check(site: Site, kind: str, places: Iterable[Location]) -> None:
             found = re.search(entry["text"], line)
             if not found or site.project.day < entry.get("since", site.project.day):
                 continue
-            if "unless" in entry and re.search(entry["unless"], site.project.text(at.path)):
+            whole = site.project.text(at.path)
+            if not re.search(entry.get("when", ""), whole) or re.search(entry.get("unless", "(?!)"), whole):
                 continue
             new = found.expand(entry.get("write", ""))
             edits, remedy = (

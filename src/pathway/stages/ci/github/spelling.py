@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 
 from pathway import rules
 from pathway.engine.walk import Site
@@ -12,17 +11,8 @@ from pathway.formats.document import Node
 from pathway.model.edit import Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
+from pathway.model.resemblance import one_slip_from
 from pathway.model.trail import Loss
-
-
-def one_slip_from(name: str, known: Iterable[str]) -> str:
-    """The name that has a letter more, less or other, or one in another place."""
-
-    def shortened(text: str) -> set[str]:
-        return {text, *(text[:index] + text[index + 1 :] for index in range(len(text)))}
-
-    own = shortened(name)
-    return next((other for other in known if abs(len(other) - len(name)) < 2 and own & shortened(other)), "")
 
 
 def _report(site: Site, node: Node, name: str, meant: str, kind: str, guess: str) -> None:
@@ -37,6 +27,13 @@ def check_action(site: Site, name: str, uses: Node) -> None:
     known += rules.load("actions/prerequisites")["alike_actions"]
     if name not in known and (meant := one_slip_from(name, known)):
         _report(site, uses, name, meant, "action", "only GitHub can tell that there is none")
+
+
+def check_version(site: Site, uses: Node) -> None:
+    ref = uses.text.partition("@")[2]
+    if found := re.fullmatch(r"(?:[a-uw-z]v|vv|V|v\.)(\d[\d.]*)|v(\d+\.\d+\.)0(\d)", ref):
+        meant = "v" + "".join(filter(None, found.groups()))
+        _report(site, uses, f"@{ref}", f"@{meant}", "version", "only GitHub can tell that there is none")
 
 
 def check_runner(site: Site, label: str, runs_on: Node) -> None:

@@ -1,19 +1,17 @@
-"""What a job's own token may do, and what the checkout leaves for git and gh."""
+"""What a job's own token may do, and which logins a step needs beside it."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
-from typing import Any
 
 from pathway import rules
-from pathway.engine.call import Call, Options
-from pathway.engine.system import runner
+from pathway.engine.call import Call
 from pathway.formats.document import Node
 from pathway.model import paths
-from pathway.model.edit import AddEntry, DeleteLine, Edit, Substitute
+from pathway.model.edit import AddEntry, Edit, Substitute
 from pathway.model.environment import Environment
 from pathway.model.location import Location
 from pathway.model.need import Kind
@@ -23,7 +21,7 @@ from pathway.project import git
 from pathway.project.files import Project
 from pathway.stages.ci.github import filters, triggers
 from pathway.stages.ci.github.scope import Scope
-from pathway.stages.ci.github.state import Clone, JobState
+from pathway.stages.ci.github.state import JobState
 
 OWN = Value(hole("github.token"))
 _TRIED_WITHIN = timedelta(days=1)
@@ -122,6 +120,8 @@ def check_action(job: JobState, scope: Scope, name: str, inputs: Mapping[str, Va
         rights += [right for method, right in table["methods"].items() if method in job.step["with"]["script"].text]
     keys = [value for key, value in inputs.items() if re.search("(?i)token|key", key)]
     is_ours = all(map(is_own, [*keys, scope.env.variables.get("GITHUB_TOKEN", OWN)]))
+    if is_ours and "repository" in wanted:
+        _check_other_repository(job, scope, name, inputs.get(wanted["repository"], Value("")).text)
     if wanted.get("pushes"):
         is_ours &= all(clone.token is not None and is_own(clone.token) for clone in job.clones.values())
     for right in rights:
@@ -130,10 +130,18 @@ def check_action(job: JobState, scope: Scope, name: str, inputs: Mapping[str, Va
     # On a tag, an action with files mostly adds them to the release that a person has made.
     only_adds = bool({"files", "artifacts"} & inputs.keys()) and bool(job.workflow["on"]["push"]["tags"])
     if is_ours and "makes" in wanted and not only_adds and inputs.get("draft", Value("false")).text == "false":
-        _check_listeners(job, scope, wanted["makes"], job.step.location, makes_all="makes_all" in wanted)
+        check_listeners(job, scope, wanted["makes"], job.step.location, makes_all="makes_all" in wanted)
 
 
-def _check_listeners(job: JobState, scope: Scope, made: str, at: Location, *, makes_all: bool = False) -> None:
+def _check_other_repository(job: JobState, scope: Scope, user: str, named: str) -> None:
+    own = scope.site.project.on_github
+    if own and "/" in named and is_known(paths.name(named)) and paths.name(named).lower() != paths.name(own).lower():
+        defect = f"{user} writes to {paths.name(named)}, and the job's own token holds only for this repository"
+        remedy, guess = "use an app's or a personal token", "this repository may once have had that name"
+        scope.wiring.broken("token", Kind.RESOURCE, Loss("not-granted", job.step.location, defect, remedy, guess=guess))
+
+
+def check_listeners(job: JobState, scope: Scope, made: str, at: Location, *, makes_all: bool = False) -> None:
     """What is done with the job's own token starts no workflow."""
 
     def waits(on: Node) -> bool:
@@ -162,156 +170,34 @@ def _check_listeners(job: JobState, scope: Scope, made: str, at: Location, *, ma
 
 
 def check_command(job: JobState, scope: Scope, call: Call) -> None:
-    table = rules.load("actions/token")
-    _note_other_repository(job, call)
-    if call.may_fail or not is_known(call.cwd):
+    table = rules.load("actions/token")["commands"]
+    wanted = next((table[name] for count in (3, 2, 1) if (name := " ".join(call.words[:count])) in table), None)
+    if not wanted or call.may_fail or not is_known(call.cwd):
         return
-    if wanted := table["commands"].get(" ".join(call.words[:2])) or table["commands"].get(call.program):
-        _check_tool(job, replace(scope, site=call.site), call, wanted)
-    if call.program not in ("git", "gh", *table["push_with_git"]):
-        return
-    clone = next((job.clones[folder] for folder in paths.ancestors(call.cwd) if folder in job.clones), None)
-    text = job.text + "".join(map(call.site.project.text, {call.location.path, job.job.location.path}))
     scope = replace(scope, site=call.site)
-    for subject, loss in (_of_gh if call.program == "gh" else _of_git)(job, scope, call, clone, text):
-        call.site.broken(subject, Kind.RESOURCE, loss, fatal=True)
-
-
-def _note_other_repository(job: JobState, call: Call) -> None:
-    """One that a script clones or starts has credentials and a history of its own."""
-    match Options(call.argv, "-b --branch --depth -c --config -o --origin").words:
-        case ["git", "clone", source, *named] | ["gh", "repo", "clone", source, *named]:
-            folder = named[-1] if named else paths.name(source).removesuffix(".git")
-        case ["git", "init", *named]:
-            folder = named[-1] if named else "."
-        case _:
-            return
-    job.clones[call.path(folder)] = Clone(job.step, Value(hole("credentials")), is_shallow=False, is_checkout=False)
-
-
-def _check_tool(job: JobState, scope: Scope, call: Call, wanted: Mapping[str, Any]) -> None:
     flags = {word.partition("=")[0] for word in call.words}
     if flags & set(wanted.get("unless", ())) or not flags >= set(wanted.get("when", ())):
         return
     for right in wanted.get("write", ()):
-        is_ours = right == "id-token" or is_own(call.env.get("GITHUB_TOKEN"))
+        is_ours = right == "id-token" or any(is_own(call.env.get(name)) for name in ("GITHUB_TOKEN", "GH_TOKEN"))
         if is_ours and (loss := lacking(job, scope, right, call.program)):
-            guess = "" if right == "id-token" else f"{call.program} may be set to make no release"
+            guess = "" if right == "id-token" else f"{call.program} may be set to write nothing there"
             scope.wiring.broken(right, Kind.RESOURCE, loss._replace(guess=guess))
-    _need_variable(job, scope, call.program, wanted.get("variables", ()), call.env, call.location)
+    if "logs_in" not in wanted or (scope.is_hosted and not re.search(wanted["logs_in"], job.text)):
+        _need_variable(job, scope, call.program, wanted.get("variables", ()), call.env, call.location)
     pushes_with = [call.env.get("GITHUB_TOKEN"), *(clone.token for clone in job.clones.values() if clone.token)]
     if "makes" in wanted and all(map(is_own, pushes_with)):
-        _check_listeners(job, scope, wanted["makes"], call.location, makes_all="makes_all" in wanted)
+        check_listeners(job, scope, wanted["makes"], call.location, makes_all="makes_all" in wanted)
 
 
 def _need_variable(
     job: JobState, scope: Scope, user: str, any_of: Sequence[str], env: Environment, at: Location
 ) -> None:
-    if any_of and all(env.get(name).lost for name in any_of):
+    # A runner has no cloud's variables either, though the walk lets any name with their prefix pass.
+    if any_of and all(env.get(name).lost or not (name in env.variables or env.is_open) for name in any_of):
         name, guess = any_of[0], "it may be logged in in another way"
         edit = AddEntry(job.step.location, ("env",), name, f"${{{{ secrets.{name} }}}}")
         defect, remedy = f"{user} logs in with {name}, which this step is not given", "add it to the step's env"
         scope.wiring.broken(
             name, Kind.RESOURCE, Loss("ci-variable-missing", at, defect, remedy, (edit,), False, guess=guess)
         )
-
-
-def _is_outside_git(job: JobState, clone: Clone | None, text: str) -> bool:
-    return clone is None and job.scope.is_hosted and not re.search(rules.load("actions/token")["may_clone"], text)
-
-
-def _of_gh(job: JobState, scope: Scope, call: Call, clone: Clone | None, text: str) -> Iterator[tuple[str, Loss]]:
-    table, words, at = rules.load("actions/token"), call.words, call.location
-    given = (call.env.get(name) for name in ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN"))
-    token = next((value for value in given if not value.lost), None)
-
-    def unset(name: str, source: str, defect: str) -> Loss:
-        edit = AddEntry(job.step.location, ("env",), name, f"${{{{ {source} }}}}")
-        return Loss("ci-variable-missing", at, defect, f"add `{name}: {edit.text}` to the step's env", (edit,), False)
-
-    is_local = words[1:2] in (["--version"], ["auth"], ["config"], [])
-    if token is None and not is_local and scope.is_hosted and "gh auth" not in text:
-        yield "GH_TOKEN", unset("GH_TOKEN", "github.token", "gh refuses to run in a workflow without GH_TOKEN")
-    if (
-        " ".join(words[1:3]) == "auth login"
-        and token is not None
-        and token.present
-        and not re.search(r"unset |--hostname| -h ", text)
-    ):
-        defect, remedy = (
-            "gh auth login refuses to run while a variable holds a token",
-            "take it out: gh uses the variable",
-        )
-        is_alone = re.fullmatch(r" *(echo [^;&]*\| *)?gh auth login[^;&\\]*", call.site.project.line(at))
-        edits = (DeleteLine(at),) if is_alone else ()
-        yield "gh", Loss("command-refused", at, defect, remedy, edits, False, guess="the variable may be empty")
-    is_named = any(word.startswith(("-R", "--repo")) for word in words) or not call.env.get("GH_REPO").lost
-    verb = " ".join(words[1:3])
-    if verb.partition(" ")[0] in table["gh_needs_a_repository"] and not is_named and _is_outside_git(job, clone, text):
-        defect = f"gh {verb} cannot tell which repository is meant: none is checked out here"
-        yield "GH_REPO", unset("GH_REPO", "github.repository", defect)
-    if token is not None and is_own(token):
-        if verb in table["gh"] and (loss := lacking(job, scope, table["gh"][verb], f"gh {verb}")):
-            yield table["gh"][verb], loss
-        if verb == "release create" and not {"-d", "--draft"} & set(words):
-            _check_listeners(job, scope, "release", at)
-
-
-def _of_git(job: JobState, scope: Scope, call: Call, clone: Clone | None, text: str) -> Iterator[tuple[str, Loss]]:
-    table, words, at = rules.load("actions/token"), call.words, call.location
-    verb = "".join(words[1:2]) if call.program == "git" else "push"
-    if verb in table["git_needs_a_repository"] and not call.output_is_taken and _is_outside_git(job, clone, text):
-        defect = f"git {verb} needs a repository, and this job has not checked one out here"
-        edits = () if job.clones else runner.step_before(call, "uses: actions/checkout@v4")
-        yield "git", Loss("not-fetched", at, defect, "add actions/checkout before this step", edits, safe=False)
-    if clone is None:
-        return
-    is_signed = verb == "commit" or (verb == "tag" and any(re.fullmatch(r"-f?[am]f?m?", word) for word in words))
-    if is_signed and job.scope.is_hosted and not re.search(table["may_name_author"], text):
-        guess = "an action may name one" if job.hosted.unfollowed_actions else ""
-        edits = runner.step_before(call, f"run: {table['names_author']}")
-        defect = f"git {verb} needs an author, and a runner has none"
-        remedy = "set user.name and user.email first"
-        yield "git", Loss("command-refused", at, defect, remedy, edits, safe=False, guess=guess)
-    remote = next((word for word in words[2:] if not word.startswith("-")), "origin")
-    if verb == "push" and remote == "origin" and not re.search(table["may_log_git_in"], text):
-        pusher = "git push" if call.program == "git" else call.program
-        guess = "" if call.program == "git" else f"{pusher} may be set not to push"
-        if clone.token is None:
-            guess = "an action may log git in" if job.hosted.unfollowed_actions else guess
-            flag = clone.step["with"]["persist-credentials"]
-            defect = f"{pusher} has no credentials, because the checkout keeps none"
-            edits = (Substitute(flag.location, flag.text, "true"),)
-            yield (
-                "git",
-                Loss("not-granted", flag.location, defect, "keep them, or log git in", edits, False, guess=guess),
-            )
-        elif is_own(clone.token):
-            if loss := lacking(job, scope, "contents", pusher):
-                yield "contents", loss._replace(guess=loss.guess or guess)
-            if "git tag" in text and re.search(r"(?i)tag|\bv[\d\ue000]|version", " ".join(words[2:])):
-                _check_listeners(job, scope, "tag", at)
-    if verb == "push" and call.program == "git" and _is_detached(scope, clone, text):
-        yield from _pushed_branch(call, clone)
-    is_on_tag = all(trigger.ref.startswith("refs/tags/") for trigger in scope.triggers)
-    looks_back = verb in ("diff", "log", "rev-parse") and any(re.match(r"HEAD[~^]", word) for word in words)
-    needs_tags = verb == "describe" and "--always" not in words and not is_on_tag
-    if clone.is_shallow and (looks_back or needs_tags) and not re.search("git (fetch|pull|commit|tag)", text):
-        defect = f"git {verb} looks at the history, and the checkout fetches one commit and no tags"
-        edits = (AddEntry(clone.step.location, ("with",), "fetch-depth", "0"),)
-        guess = "the step may do without its output"
-        yield "git", Loss("not-fetched", clone.step.location, defect, "add `fetch-depth: 0`", edits, guess=guess)
-
-
-def _is_detached(scope: Scope, clone: Clone, text: str) -> bool:
-    is_plain = clone.is_checkout and not clone.step["with"].mapping.keys() & {"ref", "repository"}
-    is_off_branch = all(each.ref.startswith(("refs/tags/", "refs/pull/")) for each in scope.triggers)
-    return is_plain and is_off_branch and not re.search(rules.load("actions/token")["may_switch_branch"], text)
-
-
-def _pushed_branch(call: Call, clone: Clone) -> Iterator[tuple[str, Loss]]:
-    options = Options(call.argv[2:])
-    if options.words[1:] in ([], ["main"], ["master"]) and not options.has("--tags", "--all", "--mirror"):
-        defect = "git push finds no branch to push: for a tag or a pull request, the checkout is on none"
-        remedy = f"name the branch as `ref` at {clone.step.location}, or push HEAD:BRANCH"
-        yield "git", Loss("command-refused", call.location, defect, remedy)

@@ -30,6 +30,7 @@ from pathway.stages.ci.github.triggers import ANY, Trigger
 
 _UNDER_A_TRIGGER = ("image-not-pushed", "not-granted", "release-without-tag")  # what needs no files to be judged
 _FOLDER = ".github/workflows"
+_SAYS_IT_SHIPS = re.compile(r"(?i)deploy|publish|releas")
 _COMMENTED_TRIGGER = re.compile(r"(?m)^ *# *(push|pull_request|release|schedule|workflow_run):")
 
 
@@ -68,11 +69,11 @@ def walk(walk: Walk, path: str) -> None:
             trigger.ref.startswith(("refs/heads/", "refs/pull/")) for trigger in run.triggers
         )
         logs_in = "docker/login-action@" in walk.project.text(path) and "push" in events
-        if site.pipeline.shipments or is_for_releases or logs_in:
+        is_named_so = names.is_a("shipping", paths.name(path).lower()) or _SAYS_IT_SHIPS.search(root["name"].text)
+        if site.pipeline.shipments and "workflow_dispatch" in events and not set(site.pipeline.cycle) <= set(Making):
+            site.deploys_to(target="github", name=paths.name(path))
+        if site.pipeline.shipments or is_for_releases or logs_in or is_named_so:
             run.shipment.ship()
-        if site.pipeline.shipments:
-            if "workflow_dispatch" in events and not set(site.pipeline.cycle) <= set(Making):
-                site.deploys_to(target="github", name=paths.name(path))
             filters.check(site, root["on"])
             spelling.check_stored(site, path)
             _rehearse(site, root, run, {loss[:2] for need in walk.needs[first:] for loss in losses(need.trail)})
@@ -132,6 +133,8 @@ def _report_switched_off(scope: Scope) -> None:
     for subject, loss, _ in scope.run.switched_off:
         if is_idle:
             scope.wiring.broken(subject, Kind.RESOURCE, loss)
+        elif subject.startswith("github.ref") or "github.ref" in scope.site.project.line(loss.location):
+            scope.wiring.broken(subject, Kind.RESOURCE, loss._replace(guess="it may be a leftover"))
         else:
             scope.wiring.note(loss.rule, loss.location, subject, loss.defect, loss.remedy)
 
@@ -175,7 +178,17 @@ class Workflow:
             awaited[name] = set(needs[name]).union(*(awaited[other] for other in needs[name]))
         site, path = self.scope.wiring, self.root.location.path
         handover.check(site, self.jobs, awaited)
+        if not self.scope.is_called:
+            self._check_idle_events()
         slips.check_lines(site, path)
+
+    def _check_idle_events(self) -> None:
+        served = {trigger.event for triggers in self.runs.values() for trigger in triggers}
+        for event, node in self.root["on"].mapping.items() if served and self.runs.keys() == self.jobs.keys() else ():
+            if event not in (*served, "workflow_call", "pull_request"):  # which is often left from a template
+                defect, remedy = f"on {event}, every job is skipped", "let a job's condition allow it, or take it out"
+                loss = Loss("condition-never-true", node.heading, defect, remedy, guess="it may be a leftover")
+                self.scope.wiring.broken(event, Kind.RESOURCE, loss)
 
     def _run_job(self, name: str, needed: list[str], scope: Scope) -> None:
         job, walk, pipeline = self.jobs[name], scope.site.walk, scope.site.pipeline

@@ -37,6 +37,7 @@ def check_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Map
             references.check(call.site, reference, at, is_reuse=True)
         where = Fate.IN_A_REGISTRY if "from_a_registry" in taken else Fate.IN_THE_ENGINE
         registries.need_image(call.site, reference, at, where)
+        registries.check_deployed(call.site, reference, at)
     if scope.is_foreign or scope.run.is_rehearsal:
         return
     if name in table["publishes_by_default"] and inputs.keys().isdisjoint(table["publishes_by_default"][name][1:]):

@@ -1,0 +1,92 @@
+"""The paths that a workflow hands to a program or an action of which no table knows what it reads."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from pathway.engine import files
+from pathway.engine.call import Call
+from pathway.model import paths
+from pathway.model.edit import Substitute
+from pathway.model.location import Location
+from pathway.model.need import Kind
+from pathway.model.resemblance import one_slip_from
+from pathway.model.trail import Loss, losses
+from pathway.model.tree import has_wildcard
+from pathway.model.value import is_known
+from pathway.rules import names
+
+_PLAIN_PATH = re.compile(r"(\./)?([\w.-]+/)*[\w.-]*\w/?")
+_NOT_FOR_READING = re.compile(
+    r"(?i)^-[od]$|out|dest|target|remote|name|exclu|ignor|skip|report|log|result|write|save|cache|url|branch|pattern|tag"
+)
+_GUESS = "it may be a path to write, or start elsewhere"
+
+
+def check_command(call: Call) -> None:
+    if call.in_workflow and call.machine.job and not call.may_fail:
+        given = []
+        for before, word in zip(call.words, call.words[1:], strict=False):
+            flag, _, text = word.rpartition("=")
+            given.append((flag or (before if before.startswith("-") else ""), text, call.location))
+        check(call, given)
+
+
+def check(call: Call, given: Sequence[tuple[str, str, Location]]) -> None:
+    """Each text comes with the flag or the input that it is given to. One of them may be where the others start."""
+    wanted = [each for each in given if _is_a_path(call, each[1]) and not _NOT_FOR_READING.search(each[0])]
+    if not wanted or not is_known(call.cwd) or not call.tree.names(paths.CHECKOUT):  # an action may read through git
+        return
+    texts = (part for _, text, _ in given for part in text.split(","))
+    folders = [call.cwd, *(call.path(text) for text in texts if (file := call.find(text)) and file.folder)]
+    for _, written, at in wanted:
+        places = [paths.resolve(folder, written) for folder in folders]
+        if not any(map(call.tree.expect, places)) and (loss := _missing(call, folders[-1], written, at)):
+            call.site.broken(written, Kind.FILE, loss._replace(guess=_GUESS, safe=False), fatal=True)
+
+
+def _is_a_path(call: Call, text: str) -> bool:
+    """Only its ending or its first folder tells one from a name such as owner/repository."""
+    if not _PLAIN_PATH.fullmatch(text) or text.startswith(("-", "..")):
+        return False
+    top = text.removeprefix("./").partition("/")[0]
+    if "." in paths.name(text):
+        return names.is_a("sources", paths.name(text)) and bool(paths.suffix(text))
+    return text.startswith("./") or ("/" in text and bool(call.find(top)))
+
+
+def _missing(call: Call, folder: str, written: str, at: Location) -> Loss | None:
+    project, name = call.site.project, paths.name(written.rstrip("/"))
+    inside = paths.below(paths.CHECKOUT, paths.resolve(folder, written))
+    is_a_workflow = f".github/workflows/{name}" in project.modes
+    if not inside or is_a_workflow or project.ignored_by(inside) or project.ignored_by(f"{inside}/"):
+        return None
+
+    def mentions(word: str) -> int:
+        return len(re.findall(rf"(?m)^[^#\n]*?(?<![\w.-]){re.escape(word)}(?![\w.-])", project.text(at.path)))
+
+    found = files.look_for(project, call.tree, folder, written)
+    if found and (lost := losses(found.file.trail)):
+        if not lost[-1].is_slip and mentions(paths.name(paths.parent(found.path))):
+            return None  # the program may have been sent there
+        return lost[-1]._replace(location=at, edits=tuple(edit._replace(at=at) for edit in lost[-1].edits))
+    if mentions(name) > 1:  # what a step writes, a later one reads
+        return None
+    defect = f"there is no {written} here, and nothing makes it"
+    return Loss("file-missing", at, defect, "add the file, or correct the path")
+
+
+def check_on_server(call: Call) -> None:
+    """A server's files are unknown, but those with names like the project's mostly come from it."""
+    project = call.site.project
+    for word in call.words if call.in_workflow and not call.may_fail else ():
+        name = paths.name(word.rpartition("=")[2])
+        if not names.is_a("sources", name) or name in project.by_name or not is_known(name) or has_wildcard(name):
+            continue
+        is_written = call.tree.has(call.path(word)) or re.search(r"\d", name) or len(name) < 8
+        if not is_written and (meant := one_slip_from(name, project.by_name)):
+            defect, edits = f"the project has no {name}; it has {meant}", (Substitute(call.location, name, meant),)
+            guess = "the server may have it"
+            loss = Loss("file-missing", call.location, defect, f"write {meant}", edits, False, guess=guess)
+            call.site.broken(name, Kind.FILE, loss, fatal=True)
