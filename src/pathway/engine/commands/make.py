@@ -122,9 +122,7 @@ class Make:
     def _report_if_no_rule(self, goal: str, *, is_asked_for: bool) -> None:
         """A pattern, a computed name or a built-in rule may make it."""
         call = self.call
-        is_open = self.incomplete or re.search(
-            r"(?m)^[^#\t\n=]*\$[({](call|foreach)|\$[({]eval|^\.DEFAULT\b", self.text
-        )
+        is_open = self.incomplete or _MAKES_RULES.search(self.text)
         patterns = (HOLE.sub("*", name).replace("%", "*") for name in self.prerequisites)
         has_rule = any(fnmatchcase(goal, pattern) for pattern in patterns) or call.tree.glob(f"{call.path(goal)}.*")
         if is_asked_for and self.prerequisites and re.fullmatch(r"[\w-]+", goal) and not (is_open or has_rule):

@@ -78,6 +78,8 @@ def check(call: Call) -> None:
         if name in rules.load("actions/prerequisites")["dropped"]["programs"]:
             guess = "older runners had it, and a later one may again"
         step = rules.load("actions/prerequisites")["set_up_by"].get(name)
+        if not step or (call.machine.job and call.machine.job.unfollowed_actions):
+            guess = guess or "another step may bring it along"
         edits, remedy = step_before(call, step) if step else (), f"set {name} up in a step before this one"
         loss = Loss("program-missing", call.location, defect, remedy, edits, safe=False, guess=guess)
         call.site.broken(name, Kind.PROGRAM, loss, fatal=True)

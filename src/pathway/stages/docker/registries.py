@@ -19,6 +19,7 @@ from pathway.stages.docker.state import repository, with_tag
 
 # The others are often reached through a cloud's own helper, with no `docker login`.
 _ONLY_BY_LOGIN = ("docker.io", "ghcr.io", "quay.io")
+_OF_CLOUDS = ("gcr.io", "pkg.dev", "amazonaws.com", "ecr.aws", "azurecr.io", "digitalocean.com")
 
 
 def _registry(address: str) -> str:
@@ -34,23 +35,33 @@ def log_in(job: Job | None, address: str, lacking: Loss | None = None, *, with_o
 
 def need_login(site: Site, job: Job | None, reference: str, at: Location) -> None:
     first, slash, _ = reference.partition("/")
-    if (label := HOLE.fullmatch(first)) and label[1].startswith("github.owner"):
-        first = "owner"  # GitHub allows no dot in one, so it is no host
+    label = "".join(HOLE.findall(first)) if HOLE.fullmatch(first) else ""
+    is_guessed = bool(re.search(r"(?i)user(_?name)?$", label))
+    if is_guessed or label.startswith("github.owner"):
+        first = "owner"  # an account's name has no dot, so it is no host
     if job is None or job.logins is None or not slash or " " in first or not is_known(first) or "$" in first:
         return
     registry = _registry(first) if "." in first or ":" in first or first == "localhost" else "docker.io"
     if loss := job.logins.get(registry):
         site.broken("packages", Kind.RESOURCE, loss)
-    elif registry == "ghcr.io" and job.has_own_token:
+    elif registry == "ghcr.io" and job.has_own_token and registry in job.logins:
         _need_own_account(site, reference.split("/")[1], at)
-    elif registry in _ONLY_BY_LOGIN and registry not in job.logins:
+    elif registry not in job.logins and (registry in _ONLY_BY_LOGIN or _is_a_clouds(site, registry)):
         others = f"; it logs in only to {', '.join(job.logins)}" if job.logins else ""
-        defect = f"{repository(reference)} is pushed to {registry}, where this job has not logged in{others}"
+        defect = f"{'the image' if is_guessed else repository(reference)} is pushed to {registry}, where this job has not logged in{others}"
         remedy = f"log in to {registry} first, or name the registry that is meant"
         if isinstance(job, HostedJob) and job.step and job.step.path != at.path:
             at = job.step  # the login belongs in the workflow, and not in the script
         guess = f"the action {job.unfollowed_actions[0]} may log in" if job.unfollowed_actions else ""
+        if is_guessed or registry not in _ONLY_BY_LOGIN:
+            guess = guess or "the name may hold another registry, or a helper log in"
         site.broken(registry, Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy, guess=guess))
+
+
+def _is_a_clouds(site: Site, registry: str) -> bool:
+    """One that takes a login or a helper, where the workflow sets up no helper."""
+    has_helper = re.search("configure-docker|cred.?helper|credential-", site.project.text(site.pipeline.location.path))
+    return registry.endswith(_OF_CLOUDS) and not has_helper
 
 
 def _need_own_account(site: Site, account: str, at: Location) -> None:

@@ -45,12 +45,15 @@ from pathway.stages.runtime import container, deploy_commands, ecs
 def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
     """Run the action. Its outputs are None where it may give any."""
     name, table = step["uses"].text.partition("@")[0].lower(), rules.load("commands")["actions"]
-    call, facts = job.call(scope, step.location), known_action(step["uses"].text)
+    call, facts = (
+        job.call(scope, step.location),
+        known_action(f"{name}@v{job.major}" if job.major else step["uses"].text),
+    )
     inputs = action_inputs.evaluated(scope, step["with"], step["uses"].text)
     call.step = scope.site.step(step.location, name)
     if facts is not None:
         action_inputs.check(call, scope, step, facts, inputs)
-    toolchains.set_up(call, step, inputs)
+    toolchains.set_up(job, call, inputs)
     if name == "actions/setup-go":
         toolchains.check_go(job, call)
     token.check_action(job, scope, name, inputs)
@@ -61,15 +64,18 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
     spelling.check_version(scope.wiring, step["uses"])
     if facts is None:
         spelling.check_action(scope.wiring, name, step["uses"])
-        given = [(key, value.text.strip(), step["with"][key].location) for key, value in inputs.items()]
-        operands.check(call, given if not _may("bring_files", name) and name not in table["builders"] else [])
+    if not (_may("bring_files", name) or name in table["builders"] or name in table["ssh"]):
+        judged = facts.path_inputs if facts else ()
+        operands.check(
+            call, [(k, v.text.strip(), step["with"][k].location) for k, v in inputs.items() if k not in judged]
+        )
     if _may("set_up_ssh", name) or "ssh-key" in inputs:
         job.machine.add(Possible("/root/.ssh", f"the action {name} may write there"))
     retired.check(scope.wiring, "action", step["uses"].text.lower(), step["uses"].location)
 
     if name in table["programs"] and "install-only" not in inputs:
         _run_program(job, step, scope, *table["programs"][name])
-    job.artifacts.has_build_record |= _uploads_a_record(step, scope)
+    job.artifacts.has_build_record |= _uploads_a_record(job, step, scope)
     if name in table["helm"]:
         helm_action.run(call, inputs, table["helm"][name])
     if name in table["ssh"]:
@@ -109,15 +115,9 @@ def _run_program(job: JobState, step: Node, scope: Scope, program: str, key: str
         tabled.apply(command, entry)
 
 
-def _major(step: Node, scope: Scope) -> int:
-    """Of a version, or of the comment beside a commit. 0 where neither tells."""
-    found = re.search(r"[@#] *v(\d+)\b", scope.site.project.line(step["uses"].location))
-    return int(found[1]) if found else 0
-
-
-def _uploads_a_record(step: Node, scope: Scope) -> bool:
+def _uploads_a_record(job: JobState, step: Node, scope: Scope) -> bool:
     since = rules.load("commands")["actions"]["upload_a_build_record"].get(step["uses"].text.partition("@")[0])
-    if not since or _major(step, scope) < since:
+    if not since or job.major < since:
         return False
     return not any(name.startswith("DOCKER_BUILD_") for name in scope.env.variables)
 
@@ -198,6 +198,10 @@ def _upload(job: JobState, step: Node, scope: Scope) -> None:
         for line in scope.text(inputs["path"]).split("\n")
         if line.strip()[:1] not in ("", "!")
     ]
+    if sign := re.search(r'[":<>|*?\\/]', HOLE.sub("", scope.text(inputs["name"]))):
+        defect = f"an artifact's name cannot hold a {sign[0]}"
+        loss = Loss("artifact-missing", inputs["name"].location, defect, "replace it in an earlier step")
+        scope.wiring.broken("name", Kind.RESOURCE, loss)
     fault = None
     if len(listed) == 1 and paths.name(listed[0]).startswith(".") and not inputs["include-hidden-files"]:
         defect = f"upload-artifact skips hidden files, and {paths.name(listed[0])} is one"
@@ -224,7 +228,7 @@ def _download(job: JobState, step: Node, scope: Scope) -> None:
     if job.machine.job is not None:
         job.machine.job.made |= artifacts.made
     takes_all = not inputs.mapping.keys() & {"name", "pattern", "artifact-ids", "run-id"}
-    if takes_all and artifacts.has_build_record and 4 <= _major(step, scope) < 8:
+    if takes_all and artifacts.has_build_record and 4 <= job.major < 8:
         defect = "this downloads every artifact, and fails on the record that the image's build uploads"
         edits = (AddEntry(step.location, ("with",), "pattern", '"!*.dockerbuild"'),)
         loss = Loss("artifact-missing", step.location, defect, 'add `pattern: "!*.dockerbuild"`', edits, False)
@@ -241,9 +245,8 @@ def _download(job: JobState, step: Node, scope: Scope) -> None:
     place = target if is_known(target) else paths.CHECKOUT
     job.machine.add((Possible if place == paths.CHECKOUT else Unknown)(place, "an artifact may hold it"))
     job.call(scope, step.location).may_write("the download", " ".join(listed), builds=False)
-    all_known = (
-        name and artifacts.uploaded and not artifacts.has_unknown and all(map(is_known, (name, *artifacts.uploaded)))
-    )
+    is_closed = artifacts.uploaded or not (scope.is_called or inputs["github-token"])
+    all_known = name and is_closed and not artifacts.has_unknown and all(map(is_known, (name, *artifacts.uploaded)))
     if (
         all_known
         and name not in artifacts.uploaded
@@ -251,7 +254,9 @@ def _download(job: JobState, step: Node, scope: Scope) -> None:
         and not scope.is_foreign
         and name != "github-pages"
     ):
-        defect = f"no earlier job uploads an artifact named {name} (there is: {', '.join(artifacts.uploaded)})"
+        defect = (
+            f"no earlier job uploads an artifact named {name} (there is: {', '.join(artifacts.uploaded) or 'none'})"
+        )
         guess = "an action may upload it" if artifacts.may_have_more else ""
         if len(re.findall(rf"name: *\W?{re.escape(name)}(?![\w-])", scope.site.project.text(step.location.path))) < 2:
             scope.site.broken(

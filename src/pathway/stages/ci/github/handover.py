@@ -1,4 +1,4 @@
-"""Artifacts that one job uploads, and that the job which wants them does not get."""
+"""Artifacts and images that one job makes, and that the job which wants them does not get."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ from pathway.model.need import Kind
 from pathway.model.resemblance import one_slip_from
 from pathway.model.trail import Loss
 
+_PUSHES = r'docker push|--push|"push": true|push=true'
+_TAKES = r"imagetools create|manifest create|docker[ -](compose.* )?pull|kubectl (set image|rollout)|helm upgrade"
 _MAY_REARRANGE = r"\b(mv|cp|find|for|tar|zip|unzip|ls|rsync|mkdir|make|cd) |\.sh\b|working-directory|\bbuild\b"
 
 
@@ -53,8 +55,10 @@ def check(site: Site, jobs: Mapping[str, Node], awaited: Mapping[str, set[str]])
             matched += own
             if not (download["with"]["name"] and any(giver in awaited[taker] for giver, _ in own)):
                 late += [giver for giver, _ in own if giver not in awaited[taker] and taker not in awaited[giver]]
+        if not wanted and not any(giver in awaited[taker] for giver, _ in named):
+            late = [giver for giver, _ in named if taker not in awaited[giver]]
         if late:
-            defect = f"the job {taker} downloads {wanted.text}, and does not wait for {late[0]}, which uploads it"
+            defect = f"the job {taker} downloads {wanted.text or 'every artifact'}, and does not wait for {late[0]}, which uploads it"
             remedy, guess = f"add {late[0]} to needs, or ask for less", "that job may be done in time"
             # What another job awaits and downloads may be meant for that one alone.
             is_for_another = any(late[0] in awaited[other] for other, _ in downloads)
@@ -64,8 +68,33 @@ def check(site: Site, jobs: Mapping[str, Node], awaited: Mapping[str, set[str]])
         for _, name in (each for each in named if each[0] in awaited[taker] and each not in matched):
             for loss in _misspelt(name, wanted.text):
                 site.broken(name.text, Kind.RESOURCE, loss)
+    for taker, step in _steps(jobs, "actions/deploy-pages@"):
+        givers = [giver for giver, _ in _steps(jobs, "actions/upload-pages-artifact@")]
+        if givers and {taker, *awaited[taker]}.isdisjoint(givers):
+            defect = f"the job {taker} deploys the pages, and does not wait for {givers[0]}, which uploads them"
+            edits = needing(jobs[taker], givers[0])
+            loss = Loss("artifact-missing", step.location, defect, f"add {givers[0]} to needs", edits, False)
+            site.broken("github-pages", Kind.RESOURCE, loss._replace(guess="that job may be done in time"))
+    _check_images(site, jobs, awaited)
     for _, step in uploads if downloads else ():
         _check_hidden(site, step)
+
+
+def _check_images(site: Site, jobs: Mapping[str, Node], awaited: Mapping[str, set[str]]) -> None:
+    """A job that merges or deploys images, and waits for none of the jobs that push them."""
+    texts = {name: json.dumps(job["steps"].plain()) for name, job in jobs.items()}
+    givers = [name for name, text in texts.items() if re.search(_PUSHES, text) and not jobs[name]["if"]]
+    for taker in (name for name, text in texts.items() if re.search(_TAKES, text) and not re.search(_PUSHES, text)):
+        late = [giver for giver in givers if giver not in awaited[taker] and taker not in awaited[giver]]
+        is_merge = re.search("imagetools create|manifest create", texts[taker])
+        late = [giver for giver in late if not is_merge or not any(giver in awaited[other] for other in jobs)]
+        if late and not jobs[taker]["if"] and ((is_merge and "arm" in late[0]) or awaited[taker].isdisjoint(givers)):
+            defect = f"the job {taker} uses the images, and does not wait for {late[0]}, which pushes them"
+            remedy, edits = f"add {late[0]} to needs", needing(jobs[taker], *late)
+            loss = Loss(
+                "image-not-pushed", jobs[taker].heading, defect, remedy, edits, False, guess="it may use others"
+            )
+            site.broken(taker, Kind.RESOURCE, loss)
 
 
 def _per_row(text: str, matrix: Node) -> list[str]:

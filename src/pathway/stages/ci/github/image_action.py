@@ -136,7 +136,7 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
                 defect, node = "only commas and line ends part tags, so these are taken for one", given("tags")
                 loss = Loss("image-not-pushed", node.location, defect, "put a comma between them")
                 call.site.broken("tags", Kind.RESOURCE, loss, fatal=True)
-        if is_sure and (name := arguments.fields(outputs).get("name", "").strip('"')):
+        if is_sure and not build_call.tags and (name := arguments.fields(outputs).get("name", "").strip('"')):
             references.check(call.site, name, given("outputs").location, pushed=True, is_reuse=True)
             registries.need_login(call.site, call.machine.job, name, step.location)
         for cache in (arguments.fields(item.text) for item in items("cache-to")):
@@ -154,7 +154,7 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
             defect, guess = "Docker cannot load an image for several platforms", "its containerd image store can"
             loss = Loss("command-refused", given("load").location, defect, "load one platform only", guess=guess)
             call.site.broken("load", Kind.RESOURCE, loss, fatal=True)
-        if pushes and given("tags") and not outputs:
+        if pushes and not outputs and "@v1" not in step["uses"].text:
             _need_a_tag(call, given("tags"), items("tags"))
         _check_tags_as_written(call, step, build_call.tags)
         _note_fate(call, scope, step, build_call.tags, may_push=bool(is_sure or may_push or outputs))

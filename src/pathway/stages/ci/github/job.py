@@ -272,9 +272,8 @@ class JobRun(JobState):
                 self.machine.add(Removed(path))
         shell, first_step = Shell(call), len(self.site.walk.steps)
         runner.run_step(shell, text, step["run"].text_start, inlined)
-        rehearsal.check_shell_tests(
-            scope, step["run"], text, {own.location for own in self.site.walk.steps[first_step:]}
-        )
+        ran = self.site.walk.steps[first_step:]
+        rehearsal.check_shell_tests(scope, step["run"], text, {own.location for own in ran})
         ghosts = {
             name: value.dropped(self._scope_ends(name, at))
             for name, (value, at) in shell.variables.left_behind().items()
@@ -289,19 +288,20 @@ class JobRun(JobState):
         self.scope.env = self.scope.env.offer(ghosts).set({name: value for name, value in exported.items() if name})
         if "" in exported or "::set-env" in text:
             self.doubt_variables(f"the step at {step.location} sets variables whose names are not known")
-        unfollowed = next((own.name for own in self.site.walk.steps[first_step:] if own.gap), "")
-        self.scope.may_export = f"{unfollowed} at {step.location}" if unfollowed else self.scope.may_export
+        unfollowed = next((own.name for own in ran if own.gap), "")
+        runs_own_code = re.search(rules.load("commands")["scripted"], text)
+        if unfollowed and (
+            runs_own_code or "GITHUB_ENV" in text or any(own.location.path != step.location.path for own in ran)
+        ):
+            self.scope.may_export = f"{unfollowed} at {step.location}"
         outputs = runner_files.written(call, "GITHUB_OUTPUT", text, scope.run.choices)
+        is_open = "" in outputs or shell.was_garbled or (not outputs and (unfollowed or runs_own_code))
         # What a branch writes that these triggers do not take is no mistake in the output's name.
-        untaken = re.findall(r"""(?:echo|printf) +["']?([\w-]+)=""", text) if "GITHUB_OUTPUT" in text else ()
-        is_open = (
-            "" in outputs
-            or shell.was_garbled
-            or (not outputs and (unfollowed or re.search(rules.load("commands")["scripted"], text)))
-        )
-        if re.search(r"(?i)github[._](ref|event|head_ref|base_ref)|inputs\.", json.dumps(step.plain())):
-            outputs = {name: unknown(name) for name in untaken} | outputs
-        return None if is_open else {name.lower(): value for name, value in outputs.items()}
+        if is_open or re.search(r"(?i)github[._](ref|event|head_ref|base_ref)|inputs\.", json.dumps(step.plain())):
+            spelt = runner_files.names_spelt(text)
+            outputs = {name: unknown(name) for name in spelt} | outputs
+            is_open = is_open and not (spelt and runner_files.spells_every_name(text) and not runs_own_code)
+        return None if is_open else {name.lower(): value for name, value in outputs.items() if name}
 
     def _working_folder(self, scope: Scope, node: Node) -> str:
         """Where the one that is named does not exist, the step is judged in the likeliest other."""

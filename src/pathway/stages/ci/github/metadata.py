@@ -68,7 +68,11 @@ def outputs(scope: Scope, step: Node, inputs: Mapping[str, Value], *, is_merged:
 
 def _refusals(entry: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
     made, enable = entry.get("type", "raw"), entry.get("enable", "true")
-    if is_known(enable) and enable not in ("true", "false") and not re.search(r"is_(not_)?default_branch|\{\{ *#", enable):
+    if (
+        is_known(enable)
+        and enable not in ("true", "false")
+        and not re.search(r"is_(not_)?default_branch|\{\{ *#", enable)
+    ):
         yield "enable", "a tag's `enable` is neither true nor false", "give it a comparison in ${{ }}"
     if not all(map(is_known, (made, *entry))) or "type" not in entry:
         return

@@ -25,11 +25,8 @@ def check(job: JobState, call: Call, step: str) -> None:
         found = re.search(entry["step"], step)
         if found and "file" in entry:
             found = re.search(entry["holding"], _texts(call.site.project, [entry["file"]]))
-        if (
-            found
-            and entry.get("lacks", "").format(*found.groups()) not in call.site.project.modes
-            and _applies(job, call.site.project, entry)
-        ):
+        is_there = found and entry.get("lacks", "").format(*found.groups()) in call.site.project.modes
+        if found and not is_there and _applies(job, call.site.project, entry):
             defect, remedy = (entry[key].format(*found.groups()) for key in ("defect", "remedy"))
             edits = runner.step_before(call, entry["before"]) if "before" in entry else ()
             loss = Loss(entry["rule"], call.location, defect, remedy, edits, safe=False, guess=entry["guess"])

@@ -31,7 +31,10 @@ def before_step(machine: Machine, step: Node, *, is_known_action: bool, has_secr
     """Forget what the runner lacks as soon as a step may have changed that."""
     is_unknown, job = bool(step["uses"]) and not is_known_action, machine.job
     brought = _may_bring(step["uses"].text, step["run"].text, json.dumps(step.plain()))
-    machine.system = replace(machine.system, lacks=frozenset() if is_unknown else machine.system.lacks - brought)
+    may_bring_any = is_unknown and re.search(
+        rules.load("actions/prerequisites")["by_name"]["bring_programs"], step["uses"].text
+    )
+    machine.system = replace(machine.system, lacks=frozenset() if may_bring_any else machine.system.lacks - brought)
     if job is not None:
         acts = json.dumps([step[key].plain() for key in ("uses", "run", "with", "env")])
         provided, may_log_in = _may_set_up(re.sub(r"steps\.[\w-]+", "", acts))
@@ -75,7 +78,7 @@ def of_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Mappin
     if (
         insisted
         and set(map(str.lower, inputs)).isdisjoint(insisted)
-        and not (re.search(r"@v1\b", step["uses"].text) or step["env"])
+        and not (re.search(r"@v1\b", step["uses"].text) or step["env"] or "ecr" in texts.get("registry", ""))
     ):
         _report_missing_input(scope, step, name, insisted[0])
     if name == "docker/login-action":

@@ -57,6 +57,18 @@ def _printed(call: Call, script: str) -> Iterator[tuple[str, Value]]:
         yield "", Value("")
 
 
+def names_spelt(script: str) -> list[str]:
+    """All that the script may mean as the name of an output."""
+    return re.findall(r"([\w-]+)(?:=|<<|::)", script) if "GITHUB_OUTPUT" in script else []
+
+
+def spells_every_name(script: str) -> bool:
+    """Whether only plain `echo`s write its outputs."""
+    lines = (line for line in script.split("\n") if "GITHUB_OUTPUT" in line)
+    is_text = "<<" in script  # lines with no name are then a value's
+    return all(re.match(r"""\s*(echo|printf) +["']?""" + ("" if is_text else r"[\w-]+="), line) for line in lines)
+
+
 def written(call: Call, variable: str, script: str, choices: dict[str, frozenset[str]]) -> dict[str, Value]:
     """What the step wrote to one of the files. The name "" means that there may be more.
 

@@ -138,9 +138,9 @@ def _check_read_too_early(scope: Scope, node: Node, text: str, name: str) -> Non
 
 
 def _check_unset(job: JobState, scope: Scope, text: str, name: str) -> None:
-    use = _relied_on(name, text)
-    # One that is given a default, tested, or joined to another is known to be empty at times.
-    if not use or name.islower() or re.search(rf"\$\{{{name}:?[-+=?]|\[ .*{name}|\b{name}=|\$\w+\${name}", text):
+    use = _relied_on(name, text) or re.search(rf'\[ "?\$\{{?{name}\}}?"? ==? "?[\w/*]', text)
+    # One that is given a default, asked for, or joined to another is known to be empty at times.
+    if not use or name.islower() or re.search(rf"\$\{{{name}:?[-+=?]| -[nz] \W*{name}|\b{name}=|\$\w+\${name}", text):
         return
     at, set_here = _line(text, job.step["run"].text_start, use), [*scope.env.variables, *re.findall(r"(\w+)=", text)]
     parts = re.fullmatch(r"([A-Z][A-Z0-9_]*?)_[A-Z]?[a-z]\w*", name)

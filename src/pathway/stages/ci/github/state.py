@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -57,6 +58,12 @@ class JobState:
 
     def call(self, scope: Scope, at: Location, cwd: str = ".") -> Call:
         return Call(scope.site, self.machine, scope.env, paths.resolve(paths.CHECKOUT, cwd), at)
+
+    @property
+    def major(self) -> int:
+        """Of the running action's version, or of the comment beside its commit. 0 where neither tells."""
+        found = re.search(r"[@#] *v?(\d{1,3})\b(?![a-f])", self.scope.site.project.line(self.step["uses"].location))
+        return int(found[1]) if found else 0
 
     def doubt_variables(self, reason: str) -> None:
         self.scope.env = self.scope.env.doubted(reason)

@@ -51,7 +51,8 @@ def of_runner(project: Project, label: str, at: Location) -> system.System:
     )
 
 
-def set_up(call: Call, step: Node, inputs: Mapping[str, Value]) -> None:
+def set_up(job: JobState, call: Call, inputs: Mapping[str, Value]) -> None:
+    step = job.step
     name, _, ref = step["uses"].text.partition("@")
     for toolchain, keys in rules.load("actions/toolchains").get(name.lower(), {}).items():
         given = [(inputs[key].text, step["with"][key].location) for key in keys.split() if key in inputs]
@@ -61,7 +62,7 @@ def set_up(call: Call, step: Node, inputs: Mapping[str, Value]) -> None:
         is_sure = pinned and not call.site.unsure and toolchain not in call.machine.system.toolchains
         system.provide_toolchain(call, toolchain, version_of(pinned[1]) if pinned and is_sure else (), at)
     if name.lower() == "pnpm/action-setup":
-        _check_pnpm_versions(call, step, inputs)
+        _check_pnpm_versions(call, step, inputs, is_strict=job.major not in (1, 2, 3))
 
 
 def check_go(job: JobState, call: Call) -> None:
@@ -77,7 +78,7 @@ def check_go(job: JobState, call: Call) -> None:
         return
     has, wanted = version_of(pinned[1]), version_of(asked[1])
     # From 1.21 on go fetches the version that is asked for, unless setup-go forbids that, as it does from v6 on.
-    is_kept = re.search(r"[@#] *v([6-9]|\d\d)\b", call.site.project.line(job.step["uses"].location))
+    is_kept = job.major >= 6
     if (
         has < wanted[: len(has)]
         and (has < (1, 21) or is_kept)
@@ -103,11 +104,10 @@ def _package_manager(call: Call, manifest: str) -> tuple[str, str] | None:
     return (found[1], found[2]) if found else ("", "")
 
 
-def _check_pnpm_versions(call: Call, step: Node, inputs: Mapping[str, Value]) -> None:
+def _check_pnpm_versions(call: Call, step: Node, inputs: Mapping[str, Value], *, is_strict: bool) -> None:
     version, node = inputs.get("version", Value("")).text, step["with"]["version"]
     manifest = inputs.get("package_json_file", Value("package.json")).text
     asked = _package_manager(call, manifest) if call.tree.expect(call.path(manifest)) else ("", "")
-    is_strict = not re.search(r"[@#] *v?[123]\b", call.site.project.line(step["uses"].location))
     if asked is None or not is_known(version):
         return
     if not version and asked[0] != "pnpm":

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
+from pathway.engine import operands
+from pathway.engine.call import Call, Machine
 from pathway.engine.place import Making
 from pathway.engine.walk import Site, Walk
 from pathway.formats import document
@@ -22,6 +24,7 @@ from pathway.model.trail import Hop, Loss, Stage, losses
 from pathway.model.value import Value, either, secrets_in, unknown
 from pathway.project.survey import Survey
 from pathway.rules import names
+from pathway.stages.ci import runner
 from pathway.stages.ci.github import filters, handover, matrix, refusals, rehearsal, slips, spelling, token, triggers
 from pathway.stages.ci.github.job import JobRun
 from pathway.stages.ci.github.scope import Context, Run, Scope, Use, stored, table, undeclared_input
@@ -292,8 +295,11 @@ class Workflow:
             self.artifacts.has_unknown = True
             if any(word in path.lower() for word in ("deploy", "publish", "release", "docker")):
                 site.pipeline.shipments += 1
-            for node in job["with"].mapping.values():
-                scope.value(node, Use.RELIED_ON)
+            given = [
+                (key, scope.value(node, Use.RELIED_ON).text, node.location) for key, node in job["with"].mapping.items()
+            ]
+            if scope.run.has_files and not scope.is_foreign:
+                operands.check(Call(site, Machine(runner.cloned(site)), scope.env, paths.CHECKOUT, job.location), given)
             if job["uses"].text.startswith("./") and path not in site.project.modes:
                 raise Refused(job["uses"].location, f"it calls {path}, which the project does not have")
             self._check_own_name(job["uses"])

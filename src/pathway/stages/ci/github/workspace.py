@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from pathway import rules
 from pathway.engine import references, tabled
@@ -12,12 +12,13 @@ from pathway.engine.call import Call, Options
 from pathway.engine.place import Fate
 from pathway.engine.products import Image
 from pathway.engine.system import runner
-from pathway.model import paths
+from pathway.model import holes, paths
 from pathway.model.edit import Substitute
-from pathway.model.layers import Output
+from pathway.model.layers import Output, Possible
+from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss, losses
-from pathway.model.value import Value, is_known
+from pathway.model.value import HOLE, Value, is_known
 from pathway.rules.actions import action as known_action
 from pathway.rules.programs import program
 from pathway.stages.ci import goreleaser
@@ -26,6 +27,7 @@ from pathway.stages.ci.github.scope import Scope
 from pathway.stages.ci.github.state import JobState
 from pathway.stages.docker import registries
 
+_ARCHIVES = (".zip", ".tar.gz", ".tgz", ".tar.xz", ".tar.zst", ".tar")
 _MAY_MAKE_PROGRAMS = r"chmod|\btar |unzip|install -|(go|cargo) build|\bmake |\.sh\b"
 
 
@@ -43,7 +45,10 @@ def check_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Map
     if name in table["publishes_by_default"] and inputs.keys().isdisjoint(table["publishes_by_default"][name][1:]):
         _need_output(call, table["publishes_by_default"][name][0], name)
     if name in table["takes_output"]:
-        _check_folder(job, call, scope, table["takes_output"][name])
+        key = table["takes_output"][name]
+        _check_folder(job, call, scope, key)
+        listed = re.split(r"[,\s]+", inputs.get(key, Value("")).text.strip())
+        _need_archives(job, call, listed, job.step["with"][key].location)
     elif name in table["reads_by_default"] and not job.clones and scope.is_hosted:
         usual, key = table["reads_by_default"][name]
         # The paths that a known action is given are judged with its other inputs.
@@ -89,6 +94,10 @@ def check_command(job: JobState, call: Call) -> None:
     allows = rules.load("actions/prerequisites")["needs_clean_checkout"].get(command)
     if call.program in ("ssh", "scp") and job.scope.is_hosted and not call.may_fail:
         _need_ssh_files(job, call)
+    if not job.clones and job.scope.is_hosted and not call.may_fail and not call.tree.expect(call.path("any")):
+        _need_project(call)
+    if call.words[:2] == ["gh", "release"] and not call.may_fail:
+        _need_archives(job, call, call.words[4:], call.location)
     if call.may_fail or paths.CHECKOUT not in job.clones or not is_known(call.cwd):
         return
     if (
@@ -114,6 +123,30 @@ def check_command(job: JobState, call: Call) -> None:
             _need_output(call, entry_point, call.program)
     if command == "goreleaser release" and job.scope.is_hosted and not job.scope.is_foreign:
         _need_templates_variables(job, call)
+
+
+def _need_project(call: Call) -> None:
+    if re.match(rules.load("actions/prerequisites")["work_on_the_project"], " ".join(call.words)):
+        defect, remedy = f"{call.program} works on the project, and nothing is checked out", "add actions/checkout"
+        edits, guess = runner.step_before(call, "uses: actions/checkout@v4"), "another step may fetch it"
+        if not call.tree.names(call.cwd):
+            loss = Loss("not-fetched", call.location, defect, remedy, edits, False, guess=guess)
+            call.site.broken("checkout", Kind.FILE, loss, fatal=True)
+            call.machine.add(Possible(paths.CHECKOUT, "the checkout is reported as missing"))
+
+
+def _need_archives(job: JobState, call: Call, listed: Iterable[str], at: Location) -> None:
+    """A job that packs an archive by hand, and uploads one of another name."""
+    for written in (each for each in listed if each.endswith(_ARCHIVES) and each[0] != "!"):
+        path, made = call.path(written), job.hosted.archives
+        wanted = paths.name(path) if "**" in path or not is_known(path[:2]) else path
+        may_be_there = call.tree.glob(path) or re.search(r"\b(mv|cp|curl|wget|7z) |download-|Compress-", job.text)
+        if made and not may_be_there and not any(holes.may_equal(f"*{wanted}", f"{each}") for each in made):
+            defect = (
+                f"this uploads an archive that the job does not make; it packs {HOLE.sub('*', paths.shown(made[-1]))}"
+            )
+            loss = Loss("file-missing", at, defect, "name the one that is made", guess="a build may make it too")
+            call.site.broken("archive", Kind.FILE, loss, fatal=True)
 
 
 def _need_tagged_commit(job: JobState, call: Call) -> None:
