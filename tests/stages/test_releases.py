@@ -148,7 +148,7 @@ def package(**fields):
     ({}, ["- uses: actions/upload-pages-artifact@v3"], ["- run: mkdir _site"], "file-missing"),
     (package(main="dist/a.js", repository="a/b"), [TO_NPM], ["- run: mkdir dist"], "file-missing"),
     (package(), [TO_NPM], ["- run: npm pkg set repository=a/b"], "command-refused"),
-    (RELEASER, ["- run: goreleaser release"], ["- run: echo TAP=a >> $GITHUB_ENV"], "ci-variable-missing"),
+    (RELEASER, ["- run: GITHUB_TOKEN=a goreleaser release"], ["- run: echo TAP=a >> $GITHUB_ENV"], "ci-variable-missing"),
 ])  # fmt: skip
 def test_a_step_that_counts_on_an_earlier_one(tmp_path, files, wrong, right, rule):
     assert rule in rules_of(tmp_path / "wrong", workflow(*wrong, PUSH), files)
@@ -194,7 +194,7 @@ def test_a_release_that_starts_as_a_draft(tmp_path, event, found):
 STORE = """- run: echo "STORE=$(pnpm store path)" >> $GITHUB_ENV
 - uses: actions/cache@v4
   with: {path: '${{ env.STORE }}', key: a}"""
-WRANGLER = "- uses: cloudflare/wrangler-action@v3\n  with: {command: pages deploy %s --project-name a}"
+WRANGLER = "- uses: cloudflare/wrangler-action@v3\n  with: {apiToken: a, command: pages deploy %s --project-name a}"
 CACHE = "push: true, cache-to: 'type=registry,ref=registry.example.com/%s:cache'"
 FILES = {
     "Makefile": "darwin:\n\ttrue\n",
@@ -211,7 +211,7 @@ FILES = {
     ("- run: make %s", "mac", "darwin", "script-missing"),
     ("- run: docker compose build %s", ".", "web", "command-refused"),
     ("- run: pip install mkdocs && mkdocs build %s", "", "-f site/mkdocs.yml", "file-missing"),
-    ("- run: V=1 && curl -O https://example.com/%s_linux", "$V", "${V}", "reference-missing"),
+    ("- run: V=1 && curl -O https://example.com/%s_linux", "$V", "${V}", "ci-variable-missing"),
     ("- run: docker build --push --build-arg %s=$GITHUB_REF_NAME -t a.example/web .", "BRANCH_NAME", "BRANCH",
      "build-arg-not-passed"),
     (BUILDER + "\n- run: docker buildx build --load --platform %s .", "linux/amd64,linux/arm64", "linux/amd64",

@@ -26,7 +26,7 @@ READS = "permissions:\n  contents: read\n"
 RELEASE = "- uses: softprops/action-gh-release@v2"
 ON_TAGS = "{push: {tags: ['v*']}}"
 BASH = {"build.sh": "#!/bin/bash\nset -euo pipefail\n"}
-GORELEASER = "- uses: goreleaser/goreleaser-action@v6\n  with: {args: release %s}"
+GORELEASER = "- uses: goreleaser/goreleaser-action@v6\n  with: {args: release %s}\n  env: {GITHUB_TOKEN: a}"
 OTHER = ".github/workflows/other.yml"
 BOTH = "[push, pull_request]"
 FLAG = "\n  workflow_dispatch:\n    inputs:\n      ship: {type: boolean}"
@@ -263,7 +263,7 @@ BROKEN = {
         "runtime-variable-missing",
         runs(
             SHIP,
-            "- run: ssh -i key host 'docker run -d «¦-e DATABASE_URL=$URL »registry.example.com/web'",
+            "- run: ssh host 'docker run -d «¦-e DATABASE_URL=$URL »registry.example.com/web'",
             **{"server.js": NEEDS_DATABASE},
         ),
     ),

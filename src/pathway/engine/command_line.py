@@ -133,13 +133,6 @@ def _check_flags(site: Site, words: Sequence[str], at: Location) -> None:
             line = _line_with(site, flag, at)
             edits = (Substitute(line, flag, near),)
             _refuse(site, flag, Loss("command-refused", line, f"{command} has no flag {flag}", f"write {near}", edits))
-        elif (
-            not near and is_known(flag) and command not in rules.load("commands")["usual_flags"] and site.pipeline.in_ci
-        ):
-            line, guess = _line_with(site, flag, at), "another version may have it"
-            _refuse(
-                site, flag, Loss("command-refused", line, f"{command} has no flag {flag}", "take it out", guess=guess)
-            )
     for flag in (flag for flag in given if len(flag) > 2 and f"-{flag}" in spelt and flag[1] != "-"):
         line, defect = _line_with(site, f" {flag}", at), f"{command} has no flag {flag}: a long one takes two hyphens"
         _refuse(

@@ -19,7 +19,7 @@ from pathway.rules import names
 
 _PLAIN_PATH = re.compile(r"(\./)?([\w.-]+/)*[\w.-]*\w/?")
 _NOT_FOR_READING = re.compile(
-    r"(?i)^-[od]$|out|dest|target|remote|name|exclu|ignor|skip|report|log|result|write|save|cache|url|branch|pattern|tag"
+    r"(?i)^-[od]$|out|dest|target|remote|name|exclu|ignor|skip|report|log|result|write|save|cache|url|branch|pattern|tag|imag|repo"
 )
 _GUESS = "it may be a path to write, or start elsewhere"
 

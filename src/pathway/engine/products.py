@@ -201,8 +201,9 @@ class Job:
     unfollowed_actions: list[str] = field(default_factory=list)
     handovers: set[Hop | Loss] = field(default_factory=set)  # the hops by which one step gave a variable to later ones
     architecture: str = ""  # of its runner, where the files show it
-    logins: dict[str, Loss | None] | None = None  # by registry, why it may not push there; None if it may have any
+    logins: set[str] | None = None  # the registries that it has logged in to; None if it may have any
     has_own_token: bool = False  # its login to ghcr.io is with the token that GitHub gives it
+    own_token_lacks: Loss | None = None  # why that token may not push
     lacks: set[str] = field(default_factory=set)  # what its runner is known not to be set up for
     archives: list[str] = field(default_factory=list)  # the paths that its steps pack, with their holes
     shares_shell: bool = True  # its steps are lines of one script

@@ -20,6 +20,7 @@ _INSTALLS = re.compile(r"install|setup|\b(apt|apk|dnf|yum)\b")
 def check(call: Call, entry: Program | None) -> None:
     if call.machine.system.image is None:
         runner.check(call)
+        call.through_tool |= entry is not None and entry.model.startswith("languages.")
         return
     name = call.program
     if call.site.running and entry is None and _NAME.fullmatch(call.words[0]):

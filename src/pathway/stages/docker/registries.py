@@ -28,9 +28,10 @@ def _registry(address: str) -> str:
 
 
 def log_in(job: Job | None, address: str, lacking: Loss | None = None, *, with_own_token: bool = False) -> None:
+    if job is not None and _registry(address) == "ghcr.io":
+        job.has_own_token, job.own_token_lacks = with_own_token, lacking
     if job is not None and job.logins is not None:
-        job.has_own_token = with_own_token if address == "ghcr.io" else job.has_own_token
-        job.logins = {**job.logins, _registry(address): lacking} if is_known(_registry(address)) else None
+        job.logins = job.logins | {_registry(address)} if is_known(_registry(address)) else None
 
 
 def need_login(site: Site, job: Job | None, reference: str, at: Location) -> None:
@@ -39,15 +40,20 @@ def need_login(site: Site, job: Job | None, reference: str, at: Location) -> Non
     is_guessed = bool(re.search(r"(?i)user(_?name)?$", label))
     if is_guessed or label.startswith("github.owner"):
         first = "owner"  # an account's name has no dot, so it is no host
-    if job is None or job.logins is None or not slash or " " in first or not is_known(first) or "$" in first:
+    if job is None or not slash or " " in first or not is_known(first) or "$" in first:
         return
     registry = _registry(first) if "." in first or ":" in first or first == "localhost" else "docker.io"
-    if loss := job.logins.get(registry):
-        site.broken("packages", Kind.RESOURCE, loss)
-    elif registry == "ghcr.io" and job.has_own_token and registry in job.logins:
+    if registry == "ghcr.io" and (loss := job.own_token_lacks):
+        guess = loss.guess or ("a step may log in anew" if job.logins is None else "")
+        site.broken("packages", Kind.RESOURCE, loss._replace(guess=guess))
+    elif registry == "ghcr.io" and job.has_own_token:
         _need_own_account(site, reference.split("/")[1], at)
-    elif registry not in job.logins and (registry in _ONLY_BY_LOGIN or _is_a_clouds(site, registry)):
-        others = f"; it logs in only to {', '.join(job.logins)}" if job.logins else ""
+    elif (
+        job.logins is not None
+        and registry not in job.logins
+        and (registry in _ONLY_BY_LOGIN or _is_a_clouds(site, registry))
+    ):
+        others = f"; it logs in only to {', '.join(sorted(job.logins))}" if job.logins else ""
         defect = f"{'the image' if is_guessed else repository(reference)} is pushed to {registry}, where this job has not logged in{others}"
         remedy = f"log in to {registry} first, or name the registry that is meant"
         if isinstance(job, HostedJob) and job.step and job.step.path != at.path:
@@ -59,9 +65,10 @@ def need_login(site: Site, job: Job | None, reference: str, at: Location) -> Non
 
 
 def _is_a_clouds(site: Site, registry: str) -> bool:
-    """One that takes a login or a helper, where the workflow sets up no helper."""
-    has_helper = re.search("configure-docker|cred.?helper|credential-", site.project.text(site.pipeline.location.path))
-    return registry.endswith(_OF_CLOUDS) and not has_helper
+    """One that takes a login or a helper, where the workflow has credentials and sets up no helper."""
+    text = site.project.text(site.pipeline.location.path)
+    has_secrets, has_helper = re.search(r"secrets\.|id-token", text), re.search("configure-docker|cred.?helper", text)
+    return bool(registry.endswith(_OF_CLOUDS) and has_secrets and not has_helper)
 
 
 def _need_own_account(site: Site, account: str, at: Location) -> None:

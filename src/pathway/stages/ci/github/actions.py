@@ -96,8 +96,7 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
         return None
     outputs = {output: unknown(f"steps.{step['id'].text}.{output}") for output in facts.outputs}
     if name == "docker/metadata-action":
-        merges = (each for each in job.job["steps"] if "imagetools create" in each["run"].text and not each["if"])
-        outputs |= metadata.outputs(scope, step, inputs, is_merged=any(merges))
+        outputs |= metadata.outputs(scope, step, inputs, job.job)
     return outputs
 
 
@@ -107,7 +106,8 @@ def _run_program(job: JobState, step: Node, scope: Scope, program: str, key: str
     call = job.call(scope, step.location, scope.text(step["with"][folder_key]) or ".")
     line = scope.text(given).partition("\n")[0]
     command = call.running([program, *(word.strip("\"'") for word in re.findall(r"""(?:"[^"]*"|'[^']*'|\S)+""", line))])
-    command.env = call.env.doubted("the action sets it from its inputs") if "apiToken" in step["with"] else call.env
+    has_login = any("token" in name.lower() for name in step["with"].mapping)
+    command.env = call.env.doubted("the action sets it from its inputs") if has_login else call.env
     command_line.check(call.site, command.words, given.location)
     job.hosted.watch(command)
     if (entry := programs.entry_of(command)) and entry.publishes and not step["with"]["preCommands"]:

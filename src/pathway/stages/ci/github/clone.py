@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -28,7 +29,8 @@ def check_command(job: JobState, scope: Scope, call: Call) -> None:
     if call.program not in ("git", "gh", *rules.load("actions/token")["push_with_git"]):
         return
     clone = next((job.clones[folder] for folder in paths.ancestors(call.cwd) if folder in job.clones), None)
-    text = job.text + "".join(map(call.site.project.text, {call.location.path, job.job.location.path}))
+    script = "" if call.in_workflow else call.site.project.text(call.location.path)
+    text = job.text + json.dumps([job.job.plain(), job.workflow["env"].plain()]) + script
     scope = replace(scope, site=call.site)
     for subject, loss in (_of_gh if call.program == "gh" else _of_git)(job, scope, call, clone, text):
         call.site.broken(subject, Kind.RESOURCE, loss, fatal=True)
@@ -133,9 +135,10 @@ def _of_git(job: JobState, scope: Scope, call: Call, clone: Clone | None, text: 
             if "git tag" in text and re.search(r"(?i)tag|\bv[\d\ue000]|version", " ".join(words[2:])):
                 check_listeners(job, scope, "tag", at)
     if verb in ("push", "pull") and call.program == "git" and _is_detached(scope, clone, text):
-        yield from _pushed_branch(call, clone)
+        guess = "it may be started only by hand" if any(t.event == "workflow_dispatch" for t in scope.triggers) else ""
+        yield from ((subject, loss._replace(guess=guess)) for subject, loss in _pushed_branch(call, clone))
     if call.program == "git":
-        yield from _of_refs(scope, call, clone, job.text if call.in_workflow else text)
+        yield from _of_refs(scope, call, clone, text)
         yield from _of_history(scope, call, clone, text)
 
 
@@ -173,7 +176,8 @@ def _of_history(scope: Scope, call: Call, clone: Clone, text: str) -> Found:
 
 def _is_detached(scope: Scope, clone: Clone, text: str) -> bool:
     is_plain = clone.is_checkout and not clone.step["with"].mapping.keys() & {"ref", "repository"}
-    is_off_branch = all(each.ref.startswith(("refs/tags/", "refs/pull/")) for each in scope.triggers)
+    by_itself = [each for each in scope.triggers if each.event != "workflow_dispatch"]
+    is_off_branch = bool(by_itself) and all(each.ref.startswith(("refs/tags/", "refs/pull/")) for each in by_itself)
     return is_plain and is_off_branch and not re.search(rules.load("actions/token")["may_switch_branch"], text)
 
 

@@ -12,6 +12,7 @@ from pathway.formats import document
 from pathway.formats.document import Node
 from pathway.model.edit import Substitute
 from pathway.model.errors import InputError
+from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.resemblance import closest
 from pathway.model.trail import Loss
@@ -19,6 +20,12 @@ from pathway.project import git
 from pathway.project.files import Project
 from pathway.stages.ci.github.triggers import events
 
+_NAMES_A_BRANCH = re.compile(
+    r"""(?:--base |origin[ /]|HEAD:|\b(?:ref|base|branch): ['"]?|== 'refs/heads/)(main|master)\b(?![/-])"""
+)
+_MAY_MEAN_ANOTHER = (
+    r"repository:|git (clone|init|remote)|ssh|heads/{0}\b|branches:[^:]*\b(main\b[^:]*master|master\b[^:]*main)"
+)
 _USUAL = {"main": "master", "master": "main"}
 
 
@@ -44,6 +51,18 @@ def check(site: Site, on: Node) -> None:
         found += [(subject, loss) for subject, loss in _branches(project, on[event]) if loss.edits and not push]
     for subject, loss in (*found, *_awaited(project, on), *_drafts(project, on["release"]["types"])):
         site.broken(subject, Kind.RESOURCE, loss)
+
+
+def check_named_branches(site: Site, path: str) -> None:
+    """A workflow that works with main where the project has master, or the other way round."""
+    text = re.sub(r"(?m)^ *#.*", "", site.project.text(path))
+    for found in _NAMES_A_BRANCH.finditer(text):
+        name, other, at = found[1], _USUAL[found[1]], Location(path, text.count("\n", 0, found.start()) + 1)
+        existing = site.project.remember("", git.remote_branches, lambda: git.remote_branches(site.project.root))
+        if name not in existing and other in existing and not re.search(_MAY_MEAN_ANOTHER.format(other), text):
+            defect, edits = f"there is no branch {name}", (Substitute(at, name, other),)
+            loss = Loss("name-unknown", at, defect, f"write {other}", edits, False, guess="this clone may be behind")
+            site.broken(name, Kind.RESOURCE, loss)
 
 
 def _awaited(project: Project, on: Node) -> Iterator[tuple[str, Loss]]:

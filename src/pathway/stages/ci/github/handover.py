@@ -19,7 +19,7 @@ from pathway.model.resemblance import one_slip_from
 from pathway.model.trail import Loss
 
 _PUSHES = r'docker push|--push|"push": true|push=true'
-_TAKES = r"imagetools create|manifest create|docker[ -](compose.* )?pull|kubectl (set image|rollout)|helm upgrade"
+_TAKES = r"imagetools create|manifest create|ssh.*docker[ -](compose.* )?pull|kubectl (set image|rollout)|helm upgrade"
 _MAY_REARRANGE = r"\b(mv|cp|find|for|tar|zip|unzip|ls|rsync|mkdir|make|cd) |\.sh\b|working-directory|\bbuild\b"
 
 

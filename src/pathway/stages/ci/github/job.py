@@ -123,7 +123,7 @@ class JobRun(JobState):
         self.worked_in = set()
         self.machine.system, self.hosted.architecture = system, system.architecture
         if self.machine.system.reference and not scope.is_foreign:
-            self.hosted.logins = {}
+            self.hosted.logins = set()
             if "KUBECONFIG" not in workflow["env"] and "KUBECONFIG" not in job["env"]:
                 self.hosted.lacks = {"builder", "cluster"}
         env = Environment(

@@ -22,8 +22,11 @@ _NEEDS |= dict.fromkeys(("sha", "edge", "schedule"), "")
 _USUAL = [{"type": "schedule"}, *({"type": "ref", "event": event} for event in ("branch", "tag", "pr"))]
 
 
-def outputs(scope: Scope, step: Node, inputs: Mapping[str, Value], *, is_merged: bool) -> dict[str, Value]:
-    """One of the tags stands for all. `is_merged` is for a job that takes them from the action's JSON."""
+def outputs(scope: Scope, step: Node, inputs: Mapping[str, Value], job: Node) -> dict[str, Value]:
+    """One of the tags stands for all."""
+    sure = [each for each in job["steps"] if not each["if"]]
+    is_merged = any("imagetools create" in each["run"].text for each in sure)
+    is_pushed = any(each["with"]["push"].true and ".outputs.tags" in each["with"]["tags"].text for each in sure)
     step_id, at = step["id"].text, step["with"]["tags"].location
     images, lines, context = (inputs.get(key, Value("")).text.strip() for key in ("images", "tags", "context"))
     entries = [
@@ -53,12 +56,19 @@ def outputs(scope: Scope, step: Node, inputs: Mapping[str, Value], *, is_merged:
             return "-" + any_tag
         return any_tag if made else ""
 
+    if not all(is_known(entry.get("enable", "")) for entry in entries):
+        scope.per_trigger(lambda trigger: trigger.ref.split("/")[1])  # a rehearsal for each kind of ref will tell
     names, tags = re.split(r"[,\s]+", images), set(scope.per_trigger(tag).values())
     if is_merged and tags == {""}:
         defect, remedy = "no rule gives a tag, so the images cannot be merged under one", "add a rule for this trigger"
         scope.site.broken("tag", Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy, guess=_SKIPS), fatal=True)
     if not all(re.fullmatch(r"[^=#]+", name) for name in names):
         return {}
+    by_hand = [each._replace(ref="refs/heads/main") for each in scope.triggers if each.event == "workflow_dispatch"]
+    if by_hand and is_pushed and not tag(by_hand[0]) and not (scope.run.is_rehearsal or scope.is_called):
+        defect, remedy = "on a manual start on a branch, no rule gives the image a tag", "add `type=ref,event=branch`"
+        loss = Loss("image-not-pushed", at, defect, remedy, guess="it may be started only on tags")
+        scope.site.broken("tag", Kind.RESOURCE, loss, fatal=True)
     shared = tags.pop() if len(tags) == 1 else any_tag
     # Commas part an action's tags as well as lines do, and keep them one word in a script.
     listed = Value(",".join(f"{name.lower()}:{shared}" for name in names if shared))

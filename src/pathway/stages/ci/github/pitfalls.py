@@ -29,7 +29,15 @@ def check(job: JobState, call: Call, step: str) -> None:
         if found and not is_there and _applies(job, call.site.project, entry):
             defect, remedy = (entry[key].format(*found.groups()) for key in ("defect", "remedy"))
             edits = runner.step_before(call, entry["before"]) if "before" in entry else ()
-            loss = Loss(entry["rule"], call.location, defect, remedy, edits, safe=False, guess=entry["guess"])
+            loss = Loss(
+                entry["rule"],
+                call.location if call.in_workflow else job.step.location,
+                defect,
+                remedy,
+                edits,
+                safe=False,
+                guess=entry["guess"],
+            )
             call.site.broken(entry["subject"], Kind.RESOURCE, loss, fatal=True)
 
 

@@ -78,6 +78,7 @@ def walk(walk: Walk, path: str) -> None:
         if site.pipeline.shipments or is_for_releases or logs_in or is_named_so:
             run.shipment.ship()
             filters.check(site, root["on"])
+            filters.check_named_branches(site, path)
             spelling.check_stored(site, path)
             _rehearse(site, root, run, {loss[:2] for need in walk.needs[first:] for loss in losses(need.trail)})
         # A workflow for pull requests is often a copy of the one that ships, with the shipping switched off.

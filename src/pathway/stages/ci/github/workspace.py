@@ -176,14 +176,13 @@ def _need_templates_variables(job: JobState, call: Call) -> None:
 def _need_ssh_files(job: JobState, call: Call) -> None:
     """A runner knows no server's key, and ssh ignores a private key that others can read."""
     text, options = job.text + " ".join(call.words), Options(call.argv[1:], "-i -p -P -o")
-    if (
-        "secrets." not in str(job.job.plain())
-        or job.hosted.unfollowed_actions
-        or call.location.path != job.step.location.path
-    ):
+    if "secrets." not in str(job.job.plain()) or not call.in_workflow:
         return
     key = call.find(options.text("-i")) if options.text("-i") else None
-    if not re.search(r"(?i)known_?hosts|StrictHostKey|ssh[/_]config|\.sh\b| -F ", text) and options.words:
+    may_know = job.hosted.unfollowed_actions or re.search(
+        r"(?i)known_?hosts|StrictHostKey|ssh[/_]config|\.sh\b| -F ", text
+    )
+    if not may_know and options.words:
         defect, remedy = "the runner does not know the server's key", "add it to ~/.ssh/known_hosts first"
     elif key and key.written and not re.search(r"chmod|umask|install -", text):
         defect, remedy = "others can read the private key, so it is ignored", "run `chmod 600` on it first"
