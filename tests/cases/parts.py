@@ -22,7 +22,7 @@ ENV = f"{URL}=https://api.example\n"
 FROM_FILE = VITE | {".env": ENV, "Dockerfile": dockerfile(), WORKFLOW: workflow(PUSH.format(""))}
 READS_SECRET = "RUN --mount=type=secret,id=key %s=$(cat /run/secrets/key) && npm install && npm run build"
 PUBLISH = "- run: aws s3 sync dist s3://site"
-ACTION = "- uses: docker/build-push-action@v6\n  with:\n    push: true\n"
+ACTION = "- uses: docker/build-push-action@v6\n  with:\n    push: true\n    tags: registry.example.com/web\n"
 PUSHED = {WORKFLOW: workflow(PUSH.format(""))}
 COMPOSE = "services:\n  web:\n    build: .\n"
 SERVICE = (

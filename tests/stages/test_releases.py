@@ -248,7 +248,7 @@ TAKES_PATH = "- uses: softprops/action-gh-release@v2\n  with: {tag_name: '${{ en
     workflow("- uses: cloudflare/wrangler-action@v3\n  with: {apiToken: '${{ secrets.A }}', command: deploy}"),
     workflow(WRANGLER % '--commit-message "from CI" "site"'),
     workflow("- run: docker compose build --progress plain web", PUSH),
-    workflow("- run: pip install -qr requirements.in && twine upload a.whl"),
+    workflow("- run: pip install -qr requirements.in && twine check dist/a.whl"),
     workflow("- run: npm version --json", PUSH),
     workflow("- run: |\n    echo '{{ secrets.A }}' >&2", PUSH),
     workflow("- run: ./version.ps1", TAKES_PATH).replace(*ON_WINDOWS),

@@ -82,10 +82,15 @@ def check_on_server(call: Call) -> None:
     project = call.site.project
     for word in call.words if call.in_workflow and not call.may_fail else ():
         name = paths.name(word.rpartition("=")[2])
-        if not names.is_a("sources", name) or name in project.by_name or not is_known(name) or has_wildcard(name):
+        is_cut_short = (
+            "compose" in name and "-f" in call.words and f"{name}.yml" in project.by_name and name != "compose"
+        )
+        if name in project.by_name or not is_known(name) or has_wildcard(name) or word == call.words[0]:
+            continue
+        if not (names.is_a("sources", name) or is_cut_short):
             continue
         is_written = call.tree.has(call.path(word)) or re.search(r"\d", name) or len(name) < 8
-        if not is_written and (meant := one_slip_from(name, project.by_name)):
+        if not is_written and (meant := f"{name}.yml" if is_cut_short else one_slip_from(name, project.by_name)):
             defect, edits = f"the project has no {name}; it has {meant}", (Substitute(call.location, name, meant),)
             guess = "the server may have it"
             loss = Loss("file-missing", call.location, defect, f"write {meant}", edits, False, guess=guess)

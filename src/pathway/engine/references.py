@@ -15,6 +15,7 @@ from pathway.model.trail import Loss, losses
 from pathway.model.value import HOLE, is_known
 
 _OWNER = re.compile(r"github\.(repository_)?owner\b")
+_ONE_WORD = r"(?i)(secrets|vars)\.\w*username|github\.job"  # the labels of holes that hold no slash
 _REGISTRIES = ("ghcr.io", "docker.io", "quay.io", "gcr.io", "nvcr.io", "lscr.io")
 _IN_LOWER_CASE = "write it in lower case, as with `${GITHUB_REPOSITORY,,}` in a script"
 # The start of a line, up to a part of an image's name.
@@ -109,11 +110,15 @@ def _fault(reference: str, *, pushed: bool, in_ci: bool) -> tuple[str, str, str]
         return f"starts with {host[1]}, which is no known registry", f"write {registry}", "it may be a private one"
     if not in_ci:
         return "", "", ""
+    if sign := re.search(r"""[="'()]""", plain + (host[0] if host else "")):
+        return f"has a {sign[0]}, which Docker refuses", "take it out", ""
+    if pushed and (not host or host[1] == "docker.io") and is_known(name.partition("/")[0]) and name.count("/") > 1:
+        return "has more parts than Docker Hub takes", "write ACCOUNT/NAME, or name the registry", "it may be a mirror"
     if tag.startswith(("-", ".")):
         return f"has a tag that starts with {tag[0]}", "leave out the part before it where that is empty", ""
     if "/" in tag:
         return "has a slash after its colon", "replace the slashes in the tag, and name the registry with no scheme", ""
-    if sign := re.search(r"[+:=}]", HOLE.sub("", tag)):
+    if sign := re.search(r"""[+:=}"'@]""", HOLE.sub("", tag)):
         return f"has a {sign[0]} in its tag, which Docker refuses", "write - in its place", ""
     if "" in plain.split("/"):
         return "has an empty part", "set what belongs there", "a step that is not followed may set it"
@@ -121,7 +126,8 @@ def _fault(reference: str, *, pushed: bool, in_ci: bool) -> tuple[str, str, str]
         return "has no owner, which ghcr.io refuses", "write ghcr.io/OWNER/NAME", ""
     if pushed and host and host[1] == "ghcr.io" and plain == "x" and _OWNER.match("".join(labels)):
         return "has only an owner, which ghcr.io refuses", "write ghcr.io/OWNER/NAME", ""
-    if pushed and is_known(name) and "/" not in name and (not host or host[1] == "docker.io"):
+    is_one_word = is_known(name) or (plain == "x" and re.fullmatch(_ONE_WORD, labels[0]))
+    if pushed and is_one_word and "/" not in name and (not host or host[1] == "docker.io"):
         return (
             "has no account, so it goes to Docker Hub's own library",
             "write ACCOUNT/NAME",

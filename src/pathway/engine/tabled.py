@@ -49,10 +49,10 @@ def apply(call: Call, entry: Program) -> None:
             files.require(call, word.partition(":")[0] or word, f"run by {call.program}")  # as in file.ini:section
         for word in selected(entry.reads, options, skipped):
             files.read(call, word)
-    for kind, selectors in ((Unknown, entry.writes), (Possible, entry.fills)):
-        for path in map(call.path, selected(selectors, options, skipped)):
-            reason = f"{step} may put it there"
-            call.machine.add(kind(path, reason) if is_known(path) else Possible(known_part(path), reason))
+        for kind, selectors in ((Unknown, entry.writes), (Possible, entry.fills)):
+            for path in map(call.path, selected(selectors, options, skipped)):
+                reason = f"{step} may put it there"
+                call.machine.add(kind(path, reason) if is_known(path) else Possible(known_part(path), reason))
     if entry.fetches:
         call.may_write(entry.name, builds=False)
         if not all(is_known(paths.name(word)) for word in options.words) and not selected(entry.writes, options):

@@ -38,6 +38,7 @@ class Checker:
     takes_null: bool = True
     null_is_text: bool = False  # it will do wherever a plain value does
     takes_repeats: bool = False
+    doubts_new_keys: bool = False
 
     @cached_property
     def _every_key(self) -> frozenset[str]:
@@ -103,6 +104,9 @@ class Checker:
             elif key in self._every_key or not re.fullmatch(r"[A-Za-z$<][\w.<-]*", key):
                 # A key that the table has nowhere may be newer than the table. This one is only out of place.
                 found.append(Refused(value.heading, f"{label} has no field {key}", "move it, or mend its indentation"))
+            elif self.doubts_new_keys:
+                found.append(Refused(value.heading, f"{label} has no field {key}", "name one that it has"))
+                found[-1].guess = "it may be newer than the audit"
         return found + [Incomplete(node.heading, f"{label} lacks {key}", f"add {key}") for key in lacking]
 
     def _wrong_kind(self, node: Node, shape: Shape, label: str) -> Refused:

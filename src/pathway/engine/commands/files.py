@@ -8,11 +8,12 @@ from collections.abc import Callable
 from pathway.engine import files, programs
 from pathway.engine.call import Call, Options, Status
 from pathway.engine.system import users
+from pathway.formats import sed
 from pathway.model import paths
 from pathway.model.file import FOLDER, File
 from pathway.model.layers import Amended, Copied, Possible, Put, Removed, Unknown
 from pathway.model.need import Kind
-from pathway.model.trail import Hop, Stage
+from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.tree import has_wildcard
 from pathway.model.value import Value, hole, is_known
 
@@ -147,6 +148,11 @@ def edit(call: Call) -> Status:
         copy(call.running(["cp", *options.operands]))
     is_filter = call.program in ("sed", "perl", "yq")
     if call.program == "sed":
+        for script in options.texts("-e") or options.words[:1]:
+            if call.in_workflow and (fault := sed.fault(script)):
+                remedy, guess = "part it with a sign that its text does not hold", "a value may turn out otherwise"
+                loss = Loss("command-refused", call.location, f"sed refuses this script: {fault}", remedy, guess=guess)
+                call.site_if_it_stops.broken("sed", Kind.PROGRAM, loss, fatal=True)
         for operand in options.words if options.has("-e", "-f", "--expression") else options.words[1:]:
             if re.fullmatch(r"(?!s/)[\w./-]*[./][\w.-]+", operand):
                 files.read(call, operand)

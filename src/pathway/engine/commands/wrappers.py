@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from pathway import rules
@@ -15,6 +16,7 @@ from pathway.model.edit import Substitute
 from pathway.model.environment import Environment
 from pathway.model.layers import Possible
 from pathway.model.location import Location
+from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.value import Value, is_known
 from pathway.rules import names
@@ -93,6 +95,9 @@ def wrapper(call: Call) -> Status:
     entry = programs.entry_of(call)
     options = Options(call.argv[1:], (entry and entry.valued) or "-u -g -n -k --signal", stop_at_operand=True)
     words = [*options.operands, *options.after_dashes][entry.wraps if entry else 0 :]
+    if words and re.match(r"[A-Za-z_]\w*=", words[0].text) and call.program not in ("sudo", "time"):
+        defect = f"{call.program} takes {assignment(words[0])[0]}=... for the program to run"
+        call.refuse(call.program, Kind.PROGRAM, "command-refused", defect, "put `env` before the assignment")
     return with_variables(call.running(["env", *words])) if words else None
 
 

@@ -179,7 +179,18 @@ def _exec(shell: ShellState, argv: list[Value]) -> Status:
     return True
 
 
+def report_sure_failure(shell: ShellState, why: str) -> None:
+    """Only where a file decides. What a trigger or an input decides is mostly a guard that works as it should."""
+    call, lacked = shell.call, shell.found_missing
+    if lacked and call.in_workflow and not (call.site.unsure or call.may_fail):
+        defect, guess = f"{why}, since there is no {lacked}, so the step fails", "a step may make it unseen"
+        loss = Loss("file-missing", call.location, defect, "add the file, or correct the path", guess=guess)
+        call.site.broken(lacked, Kind.FILE, loss, fatal=True)
+
+
 def _exit(shell: ShellState, argv: list[Value]) -> Status:
+    if [word.text for word in argv[1:]] not in ([], ["0"]):
+        report_sure_failure(shell, "the script gives up")
     if [word.text for word in argv[1:]] in ([], ["0"]) or not shell.found_empty:
         raise Return if argv[0].text == "return" else Leave
     # The script refuses to go on without these. Carry on as if they were there, to find what comes after.

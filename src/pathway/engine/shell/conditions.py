@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from fnmatch import fnmatchcase
 
-from pathway.engine.call import Status
+from pathway.engine.call import Call, Status
 from pathway.engine.shell.state import ShellState
-from pathway.model import holes
+from pathway.model import holes, paths
 from pathway.model.tree import has_wildcard
 from pathway.model.value import HOLE, Value, is_known
 
 
 def test(shell: ShellState, argv: list[Value]) -> Status:
+    shell.found_missing = ""
     operands = argv[1:] if argv[0].text == "test" else argv[1:-1]
     return _decide(shell, operands, patterns=argv[0].text == "[[") if len(operands) < 100 else None
 
@@ -36,6 +37,7 @@ def _decide(shell: ShellState, operands: list[Value], *, patterns: bool) -> Stat
                 return None
             file = shell.call.tree.expect(shell.call.path(path))
             if file is None or file.lost:
+                shell.found_missing = "" if _may_be_made(shell.call, shell.call.path(path)) else path
                 return None if shell.call.site.running else False  # a volume may bring it
             wrong_kind = words[0] in ("-f", "-d") and file.folder != (words[0] == "-d")
             return None if file.doubt else not wrong_kind
@@ -55,3 +57,7 @@ def _is_filled(shell: ShellState, value: Value) -> Status:
     if value.doubt or (value.text and not HOLE.sub("", value.text)):
         return None
     return bool(value.text)
+
+
+def _may_be_made(call: Call, path: str) -> bool:
+    return bool(call.tree.guess(path) or call.site.project.ignored_by(paths.shown(path)))

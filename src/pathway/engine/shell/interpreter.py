@@ -105,6 +105,8 @@ class Shell(ShellState):
         for statement in block.statements:
             with self.may_fail(not self.exits_on_error and statement is not block.statements[-1]):
                 status = self.execute(statement)
+                if status is False and isinstance(statement, ast.Command) and self.exits_on_error:
+                    builtins.report_sure_failure(self, "this test is false")
         return status
 
     def _chain(self, chain: ast.Chain) -> Status:

@@ -37,7 +37,7 @@ def _complaint(text: str) -> tuple[int, str] | None:
 
 def is_readable(site: Site, text: str, start: Location | None, at: Location) -> bool:
     """`start` is where its first line stands, if its lines are the file's."""
-    if not ast.is_garbled(text):
+    if not ast.is_garbled(text) and not re.search(r"\[\[ .*[\w\"]\]\](;| *$)", text):  # the grammar takes that too
         return True
     check(site, text, start, at)
     return False

@@ -50,6 +50,7 @@ def docker(call: Call) -> Status:
         return programs.run(call.running(["docker-compose", *words[1:]]))
     operands = Options(words[1:]).words
     if verb == "tag" and len(operands) == 2:
+        _need_name(call, operands[0])
         for image in images_named(call, operands[0]):
             image.tags.append(operands[1])
     elif verb == "login":
@@ -72,7 +73,7 @@ def docker(call: Call) -> Status:
 
 
 def _need_name(call: Call, reference: str) -> None:
-    """Report a push of a name that the job never gave, unless it may have pulled or loaded other images."""
+    """Report a use of a name that the job never gave, unless it may have pulled or loaded other images."""
     job = call.machine.job
     own = [image for image in call.site.walk.images if job is not None and image.job is job]
     wanted = with_tag(reference).removeprefix("docker.io/")
@@ -82,7 +83,7 @@ def _need_name(call: Call, reference: str) -> None:
     if re.search(rules.load("commands")["brings_images"], call.site.project.text(call.location.path)):
         return
     if "$" not in wanted + "".join(tags) and not any(holes.may_equal(wanted, tag) for tag in tags):
-        defect, remedy = "no step of this job gives an image this name", "push the name that is built, or tag it first"
+        defect, remedy = "no step of this job gives an image this name", "use the name that is built, or tag it first"
         guess = "" if all(map(is_known, (wanted, *tags))) else "the names may turn out the same"
         loss = Loss("image-not-pushed", call.location, defect, remedy, guess=guess)
         call.site.broken(repository(reference), Kind.RESOURCE, loss)

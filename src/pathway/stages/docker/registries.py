@@ -10,7 +10,7 @@ from pathway.engine.products import Job
 from pathway.engine.references import substitutions
 from pathway.engine.system.runner import HostedJob
 from pathway.engine.walk import Site
-from pathway.model import holes
+from pathway.model import holes, paths
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
@@ -88,12 +88,23 @@ def check_deployed(site: Site, text: str, at: Location) -> None:
     given = [with_tag(tag) for image in images if image.site.artifact.shipped for tag in image.tags]
     for reference in re.findall(r"[^\s=,]+/[^\s=,]+:[^\s=,@]+(?!\S*@)", text) if given else ():
         own = [_tag(tag) for tag in given if repository(tag) == repository(reference)]
-        if own and "$" not in reference and not any(holes.may_equal(tag, _tag(reference)) for tag in own):
+        alike = [tag for tag in given if _is_alike(repository(tag), repository(reference))]
+        is_lacking = not any(holes.may_equal(tag, _tag(reference)) for tag in own) if own else bool(alike)
+        if is_lacking and "$" not in reference:
             if re.search(rules.load("commands")["names_images_unseen"], site.project.text(site.pipeline.location.path)):
                 return
-            defect, remedy = "this deploys a tag that the workflow does not push", "name the tag that is pushed"
+            defect, remedy = (
+                f"this deploys {'a tag' if own else 'an image'} that the workflow does not push",
+                "name what is pushed",
+            )
             loss = Loss("image-not-pushed", at, defect, remedy, guess="another run may have pushed it")
             site.broken("tag", Kind.RESOURCE, loss, fatal=True)
+
+
+def _is_alike(one: str, other: str) -> bool:
+    """Two names that cannot be the same, and that differ only in their registry or account, or in one more part."""
+    is_related = paths.name(one) == paths.name(other) or one.startswith(f"{other}/") or other.startswith(f"{one}/")
+    return is_related and "/" in one and not holes.may_equal(one, other)
 
 
 def need_image(site: Site, reference: str, at: Location, where: Fate) -> None:

@@ -100,11 +100,11 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
     return outputs
 
 
-def _run_program(job: JobState, step: Node, scope: Scope, program: str, key: str, folder_key: str) -> None:
+def _run_program(job: JobState, step: Node, scope: Scope, program: str, key: str, folder_key: str, verb: str) -> None:
     """The program is not followed, but its command line is held against the job."""
     given = step["with"][key]
     call = job.call(scope, step.location, scope.text(step["with"][folder_key]) or ".")
-    line = scope.text(given).partition("\n")[0]
+    line = re.sub(r"^(?=-)", f"{verb} ", scope.text(given).partition("\n")[0])
     command = call.running([program, *(word.strip("\"'") for word in re.findall(r"""(?:"[^"]*"|'[^']*'|\S)+""", line))])
     has_login = any("token" in name.lower() for name in step["with"].mapping)
     command.env = call.env.doubted("the action sets it from its inputs") if has_login else call.env

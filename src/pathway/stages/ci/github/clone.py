@@ -129,9 +129,13 @@ def _of_git(job: JobState, scope: Scope, call: Call, clone: Clone | None, text: 
                 "git",
                 Loss("not-granted", flag.location, defect, "keep them, or log git in", edits, False, guess=guess),
             )
+        elif is_own(clone.token) and _is_another(scope, clone):
+            defect = f"{pusher} goes to another repository, and the job's own token holds only for this one"
+            loss = Loss("not-granted", clone.step.location, defect, "give the checkout an app's or a personal `token`")
+            yield "token", loss._replace(guess="this repository may once have had that name")
         elif is_own(clone.token):
-            if loss := lacking(job, scope, "contents", pusher):
-                yield "contents", loss._replace(guess=loss.guess or guess)
+            if right := lacking(job, scope, "contents", pusher):
+                yield "contents", right._replace(guess=right.guess or guess)
             if "git tag" in text and re.search(r"(?i)tag|\bv[\d\ue000]|version", " ".join(words[2:])):
                 check_listeners(job, scope, "tag", at)
     if verb in ("push", "pull") and call.program == "git" and _is_detached(scope, clone, text):
@@ -172,6 +176,11 @@ def _of_history(scope: Scope, call: Call, clone: Clone, text: str) -> Found:
         edits = (AddEntry(clone.step.location, ("with",), "fetch-depth", "0"),)
         guess = "the step may do without its output"
         yield "git", Loss("not-fetched", clone.step.location, defect, "add `fetch-depth: 0`", edits, guess=guess)
+
+
+def _is_another(scope: Scope, clone: Clone) -> bool:
+    named, own = paths.name(clone.step["with"]["repository"].text).lower(), scope.site.project.on_github.lower()
+    return bool(named and own and "$" not in named and named.removesuffix(".wiki") != paths.name(own))
 
 
 def _is_detached(scope: Scope, clone: Clone, text: str) -> bool:

@@ -41,6 +41,7 @@ def workflows(project: Project) -> Iterator[Node]:
 def check(site: Site, on: Node) -> None:
     project, push = site.project, on["push"]
     found = [*_malformed(push), *_tags(project, push["tags"]), *_paths(project, push["paths"])]
+    found += _with_slashes(project, push["branches"])
     for subject, loss in _branches(project, push):
         # With another way to start it, a branch that is gone is a leftover, unless it has only been renamed.
         if not loss.edits and (push["tags"] or len(on.mapping) > 1):
@@ -104,6 +105,21 @@ def _malformed(push: Node) -> Iterator[tuple[str, Loss]]:
                 defect = f"no push matches {node.text}: {why}"
                 yield node.text, _never(node, defect, remedy, guess, meant if meant != node.text else "")
                 break
+
+
+def _with_slashes(project: Project, node: Node) -> Iterator[tuple[str, Loss]]:
+    """One star does not match a slash."""
+    for each in (each for each in node if re.fullmatch(r"\w+\*", each.text)):
+        start = each.text[:-1]
+        named = [
+            name for root in workflows(project) for on in root["on"].mapping.values() for name in on["branches"].texts
+        ]
+        named += project.remember("", git.remote_branches, lambda: git.remote_branches(project.root))
+        if any(name.startswith(f"{start}/") for name in named) and not any(
+            t.startswith(f"{start}/") for t in node.texts
+        ):
+            defect, guess = f"{each.text} matches no branch under {start}/", "other branches may be meant"
+            yield each.text, _never(each, defect, "", guess, f"{start}/**")
 
 
 def _tags(project: Project, node: Node) -> Iterator[tuple[str, Loss]]:

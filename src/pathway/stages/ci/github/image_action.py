@@ -156,6 +156,8 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
             call.site.broken("load", Kind.RESOURCE, loss, fatal=True)
         if pushes and not outputs and "@v1" not in step["uses"].text:
             _need_a_tag(call, given("tags"), items("tags"))
+        if pushes is False and re.search(r"github\.(event_name|ref)", given("push").text):
+            _check_never_pushed(scope, given("push"))
         _check_tags_as_written(call, step, build_call.tags)
         _note_fate(call, scope, step, build_call.tags, may_push=bool(is_sure or may_push or outputs))
     if call.machine.job and (spelling or "username" in step["with"]):  # it logs in by itself
@@ -180,6 +182,14 @@ def _note_fate(call: Call, scope: Scope, step: Node, tags: tuple[str, ...], *, m
     if not may_push and has_own_builder and truth(scope.value(step["with"]["load"])) is False:
         fate = Fate.IN_THE_BUILDER
     known |= {tag: max(fate, known.get(tag, fate)) for tag in tags}
+
+
+def _check_never_pushed(scope: Scope, push: Node) -> None:
+    is_for_all = scope.triggers == scope.run.triggers and not (scope.is_called or scope.run.is_rehearsal)
+    if is_for_all and any(trigger.event in ("push", "release") for trigger in scope.triggers):
+        defect, remedy = "this is false under every trigger, so the image is never pushed", "test what a trigger gives"
+        loss = Loss("condition-never-true", push.location, defect, remedy, guess="the build may be only a check")
+        scope.site.broken("push", Kind.RESOURCE, loss, fatal=True)
 
 
 def _completed(node: Node, tag: str, tags: tuple[str, ...]) -> tuple[Edit, ...]:
@@ -283,7 +293,8 @@ def _check_tags_as_written(call: Call, step: Node, tags: tuple[str, ...]) -> Non
 def _need_a_tag(call: Call, written: Node, tags: list[Value]) -> None:
     if not tags:
         defect = "the image is pushed with no tag"
-        loss = Loss("image-not-pushed", written.location, defect, "give it one for every trigger")
+        guess = "" if written else "its builder may name it"
+        loss = Loss("image-not-pushed", written.location, defect, "give it one for every trigger", guess=guess)
         call.site.broken("tag", Kind.RESOURCE, loss, fatal=True)
     elif (only := _ONE_REFERENCE.fullmatch(written.text.strip())) and tags[0].lost:
         call.site.broken(only[1], Kind.RESOURCE, losses(tags[0].trail)[-1], fatal=True)

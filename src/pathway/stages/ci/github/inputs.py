@@ -65,7 +65,11 @@ def check(call: Call, scope: Scope, step: Node, action: Action, values: dict[str
         node = step["with"][name]
         if not action.takes(name):
             _unknown_input(scope, action, name, node, given)
-        elif action.takes_literally(name) and not value.lost and (action.ships or _decides(action.name, name)):
+        elif (
+            action.takes_literally(name)
+            and not value.lost
+            and (action.ships or _decides(action.name, name) or name.endswith("version"))
+        ):
             for line in value.lines():
                 if lost := losses(scope.unexpanded(name, line, node.location).trail):
                     guess = "" if action.ships else "the action may do as well with the text"
@@ -85,12 +89,14 @@ def check(call: Call, scope: Scope, step: Node, action: Action, values: dict[str
 
 
 def _unknown_input(scope: Scope, action: Action, name: str, node: Node, given: set[str]) -> None:
-    longer = [other for other in action.inputs - given if other.startswith(f"{name.lower()}-")]
+    longer = [other for other in action.inputs - given if other.startswith(name.lower())]
     near = closest(name.lower(), action.inputs - given)
     guess = "" if near else "it may be a leftover"
     near = near or (longer[0] if len(longer) == 1 else None)
     defect, at = f"{action.name} has no input named {name}", node.heading
-    if near and action.ships and action.major is not None:
+    if near and not (action.ships and action.major is not None):
+        guess = "another version may take it, or do without it"
+    if near and (action.ships or is_among("decisive", action.name)):
         loss = Loss(
             "input-unknown",
             at,

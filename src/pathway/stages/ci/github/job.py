@@ -34,6 +34,7 @@ from pathway.stages.ci.github import (
     image_action,
     pitfalls,
     prerequisites,
+    programs,
     rehearsal,
     runner_files,
     scripts,
@@ -156,6 +157,7 @@ class JobRun(JobState):
         toolchains.check_command(self, call)
         workspace.check_command(self, call)
         scripts.check_command(call)
+        programs.check(self, call)
         pitfalls.check(self, call, " ".join(call.words))
         image_action.check_command(self.in_step, call)
 
@@ -166,7 +168,8 @@ class JobRun(JobState):
             return replace(self.in_step, is_called=True).evaluate(
                 field, self.step.location, Use.TESTED, is_compared=True
             )
-        if names.is_a("ambient", name) or names.is_a("set_by_github", name):
+        is_mistyped = name.startswith("GITHUB_") and name != name.upper()
+        if names.is_a("ambient", name) or (names.is_a("set_by_github", name) and not is_mistyped):
             return unknown(name)
         source = f"${{{{ {'secrets' if names.is_secret(name) else 'vars'}.{name} }}}}"
         remedy = f"add `{name}: {source}` to the step's env, and set it in the repository's settings"

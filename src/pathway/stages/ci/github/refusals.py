@@ -64,7 +64,7 @@ def _in_expressions(node: Node, contexts: Sequence[str]) -> Iterator[Refused]:
     at = node.text_start
     for piece in [expression.parse(node.text)] if is_condition else expression.split(node.text):
         if isinstance(piece, str):
-            if "${{" in piece and "}}" not in node.text.rpartition("${{")[2]:
+            if "${{" in piece and ("'" not in piece or "}}" not in node.text.rpartition("${{")[2]):
                 yield Refused(at, "an expression is never closed", "close it with }}")
             at = at.down(piece.count("\n")) if node.style == "|" else at
         elif piece == expression.MALFORMED:
@@ -131,9 +131,14 @@ def of_workflow(root: Node) -> list[Refused]:
         on_text=_in_expressions,
         takes_null=False,
         null_is_text=True,
+        doubts_new_keys=True,
     )
     found = [*checker.refusals(root, "workflow-root", "the workflow"), *_of_filters(root["on"])]
-    misplaced = (each for each in checker.refusals(root["on"], "on-mapping-strict", "on") if "no field" in each.reason)
+    misplaced = (
+        each
+        for each in checker.refusals(root["on"], "on-mapping-strict", "on")
+        if "no field" in each.reason and not each.guess
+    )
     for refusal in (*misplaced, *_of_events(root["on"])):
         refusal.guess = "GitHub may pass over it"
         found += [refusal] if all(refusal.location != other.location for other in found) else []

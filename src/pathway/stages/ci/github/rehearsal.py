@@ -59,6 +59,7 @@ def guarded(scope: Scope, condition: Node) -> Iterator[tuple[Scope, bool | None]
     verdicts = scope.per_trigger(lambda trigger: is_true(scope.outcome(parsed, known, trigger, at)))
     passing = tuple(trigger for trigger, verdict in verdicts.items() if verdict is not False)
     if passing:
+        _check_named_events(scope, parsed, {trigger.event for trigger in passing}, at)
         if mistyped := scope.mistyped(parsed, at):
             scope.wiring.broken(mistyped[0], Kind.RESOURCE, mistyped[1]._replace(guess="the rest of it may do"))
         # What is not known may keep just this trigger out, in a way that the walk does not follow.
@@ -77,6 +78,18 @@ def guarded(scope: Scope, condition: Node) -> Iterator[tuple[Scope, bool | None]
             scope.wiring.broken(subject, Kind.RESOURCE, loss)
         elif loss.rule != "condition-never-true":
             scope.wiring.broken(subject, Kind.RESOURCE, loss._replace(guess="what it guards may be a leftover"))
+
+
+def _check_named_events(scope: Scope, node: Expression, passing: set[str], at: Location) -> None:
+    """A condition that asks for an event, and that the rest of it makes false for that event."""
+    kept_out = {trigger.event for trigger in scope.triggers} - passing
+    for part in expression.parts(node) if kept_out and not (scope.run.is_rehearsal or scope.is_called) else ():
+        match part:
+            case Operation("&&", (Operation("==", (Reference(("github", "event_name")), Literal(str(event)))), other)):
+                reads = (each.path for each in expression.parts(other) if isinstance(each, Reference))
+                if event in kept_out and any(path[:2] == ("github", "event") for path in reads):
+                    loss = _never(at, f"{event} has no such field", "test a field that it has")
+                    scope.wiring.broken(event, Kind.RESOURCE, loss._replace(guess="the rest of it may do"))
 
 
 def _tested_alone(node: Expression) -> Iterator[tuple[str, ...]]:

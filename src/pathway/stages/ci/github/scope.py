@@ -279,10 +279,14 @@ class Scope:
     def _check_form(self, node: Expression, known: Known, at: Location, use: Use) -> None:
         """Expressions that GitHub takes, and that cannot give what their author meant."""
         if isinstance(node, Reference) and use is Use.RELIED_ON and isinstance(known[node.path], dict | list):
-            name, text = ".".join(node.path), as_value(known[node.path]).text
-            defect, remedy = f"{name} is no text, so it becomes the word {text}", "name one of its parts"
+            name, word = ".".join(node.path), as_value(known[node.path]).text
+            defect, remedy = f"{name} is no text, so it becomes the word {word}", "name one of its parts"
             self.wiring.broken(name, Kind.RESOURCE, Loss("expression-misread", at, defect, remedy))
         match node:
+            case Operation("fromjson", (Reference(path),)) if isinstance(text := known[path], Value) and text.present:
+                if text.text.startswith(("'", "[ '", "['", "{'")):
+                    defect, remedy = f"{path[-1]} is written with single quotes, so it is no JSON", "use double ones"
+                    self.wiring.broken(path[-1], Kind.RESOURCE, Loss("expression-misread", at, defect, remedy))
             case Operation("||", (Operation("&&", (_, Literal(first))), other)) if not first:
                 if not isinstance(other, Literal) or other.value:
                     defect = "the value after && counts as false, so this always gives the one after ||"

@@ -18,7 +18,7 @@ from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss, losses
 from pathway.model.words import Text
-from pathway.stages.ci.github import rehearsal, slips
+from pathway.stages.ci.github import layout, rehearsal, slips
 from pathway.stages.ci.github.metadata import SEVERAL_LINES
 from pathway.stages.ci.github.scope import Scope
 from pathway.stages.ci.github.state import JobState
@@ -26,7 +26,7 @@ from pathway.stages.ci.github.state import JobState
 # Only at the start of a line, where it is sure to be reached, or to be parsed.
 _NOT_FOR_DASH = re.compile(r"(?m)^(?:set -[a-z -]*o (pipefail)$|(source) |(function) \w+|\w+(=\()|if (\[\[) )")
 _NOT_FOR_POWERSHELL = re.compile(r"(?m)^(if \[|export \w+=|set -e|for \w+ in .*; do\b)|( \\)$(?=\n +-)")
-_MAY_SLIP = r"GITHUB_|::|\[ | =|wc -l|\}\}\}"
+_MAY_SLIP = r"GITHUB_|::|\[ | =|wc -l|secrets\.|\}\}\}"
 _TAGS_AS_ONE_WORD = re.compile(
     r"(?m)(?:(?: -t| --tag| --image|docker (?:push|pull|tag))[ =]+\"?|echo \"?\w+=(?=.*GITHUB_(?:ENV|OUTPUT)))"
     r"\$\{\{ *steps\.([\w-]+)\.outputs\.tags *\}\}"
@@ -109,6 +109,8 @@ def check_step(job: JobState, scope: Scope, shell: Shell, text: str, exported: I
             each for each in rehearsal.statements(ast.parse(text)) if isinstance(each, ast.Command | ast.Declaration)
         )
         slips.check(scope.wiring, "command", map(node.text_start.down, sorted({each.line for each in starts})))
+    if not scope.run.is_rehearsal:
+        layout.check(scope.wiring, job.step)
     for found in _TAGS_AS_ONE_WORD.finditer(node.text):
         if SEVERAL_LINES in (job.outputs.get(found[1].lower()) or ()):
             defect, remedy = f"{found[1]} gives several tags, a line each, where one belongs", "loop over them"

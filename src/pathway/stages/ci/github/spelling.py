@@ -24,7 +24,7 @@ def _report(site: Site, node: Node, name: str, meant: str, kind: str, guess: str
 
 def check_action(site: Site, name: str, uses: Node) -> None:
     known = [*rules.load("actions/facts"), *rules.load("actions/token")["actions"]]
-    known += rules.load("actions/prerequisites")["alike_actions"]
+    known += rules.load("actions/runner")["actions"].split()
     if name not in known and (meant := one_slip_from(name, known)):
         _report(site, uses, name, meant, "action", "only GitHub can tell that there is none")
 

@@ -1,0 +1,78 @@
+"""A step's script whose lines do not end, or do not last, as its author took them to."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from pathway import rules
+from pathway.engine.walk import Site
+from pathway.formats.document import Node
+from pathway.formats.expression import blanked
+from pathway.model.edit import Substitute
+from pathway.model.location import Location
+from pathway.model.need import Kind
+from pathway.model.trail import Loss
+
+
+def check(site: Site, step: Node) -> None:
+    node = step["run"]
+    for subject, loss in (*_folded(site, node), *_unended(node), *_lone_cd(node), *_several_lines(node)):
+        site.broken(subject, Kind.RESOURCE, loss._replace(safe=False))
+
+
+def _at(node: Node, offset: int) -> Location:
+    return node.text_start.down(node.text.count("\n", 0, offset))
+
+
+def _folded(site: Site, node: Node) -> Iterator[tuple[str, Loss]]:
+    """Outside a `|` block, YAML joins the lines with spaces."""
+    table = rules.load("commands")["folded"]
+    numbers = (
+        range(node.text_start.line, node.end[0] + 1)
+        if node.style in ("", ">") and "\n" not in node.text.strip()
+        else ()
+    )
+    lines = [site.project.line(Location(node.location.path, number)).strip() for number in numbers]
+    for count, line in enumerate(lines[1:], 1):
+        before = blanked(" ".join(lines[:count]))
+        is_open = before.count("'") % 2 or before.count('"') % 2 or re.search(table["goes_on"], before)
+        if re.match(table["commands"], line) and line in node.text and not is_open:
+            defect = f"YAML joins these lines, so {line.split()[0]} becomes an argument of the command before it"
+            edits = (Substitute(node.heading, "run: >", "run: |"),) if node.style and count == len(lines) - 1 else ()
+            at, guess = node.text_start.down(count), "that command may run it"
+            yield "run", Loss("command-refused", at, defect, "write `run: |`", edits, guess=guess)
+            return
+
+
+def _unended(node: Node) -> Iterator[tuple[str, Loss]]:
+    for found in re.finditer(r"""(?<!<)<<(?!<)-? *['"]?([A-Z_]{3,})\b(?!.*GITHUB_|")""", node.text):
+        rest = node.text[found.end() :]
+        end = re.search(rf"(?m)^ +{found[1]}$", rest)
+        if (
+            end
+            and not re.search(rf"(?m)^\t*{found[1]}\b", rest)
+            and "echo" not in node.text[: found.start()].split("\n")[-1]
+        ):
+            defect, remedy = f"this {found[1]} is indented, so it does not end the text", "indent it like the script"
+            at, guess = _at(node, found.end() + end.start()), "the text may do with it"
+            yield found[1], Loss("command-refused", at, defect, remedy, guess=guess)
+
+
+def _lone_cd(node: Node) -> Iterator[tuple[str, Loss]]:
+    if found := re.fullmatch(r"cd ((?!\.\.|-)[\w./-]+)\s*", node.text):
+        defect, remedy = "a step's shell ends with it, so the next starts at the root again", "use `working-directory`"
+        yield found[1], Loss("scope-ends", node.text_start, defect, remedy, guess="the next may do at the root")
+
+
+def _several_lines(node: Node) -> Iterator[tuple[str, Loss]]:
+    """The runner refuses a line with no name in GITHUB_OUTPUT or GITHUB_ENV."""
+    command = rf"""\$\(({rules.load("commands")["prints_lines"]})[^|\n]*\)"""
+    held = [
+        name for name, *_ in re.findall(rf'(?m)^ *(\w+)="?{command}"?$', node.text) if node.text.count(f"{name}=") == 1
+    ]
+    value = "|".join([command, *(rf"\$\{{?{name}\}}?" for name in held)])
+    for found in re.finditer(rf'echo "([\w-]+)=(?:{value})" *>> *"?\$\{{?(GITHUB_\w+)', node.text):
+        defect = f"{found[1]} may have several lines, which the runner refuses in this form"
+        remedy, guess = f"write {found[1]}<<EOF, the lines, and EOF", "a real run may give only one line"
+        yield found[1], Loss("command-refused", _at(node, found.start()), defect, remedy, guess=guess)
