@@ -148,7 +148,8 @@ def package(**fields):
     ({}, ["- uses: actions/upload-pages-artifact@v3"], ["- run: mkdir _site"], "file-missing"),
     (package(main="dist/a.js", repository="a/b"), [TO_NPM], ["- run: mkdir dist"], "file-missing"),
     (package(), [TO_NPM], ["- run: npm pkg set repository=a/b"], "command-refused"),
-    (RELEASER, ["- run: GITHUB_TOKEN=a goreleaser release"], ["- run: echo TAP=a >> $GITHUB_ENV"], "ci-variable-missing"),
+    (RELEASER, ["- run: GITHUB_TOKEN=a goreleaser release"],
+     ["- run: echo TAP=a >> $GITHUB_ENV"], "ci-variable-missing"),
 ])  # fmt: skip
 def test_a_step_that_counts_on_an_earlier_one(tmp_path, files, wrong, right, rule):
     assert rule in rules_of(tmp_path / "wrong", workflow(*wrong, PUSH), files)

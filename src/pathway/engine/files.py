@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pathway.engine.call import Call
 from pathway.engine.slips import misspelt
+from pathway.engine.system import runner
 from pathway.engine.witness import homes
 from pathway.model import paths
 from pathway.model.edit import InsertLine, Substitute
@@ -51,8 +52,12 @@ def _slipped(tree: Tree, path: str) -> str | None:
 
 
 def _moved(project: Project, tree: Tree, folder: str, path: str) -> str | None:
-    """The one place below the folder that has a file of this name."""
-    origins = project.by_name.get(paths.name(path), [])[:50]
+    """The one place below the folder that has a file of this name. In a checkout, a folder will do too."""
+    by_ci = folder == paths.CHECKOUT and not names.is_a("build_outputs", paths.name(path))
+    name = paths.name(path)
+    origins = (project.by_name.get(name) or [each for each in project.folders if paths.name(each) == name and by_ci])[
+        :50
+    ]
     rests = (paths.below(home, origin) if home else origin for home in homes(tree, folder) for origin in origins)
     found = {place for rest in rests if rest and tree.has(place := paths.child(folder, rest))}
     return found.pop() if len(found) == 1 else None
@@ -92,8 +97,14 @@ def require(call: Call, written: str, use: str, subject: str = "") -> Found | No
     if not is_known(path) or (has_wildcard(written) and not call.tree.has(path)):
         return None
     found = look_for(site.project, call.tree, call.cwd, path if written.startswith("~") else written)
+    if found and found.path != path and "/" not in written and written not in site.project.line(call.location):
+        *hops, loss = found.file.trail  # the command looks for it by itself, so it is the folder that is wrong
+        if isinstance(loss, Loss) and not loss.is_slip and (edits := runner.start_in(call, paths.parent(found.path))):
+            loss = loss._replace(remedy=f"run it in {paths.shown(paths.parent(found.path))}", edits=edits)
+            found = found._replace(file=found.file._replace(trail=(*hops, loss)))
     if found is None:
-        site.missing_file(written, call.location, call.tree.guess(path))
+        edits = () if site.in_image else runner.checkout_for(site, call.machine.job, call.tree, path)
+        site.missing_file(written, call.location, call.tree.guess(path), edits)
         call.machine.add(Unknown(path, f"it is reported as missing at {call.location}"))
     elif found.file.doubt and site.in_image and (slip := misspelt(site.project, written, call.location)):
         site.broken(written, Kind.FILE, slip, fatal=not site.running)

@@ -48,6 +48,9 @@ def _mended(site: Site, reference: str, at: Location) -> tuple[Substitute, ...]:
     name = reference.rpartition(":")[0] or reference
     if "/" not in name or at.path not in site.project.modes:
         return ()
+    for sign, old, new in rules.load("wires")["image_slips"]:
+        if re.search(sign, reference) and (edits := substitutions(site, at, old, new)):
+            return edits
     if twice := re.search(r"/[\w.-]+:[\w.-]+:", reference):
         return substitutions(site, at, f"({re.escape(twice[0])})", twice[0][:-1] + "-")
     if any(label.endswith((holes.HAS_CAPITAL, holes.MAY_HAVE_CAPITAL)) for label in HOLE.findall(name)):
@@ -55,6 +58,8 @@ def _mended(site: Site, reference: str, at: Location) -> tuple[Substitute, ...]:
     right = name.lower()
     if re.fullmatch(r"ghcr\.io/[^/]+", name) and at.path.startswith(".github/"):
         right = right.replace("/", "/${{ github.repository_owner }}/")
+        if name not in site.project.text(at.path):
+            return substitutions(site, at, rf"{_IN_A_NAME}({re.escape(name[8:])})\W?$", right[8:])
     edits = substitutions(site, at, rf"^[^#]*({re.escape(name)})(?![\w/-])", right) if right != name else ()
     for part in re.findall(r"[\w/.-]*[A-Z][\w/.-]*", HOLE.sub(" ", name)) if not edits else ():
         word = "(?:{})".format("|".join(map(re.escape, (part.strip("/"), part.rpartition("/")[2]))))
@@ -62,11 +67,13 @@ def _mended(site: Site, reference: str, at: Location) -> tuple[Substitute, ...]:
     return edits
 
 
-def substitutions(site: Site, at: Location, pattern: str, new: str = "") -> tuple[Substitute, ...]:
+def substitutions(site: Site, at: Location, pattern: str, new: str | None = None) -> tuple[Substitute, ...]:
     """The pattern's group on each line of the file. With no new text, it is put in lower case."""
     lines = enumerate(site.project.text(at.path).split("\n"), 1)
     found = ((number, match[1]) for number, line in lines if (match := re.search(pattern, line)))
-    return tuple(Substitute(Location(at.path, number), old, new or old.lower()) for number, old in found)
+    return tuple(
+        Substitute(Location(at.path, number), old, old.lower() if new is None else new) for number, old in found
+    )
 
 
 def _lowered_by_shell(site: Site, at: Location) -> tuple[Substitute, ...]:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from datetime import date
+from typing import Any
 
 from pathway import rules
+from pathway.engine.references import substitutions
 from pathway.engine.walk import Site
 from pathway.model import paths
+from pathway.model.edit import Edit
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
@@ -41,11 +45,20 @@ def _is_on_own_server(site: Site) -> bool:
     return bool(hosts) and not any("github.com" in host or host.endswith(".ghe.com") for host in hosts)
 
 
+def _edits(site: Site, entry: Mapping[str, Any], name: str, at: Location) -> tuple[Edit, ...]:
+    """`write` takes the place of an action's version, or of another name, wherever the file spells it."""
+    action, at_sign, _ = name.partition("@")
+    old = rf"uses: *\W?{re.escape(action)}@([\w.]+)" if at_sign else rf"^[^#]*(?<![\w/.-])({re.escape(name)})(?![\w.-])"
+    return substitutions(site, at, old, entry["write"]) if "write" in entry else ()
+
+
 def check(site: Site, kind: str, name: str, at: Location, shown: str = "") -> None:
     """`kind` is a table of rules/retired.toml."""
     for entry in rules.load("retired")[kind]:
         is_named = any(paths.fits(name, pattern) for pattern in entry.get("names", ()))
         is_spared = any(paths.fits(name, pattern) for pattern in entry.get("except", ()))
         if is_named and not is_spared and not (kind in _OF_GITHUB_COM and _is_on_own_server(site)):
-            loss = Loss("retired", at, f"{shown or name}: {entry['why']}", entry["remedy"])
+            loss = Loss(
+                "retired", at, f"{shown or name}: {entry['why']}", entry["remedy"], _edits(site, entry, name, at), False
+            )
             report(site, entry["since"], shown or name, loss)

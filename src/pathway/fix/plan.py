@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from pathway.audit import Audit, audit
 from pathway.audit.baseline import identities
+from pathway.fix import search
 from pathway.fix.readers import Readers
 from pathway.fix.text import Inapplicable, edited
 from pathway.formats import dotenv
@@ -13,7 +15,7 @@ from pathway.model import paths
 from pathway.model.edit import Edit, MakeExecutable, Substitute
 from pathway.model.findings import Defect, Excuse, Verdict
 from pathway.model.need import Kind
-from pathway.model.trail import losses
+from pathway.model.trail import Loss, losses
 from pathway.project.files import Mode, Project
 from pathway.rules import names
 
@@ -82,9 +84,12 @@ def plan(before: Audit, *, unsafe: bool, suspects: bool = False) -> Batch:
     batch = Batch(Draft(before.project, {}, set()), before)
     for _ in range(_ROUNDS):
         current = batch.after
+        found = [*current.defects, *(current.suspects if suspects else ())]
+        if unsafe:
+            found = [replace(defect, loss=search.with_edits(current.project, defect.loss)) for defect in found]
         chosen = [
             _in_every_column(current, defect)
-            for defect in (*current.defects, *(current.suspects if suspects else ()))
+            for defect in found
             if defect.loss.edits and (unsafe or defect.loss.safe) and not _lets_in_secret(current, defect)
         ]
         if not _adopt(batch, chosen) and len(chosen) > 1:
@@ -132,6 +137,17 @@ def _keys(result: Audit) -> set[tuple[str, str, str]]:
     return {key for defect in (*result.defects, *result.suspects) for key in identities(defect, {})}
 
 
+def _kind(loss: Loss) -> tuple[str, str, bool]:
+    """A file that cannot be read hides its other faults."""
+    return loss.rule, loss.location.path, "not valid YAML" in loss.defect
+
+
+def _places(result: Audit) -> Counter[tuple[str, str, bool]]:
+    """One finding may stand for several places, of which a repair mends only some."""
+    lost = {loss.identity: loss for need in result.walk.needs for loss in losses(need.trail)}
+    return Counter(map(_kind, lost.values()))
+
+
 def _trial(batch: Batch, defects: list[Defect]) -> tuple[Draft, Audit, list[Defect]] | None:
     """The result of these repairs, unless it is in any way worse."""
     current = batch.after
@@ -159,7 +175,9 @@ def _trial(batch: Batch, defects: list[Defect]) -> tuple[Draft, Audit, list[Defe
         worse = len(after.unreadable) > len(current.unreadable) or any(
             rule.startswith("secret-in") or subject in was_ok for rule, _, subject in new
         )
-        useless = [defect for defect in defects if remaining.issuperset(identities(defect, {}))]
+        before, left = _places(current), _places(after)
+        stayed = (defect for defect in defects if remaining.issuperset(identities(defect, {})))
+        useless = [defect for defect in stayed if left[_kind(defect.loss)] >= before[_kind(defect.loss)]]
         if worse or not useless:
             return None if worse else (draft, after, defects)
         defects, tidying = [defect for defect in defects if defect not in useless], []

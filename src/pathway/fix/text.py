@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathway.fix.places import place_of
 from pathway.fix.yaml_entries import add_entry
 from pathway.formats.spans import Span, Spans
-from pathway.model.edit import AddEntry, DeleteLine, Edit, InsertLine, Substitute, UnixLineEnds
+from pathway.model.edit import AddEntry, DeleteLine, Edit, InsertLine, Rewrite, Substitute, UnixLineEnds
 from pathway.model.errors import InputError
 
 _BOM = "\ufeff"
@@ -66,6 +66,10 @@ def _apply(text: str, edit: Edit, newline: str, original: str) -> str | None:
             return "\n".join([*lines[:index], indent + line + newline[:-1], *lines[index:]])
         case DeleteLine(at):
             return "\n".join([*lines[: at.line - 1], *(lines[at.line :] or [""])])
+        case Rewrite(at, length, new):
+            return "\n".join(
+                [*lines[: at.line - 1], *(each + newline[:-1] for each in new), *lines[at.line - 1 + length :]]
+            )
         case AddEntry():
             return add_entry(text, edit, newline, original)
         case UnixLineEnds():

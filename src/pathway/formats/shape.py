@@ -105,7 +105,9 @@ class Checker:
                 # A key that the table has nowhere may be newer than the table. This one is only out of place.
                 found.append(Refused(value.heading, f"{label} has no field {key}", "move it, or mend its indentation"))
             elif self.doubts_new_keys:
-                found.append(Refused(value.heading, f"{label} has no field {key}", "name one that it has"))
+                begun = [other for other in keys if other.replace("-", "").startswith(re.sub("[-_]", "", key.lower()))]
+                edits = tuple(Substitute(value.heading, key, other) for other in begun if len(begun) == 1)
+                found.append(Refused(value.heading, f"{label} has no field {key}", "name one that it has", edits))
                 found[-1].guess = "it may be newer than the audit"
         return found + [Incomplete(node.heading, f"{label} lacks {key}", f"add {key}") for key in lacking]
 

@@ -50,6 +50,14 @@ class AddEntry(NamedTuple):
     copied_from: Location | None = None  # take the text from this entry, so that no value sits in an edit
 
 
+class Rewrite(NamedTuple):
+    """Put `lines` in the place of `length` lines."""
+
+    at: Location
+    length: int
+    lines: tuple[str, ...]
+
+
 class MakeExecutable(NamedTuple):
     at: Location
 
@@ -58,4 +66,4 @@ class UnixLineEnds(NamedTuple):
     at: Location
 
 
-Edit = InsertLine | DeleteLine | Substitute | AddEntry | MakeExecutable | UnixLineEnds
+Edit = InsertLine | DeleteLine | Substitute | AddEntry | Rewrite | MakeExecutable | UnixLineEnds

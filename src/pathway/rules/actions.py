@@ -86,3 +86,10 @@ def action(uses: str) -> Action | None:
         ships=bool(ships),
         ships_with=ships if isinstance(ships, str) else None,
     )
+
+
+def latest_major(name: str) -> int:
+    """0 for an action that is not known."""
+    name = name.lower()
+    known = derived.table(f"actions/derived/{name.partition('/')[0]}")[name] if action(name) else {}
+    return max((int(major) for major in known if major.isdigit()), default=0)

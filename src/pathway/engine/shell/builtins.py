@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,6 +11,7 @@ from dataclasses import replace
 from pathway.engine import files, programs
 from pathway.engine.call import Status
 from pathway.engine.expansion import assignment
+from pathway.engine.references import substitutions
 from pathway.engine.shell import conditions, redirects
 from pathway.engine.shell.state import ShellState
 from pathway.engine.shell.words import Words
@@ -99,7 +101,8 @@ def _cd(shell: ShellState, argv: list[Value]) -> Status:
     )
     if target.startswith("~/") and re.search(rf"[\"']{re.escape(target)}", call.site.project.text(call.location.path)):
         defect, guess = "the shell leaves a ~ in quotes as it is, so there is no such folder", "it may be quoted twice"
-        loss = Loss("file-missing", call.location, defect, "write $HOME in its place", guess=guess)
+        edits = substitutions(call.site, call.location, rf'"({re.escape(target)})"', f"$HOME{target[1:]}")
+        loss = Loss("file-missing", call.location, defect, "write $HOME in its place", edits, False, guess=guess)
         call.site_if_it_stops.broken("~", Kind.FILE, loss, fatal=True)
     folder = call.path(shell.previous_cwd if target == "-" else target)
     if target != "-" and not call.tree.has(folder) and (found := files.read(call.running(argv), target)):
@@ -184,7 +187,11 @@ def report_sure_failure(shell: ShellState, why: str) -> None:
     call, lacked = shell.call, shell.found_missing
     if lacked and call.in_workflow and not (call.site.unsure or call.may_fail):
         defect, guess = f"{why}, since there is no {lacked}, so the step fails", "a step may make it unseen"
-        loss = Loss("file-missing", call.location, defect, "add the file, or correct the path", guess=guess)
+        near = files.look_for(call.site.project, call.tree, call.cwd, lacked)
+        edits = call.edit(lacked, posixpath.relpath(near.path, call.cwd)) if near and not near.file.doubt else ()
+        loss = Loss(
+            "file-missing", call.location, defect, "add the file, or correct the path", edits, False, guess=guess
+        )
         call.site.broken(lacked, Kind.FILE, loss, fatal=True)
 
 

@@ -18,7 +18,7 @@ _OPERATORS = re.compile(r"[;&|()<>{}]{1,3}|then|else|elif|fi|do|done|esac|in|new
 
 
 @lru_cache(maxsize=256)
-def _complaint(text: str) -> tuple[int, str] | None:
+def complaint(text: str) -> tuple[int, str] | None:
     with suppress(OSError, subprocess.TimeoutExpired):
         command = ["/bin/bash", "-n", "-O", "extglob"]
         done = subprocess.run(
@@ -44,7 +44,7 @@ def is_readable(site: Site, text: str, start: Location | None, at: Location) -> 
 
 
 def check(site: Site, text: str, start: Location | None, at: Location) -> None:
-    if not _OF_ANOTHER_KIND.search(text) and (found := _complaint(text)):
+    if not _OF_ANOTHER_KIND.search(text) and (found := complaint(text)):
         at = start.down(min(found[0] - 1, text.rstrip().count("\n"))) if start else at
         loss = Loss("file-refused", at, f"the shell refuses this script: {found[1]}", "mend it; `bash -n` checks it")
         site.broken(at.path, Kind.FILE, loss, fatal=True)

@@ -12,12 +12,13 @@ from pathway.engine.call import Call
 from pathway.engine.products import Job
 from pathway.engine.walk import Site
 from pathway.model import paths
-from pathway.model.edit import Edit, InsertLine, Substitute
+from pathway.model.edit import AddEntry, Edit, InsertLine, Substitute
 from pathway.model.gap import Affects, Gap
 from pathway.model.layers import Possible
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
+from pathway.model.tree import Tree
 
 
 @dataclass(eq=False)
@@ -50,6 +51,21 @@ def step_before_in(site: Site, job: Job | None, text: str) -> tuple[Edit, ...]:
     """The edit that adds a step of one line before the running one."""
     at = job.step if isinstance(job, HostedJob) else None
     return (InsertLine(at, f"- {text}"),) if at and site.project.line(at).lstrip().startswith("- ") else ()
+
+
+def checkout_for(site: Site, job: Job | None, tree: Tree, path: str) -> tuple[Edit, ...]:
+    """The edit for a file that the project has, where the job has checked nothing out."""
+    project, inside = site.project, paths.below(paths.CHECKOUT, path)
+    is_checked_out = any(map(tree.has, map(paths.in_checkout, project.folders[""])))
+    is_the_projects = inside in project.modes or inside in project.folders
+    return step_before_in(site, job, "uses: actions/checkout@v4") if is_the_projects and not is_checked_out else ()
+
+
+def start_in(call: Call, folder: str) -> tuple[Edit, ...]:
+    """The edit that has the running step work in another folder."""
+    job = call.machine.job
+    at = job.step if isinstance(job, HostedJob) and call.in_workflow and call.cwd == paths.CHECKOUT else None
+    return (AddEntry(at, (), "working-directory", paths.shown(folder)),) if at else ()
 
 
 def check(call: Call) -> None:

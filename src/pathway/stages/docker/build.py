@@ -8,6 +8,7 @@ from functools import partial
 from pathway.engine import references
 from pathway.engine.place import Making
 from pathway.engine.products import BuildCall, Image, Job
+from pathway.engine.system import runner
 from pathway.engine.walk import Site
 from pathway.formats import dockerfile
 from pathway.formats.dockerfile import Dockerfile
@@ -47,7 +48,8 @@ def build_image(
     is_made = witness and (not call.tree.has(paths.parent(call.dockerfile)) or site.project.ignored_by(name))
     if file is None and (site.pipeline.in_ci or _is_gone(site, call)) and not is_made:
         guess = witness or call.tree.guess(call.dockerfile)
-        site.missing_file(name, call.location, guess, _where_it_moved(site, call))
+        edits = runner.checkout_for(site, job, call.tree, call.dockerfile) or _where_it_moved(site, call)
+        site.missing_file(name, call.location, guess, edits)
     elif file is None or file.origin is None or file.folder:
         site.not_followed(call.location, name, "this Dockerfile is not in the project")
     elif file.lost:
@@ -80,7 +82,7 @@ def _where_it_moved(site: Site, call: BuildCall) -> tuple[Edit, ...]:
     if len(others) > 1:
         folder = paths.name(paths.parent(call.dockerfile))
         others = [path for path in others if paths.name(paths.parent(path)) == folder]
-    if len(others) != 1:
+    if len(others) != 1 or paths.in_checkout(others[0]) == call.dockerfile:
         return ()
     file = paths.in_checkout(others[0])
     return call.pointing_at(paths.parent(file) if is_gone else call.context, file)

@@ -54,7 +54,8 @@ def need_login(site: Site, job: Job | None, reference: str, at: Location) -> Non
         and (registry in _ONLY_BY_LOGIN or _is_a_clouds(site, registry))
     ):
         others = f"; it logs in only to {', '.join(sorted(job.logins))}" if job.logins else ""
-        defect = f"{'the image' if is_guessed else repository(reference)} is pushed to {registry}, where this job has not logged in{others}"
+        shown = "the image" if is_guessed else repository(reference)
+        defect = f"{shown} is pushed to {registry}, where this job has not logged in{others}"
         remedy = f"log in to {registry} first, or name the registry that is meant"
         if isinstance(job, HostedJob) and job.step and job.step.path != at.path:
             at = job.step  # the login belongs in the workflow, and not in the script

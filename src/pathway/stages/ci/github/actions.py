@@ -12,7 +12,7 @@ from pathway.engine.expansion import assignment
 from pathway.formats import document
 from pathway.formats.document import Node
 from pathway.model import paths
-from pathway.model.edit import AddEntry
+from pathway.model.edit import AddEntry, Edit, Substitute
 from pathway.model.errors import Refused
 from pathway.model.layers import Copied, Dropped, Possible, Unknown
 from pathway.model.need import Kind
@@ -230,7 +230,7 @@ def _download(job: JobState, step: Node, scope: Scope) -> None:
     takes_all = not inputs.mapping.keys() & {"name", "pattern", "artifact-ids", "run-id"}
     if takes_all and artifacts.has_build_record and 4 <= job.major < 8:
         defect = "this downloads every artifact, and fails on the record that the image's build uploads"
-        edits = (AddEntry(step.location, ("with",), "pattern", '"!*.dockerbuild"'),)
+        edits: tuple[Edit, ...] = (AddEntry(step.location, ("with",), "pattern", '"!*.dockerbuild"'),)
         loss = Loss("artifact-missing", step.location, defect, 'add `pattern: "!*.dockerbuild"`', edits, False)
         scope.wiring.broken("pattern", Kind.RESOURCE, loss._replace(guess="that build may end later"))
     tree, listed, fault = artifacts.uploaded.get(name, (Tree(), [], None))
@@ -257,12 +257,22 @@ def _download(job: JobState, step: Node, scope: Scope) -> None:
         defect = (
             f"no earlier job uploads an artifact named {name} (there is: {', '.join(artifacts.uploaded) or 'none'})"
         )
+        only = next(iter(artifacts.uploaded)) if len(artifacts.uploaded) == 1 else ""
+        edits = (Substitute(inputs["name"].location, name, only, inputs["name"].column),) if only else ()
         guess = "an action may upload it" if artifacts.may_have_more else ""
         if len(re.findall(rf"name: *\W?{re.escape(name)}(?![\w-])", scope.site.project.text(step.location.path))) < 2:
             scope.site.broken(
                 name,
                 Kind.RESOURCE,
-                Loss("artifact-missing", inputs["name"].location, defect, "use the name that is uploaded", guess=guess),
+                Loss(
+                    "artifact-missing",
+                    inputs["name"].location,
+                    defect,
+                    "use the name that is uploaded",
+                    edits,
+                    False,
+                    guess=guess,
+                ),
                 fatal=True,
             )
 

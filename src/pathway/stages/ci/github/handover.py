@@ -58,7 +58,8 @@ def check(site: Site, jobs: Mapping[str, Node], awaited: Mapping[str, set[str]])
         if not wanted and not any(giver in awaited[taker] for giver, _ in named):
             late = [giver for giver, _ in named if taker not in awaited[giver]]
         if late:
-            defect = f"the job {taker} downloads {wanted.text or 'every artifact'}, and does not wait for {late[0]}, which uploads it"
+            shown = wanted.text or "every artifact"
+            defect = f"the job {taker} downloads {shown}, and does not wait for {late[0]}, which uploads it"
             remedy, guess = f"add {late[0]} to needs, or ask for less", "that job may be done in time"
             # What another job awaits and downloads may be meant for that one alone.
             is_for_another = any(late[0] in awaited[other] for other, _ in downloads)

@@ -18,7 +18,7 @@ from pathway.formats import document, expression
 from pathway.formats.document import Node
 from pathway.formats.expression import blanked
 from pathway.model import paths
-from pathway.model.edit import AddEntry, Edit, Substitute
+from pathway.model.edit import AddEntry, DeleteLine, Edit, Substitute
 from pathway.model.layers import Dropped
 from pathway.model.location import Location
 from pathway.model.need import Kind
@@ -34,7 +34,7 @@ from pathway.stages.docker.build import build_image
 from pathway.stages.docker.state import repository
 
 _DEFAULT_CONTEXT = "{{defaultContext}}"
-_FOR_A_SHELL = r"(?m)^[^#\n]*?(\$\(|\$\{\w+[:#%/,][^}]*\}|\$\{?GITHUB_(\w+)\}?)"
+_FOR_A_SHELL = r"(?m)^[^#\n]*?(\$\(|\$\{?GITHUB_(\w+)(?:::\d+|:0:\d+)?\}?(?![#%\w])|\$\{\w+[:#%/,][^}]*\})"
 _ONE_REFERENCE = re.compile(r"\$\{\{ *(?:steps|needs)\.([\w.-]+) *\}\}")
 
 
@@ -134,7 +134,8 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
             _check_branch_name(scope, tag, step.location)
             if re.search(r"\S +\S+[:/]", tag) and "$" not in tag and tag[0] != "-":
                 defect, node = "only commas and line ends part tags, so these are taken for one", given("tags")
-                loss = Loss("image-not-pushed", node.location, defect, "put a comma between them")
+                edits = () if node.style else (Substitute(node.location, node.text, _with_commas(node.text)),)
+                loss = Loss("image-not-pushed", node.location, defect, "put a comma between them", edits)
                 call.site.broken("tags", Kind.RESOURCE, loss, fatal=True)
         if is_sure and not build_call.tags and (name := arguments.fields(outputs).get("name", "").strip('"')):
             references.check(call.site, name, given("outputs").location, pushed=True, is_reuse=True)
@@ -152,7 +153,10 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
         is_loaded = build_call.platforms[1:] and truth(scope.value(given("load")))
         if is_loaded and not re.search("containerd|setup-docker", call.site.project.text(step.location.path)):
             defect, guess = "Docker cannot load an image for several platforms", "its containerd image store can"
-            loss = Loss("command-refused", given("load").location, defect, "load one platform only", guess=guess)
+            edits = (DeleteLine(given("load").location),) if pushes and not step["with"].style else ()
+            loss = Loss(
+                "command-refused", given("load").location, defect, "load one platform only", edits, False, guess=guess
+            )
             call.site.broken("load", Kind.RESOURCE, loss, fatal=True)
         if pushes and not outputs and "@v1" not in step["uses"].text:
             _need_a_tag(call, given("tags"), items("tags"))
@@ -182,6 +186,10 @@ def _note_fate(call: Call, scope: Scope, step: Node, tags: tuple[str, ...], *, m
     if not may_push and has_own_builder and truth(scope.value(step["with"]["load"])) is False:
         fate = Fate.IN_THE_BUILDER
     known |= {tag: max(fate, known.get(tag, fate)) for tag in tags}
+
+
+def _with_commas(text: str) -> str:
+    return re.sub(r"(\$\{\{.*?\}\})|,? +", lambda found: found[1] or ",", text)
 
 
 def _check_never_pushed(scope: Scope, push: Node) -> None:
@@ -295,6 +303,7 @@ def _need_a_tag(call: Call, written: Node, tags: list[Value]) -> None:
         defect = "the image is pushed with no tag"
         guess = "" if written else "its builder may name it"
         loss = Loss("image-not-pushed", written.location, defect, "give it one for every trigger", guess=guess)
+        loss = loss._replace(edits=metadata.one_more_rule(call.site.project, written.location), safe=False)
         call.site.broken("tag", Kind.RESOURCE, loss, fatal=True)
     elif (only := _ONE_REFERENCE.fullmatch(written.text.strip())) and tags[0].lost:
         call.site.broken(only[1], Kind.RESOURCE, losses(tags[0].trail)[-1], fatal=True)

@@ -10,7 +10,7 @@ from pathway.engine import files
 from pathway.engine.call import Call
 from pathway.formats.document import Node
 from pathway.model import paths
-from pathway.model.edit import Substitute
+from pathway.model.edit import Rewrite, Substitute
 from pathway.model.errors import Refused
 from pathway.model.need import Kind
 from pathway.model.resemblance import closest
@@ -43,7 +43,12 @@ def evaluated(scope: Scope, given: Node, action: str) -> dict[str, Value]:
         _check_quotes(scope, name, node)
         if name in ("continue-on-error", "if", "uses") and "script" not in action and not action.startswith("."):
             defect, remedy = f"{name} is a field of the step, and does nothing under `with`", "indent it less"
-            loss = Loss("input-unknown", node.heading, defect, remedy, guess="the action may take it too")
+            line, guess = scope.site.project.line(node.heading), "the action may take it too"
+            is_last = node is list(given.mapping.values())[-1] and len(given.mapping) > 1 and given.key
+            edits = (
+                (Rewrite(node.heading, 1, (" " * given.key.column + line.lstrip(),)),) if is_last and given.key else ()
+            )
+            loss = Loss("input-unknown", node.heading, defect, remedy, edits, False, guess=guess)
             scope.wiring.broken(name, Kind.RESOURCE, loss)
     first = len(scope.site.walk.needs)
     values = {name: scope.value(node, use(name)) for name, node in given.mapping.items()}

@@ -9,7 +9,7 @@ from pathway import rules
 from pathway.engine.walk import Site
 from pathway.formats.document import Node
 from pathway.formats.expression import blanked
-from pathway.model.edit import Substitute
+from pathway.model.edit import Rewrite, Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
@@ -17,7 +17,7 @@ from pathway.model.trail import Loss
 
 def check(site: Site, step: Node) -> None:
     node = step["run"]
-    for subject, loss in (*_folded(site, node), *_unended(node), *_lone_cd(node), *_several_lines(node)):
+    for subject, loss in (*_folded(site, node), *_unended(site, node), *_lone_cd(node), *_several_lines(node)):
         site.broken(subject, Kind.RESOURCE, loss._replace(safe=False))
 
 
@@ -45,7 +45,7 @@ def _folded(site: Site, node: Node) -> Iterator[tuple[str, Loss]]:
             return
 
 
-def _unended(node: Node) -> Iterator[tuple[str, Loss]]:
+def _unended(site: Site, node: Node) -> Iterator[tuple[str, Loss]]:
     for found in re.finditer(r"""(?<!<)<<(?!<)-? *['"]?([A-Z_]{3,})\b(?!.*GITHUB_|")""", node.text):
         rest = node.text[found.end() :]
         end = re.search(rf"(?m)^ +{found[1]}$", rest)
@@ -56,7 +56,10 @@ def _unended(node: Node) -> Iterator[tuple[str, Loss]]:
         ):
             defect, remedy = f"this {found[1]} is indented, so it does not end the text", "indent it like the script"
             at, guess = _at(node, found.end() + end.start()), "the text may do with it"
-            yield found[1], Loss("command-refused", at, defect, remedy, guess=guess)
+            edits = (
+                Rewrite(at, 1, (" " * site.project.line(node.text_start).index(node.text.split()[0]) + found[1],)),
+            )
+            yield found[1], Loss("command-refused", at, defect, remedy, edits, guess=guess)
 
 
 def _lone_cd(node: Node) -> Iterator[tuple[str, Loss]]:

@@ -7,10 +7,13 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 
 from pathway.formats.document import Node
+from pathway.model.edit import Edit, InsertLine
 from pathway.model.holes import REF_NAME
+from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.value import Value, hole, is_known
+from pathway.project.files import Project
 from pathway.stages.ci.github.scope import Scope
 from pathway.stages.ci.github.triggers import Trigger
 
@@ -61,19 +64,32 @@ def outputs(scope: Scope, step: Node, inputs: Mapping[str, Value], job: Node) ->
     names, tags = re.split(r"[,\s]+", images), set(scope.per_trigger(tag).values())
     if is_merged and tags == {""}:
         defect, remedy = "no rule gives a tag, so the images cannot be merged under one", "add a rule for this trigger"
-        scope.site.broken("tag", Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy, guess=_SKIPS), fatal=True)
+        scope.site.broken(
+            "tag",
+            Kind.RESOURCE,
+            Loss("image-not-pushed", at, defect, remedy, one_more_rule(scope.site.project, at), False, guess=_SKIPS),
+            fatal=True,
+        )
     if not all(re.fullmatch(r"[^=#]+", name) for name in names):
         return {}
     by_hand = [each._replace(ref="refs/heads/main") for each in scope.triggers if each.event == "workflow_dispatch"]
     if by_hand and is_pushed and not tag(by_hand[0]) and not (scope.run.is_rehearsal or scope.is_called):
-        defect, remedy = "on a manual start on a branch, no rule gives the image a tag", "add `type=ref,event=branch`"
-        loss = Loss("image-not-pushed", at, defect, remedy, guess="it may be started only on tags")
+        defect, remedy = "on a manual start on a branch, no rule gives the image a tag", "add `type=sha`"
+        edits = one_more_rule(scope.site.project, at)
+        loss = Loss("image-not-pushed", at, defect, remedy, edits, False, guess="it may be started only on tags")
         scope.site.broken("tag", Kind.RESOURCE, loss, fatal=True)
     shared = tags.pop() if len(tags) == 1 else any_tag
     # Commas part an action's tags as well as lines do, and keep them one word in a script.
     listed = Value(",".join(f"{name.lower()}:{shared}" for name in names if shared))
     is_several = len(names) > 1 or any(len(surely_made(trigger)) > 1 for trigger in scope.triggers)
     return {"tags": listed} | ({SEVERAL_LINES: listed} if is_several and "sep-tags" not in inputs else {})
+
+
+def one_more_rule(project: Project, before: Location) -> tuple[Edit, ...]:
+    """The edit that gives the latest list of rules one that holds under every trigger."""
+    places = (Location(before.path, line) for line in range(before.line + 3, 0, -1))
+    at = next((at for at in places if re.match(r" +type=(raw|ref|semver|pep440|match)", project.line(at))), None)
+    return (InsertLine(at, "type=sha"),) if at else ()
 
 
 def _refusals(entry: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:

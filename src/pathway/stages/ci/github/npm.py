@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathway.engine import system
 from pathway.engine.call import Call
 from pathway.engine.shell import redirects
+from pathway.engine.system import runner
 from pathway.languages.javascript.packages.manifest import Package, package_in
 from pathway.model import paths
 from pathway.model.need import Kind
@@ -57,7 +58,8 @@ def _as_trusted_publisher(job: JobState, call: Call, text: str) -> Loss | None:
     if not (node := system.toolchain(call, "node")) or not _has_old_npm(job, call, text):
         return None
     defect = f"the npm of Node {node.version[0]} cannot publish with no token"
-    return Loss("toolchain-too-old", node.location, defect, "set up Node 24, or run `npm install -g npm@11` first")
+    edits = runner.step_before(call, "run: npm install -g npm@11")
+    return Loss("toolchain-too-old", node.location, defect, "run `npm install -g npm@11` first", edits, safe=False)
 
 
 def _has_old_npm(job: JobState, call: Call, text: str) -> bool:

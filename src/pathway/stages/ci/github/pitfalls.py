@@ -9,6 +9,7 @@ from typing import Any
 
 from pathway import rules
 from pathway.engine.call import Call
+from pathway.engine.references import substitutions
 from pathway.engine.system import runner
 from pathway.model import limits
 from pathway.model.need import Kind
@@ -29,6 +30,7 @@ def check(job: JobState, call: Call, step: str) -> None:
         if found and not is_there and _applies(job, call.site.project, entry):
             defect, remedy = (entry[key].format(*found.groups()) for key in ("defect", "remedy"))
             edits = runner.step_before(call, entry["before"]) if "before" in entry else ()
+            edits += substitutions(call.site, job.step.location, entry["old"], entry["write"]) if "old" in entry else ()
             loss = Loss(
                 entry["rule"],
                 call.location if call.in_workflow else job.step.location,

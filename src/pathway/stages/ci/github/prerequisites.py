@@ -14,7 +14,7 @@ from pathway.engine.call import Call, Machine
 from pathway.engine.system import runner
 from pathway.formats.document import Node
 from pathway.model import paths
-from pathway.model.edit import AddEntry, Substitute
+from pathway.model.edit import AddEntry, DeleteLine, Edit, Substitute
 from pathway.model.need import Kind
 from pathway.model.resemblance import closest
 from pathway.model.trail import Loss
@@ -157,7 +157,13 @@ def _need_cached_lock(call: Call, step: Node, action: str, texts: Mapping[str, s
     remedy = f"add `cache-dependency-path: {elsewhere[0]}`" if elsewhere else "commit it, or take `cache` out"
     if not call.tree.names(paths.CHECKOUT):
         remedy = "check the project out first"
-    edits = (AddEntry(step.location, ("with",), "cache-dependency-path", elsewhere[0]),) if elsewhere else ()
+    edits: tuple[Edit, ...] = (
+        (AddEntry(step.location, ("with",), "cache-dependency-path", elsewhere[0]),) if elsewhere else ()
+    )
+    if not call.tree.names(paths.CHECKOUT):
+        edits = runner.step_before(call, "uses: actions/checkout@v4")
+    elif not elsewhere and len(step["with"].mapping) > 1 and not step["with"].style:
+        edits = (DeleteLine(inner.location),)
     call.site.broken(
         locks[0], Kind.FILE, Loss("file-missing", inner.location, defect, remedy, edits, False), fatal=True
     )

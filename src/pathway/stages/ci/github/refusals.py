@@ -10,11 +10,12 @@ from pathway.formats import document, expression
 from pathway.formats.document import Node
 from pathway.formats.expression import Expression, Operation, Reference
 from pathway.formats.shape import Checker
-from pathway.model.edit import DeleteLine, Edit, Substitute
+from pathway.model.edit import AddEntry, DeleteLine, Edit, Substitute
 from pathway.model.errors import Refused
 from pathway.model.location import Location
 from pathway.model.resemblance import closest
 from pathway.project.files import Project
+from pathway.rules.actions import latest_major
 from pathway.rules.shapes import shapes
 
 
@@ -28,13 +29,14 @@ def _names(node: Expression) -> Iterator[str]:
 
 def _mended(node: Node, at: Location) -> tuple[Edit, ...]:
     """Where an expression is written as JavaScript would have it."""
-    edits: list[Edit] = []
+    edits: list[Substitute] = []
     for old in dict.fromkeys(re.findall(r"\$\{\{(.*?)\}\}", node.text) or [node.text]):
-        new = re.sub(r"([=!])==", r"\1=", old).replace("?.", ".").replace("??", "||")
+        new = re.sub(r"([=!])==", r"\1=", old).replace("?.", ".").replace("??", "||").replace("\\!", "!")
         new = new if node.style == "'" else re.sub(r'"([^"\']*)"', r"'\1'", new)
         if expression.parse(old) == expression.MALFORMED and expression.parse(new) != expression.MALFORMED:
             edits.append(Substitute(at, old.strip(), new.strip()))
-    return tuple(edits[:1])
+    line = node.text.split("\n")[at.line - node.text_start.line] if node.style == "|" else node.text
+    return tuple(edit for edit in edits if edit.old in line)
 
 
 def _as_field(node: Node, name: str, at: Location) -> tuple[Edit, ...]:
@@ -61,11 +63,15 @@ def _in_expressions(node: Node, contexts: Sequence[str]) -> Iterator[Refused]:
     is_condition = node.key is not None and node.key.text == "if" and "always" in contexts and "${{" not in node.text
     if not contexts or not (is_condition or "${{" in node.text):
         return
-    at = node.text_start
+    at, edits = node.text_start, tuple[Edit, ...]()
     for piece in [expression.parse(node.text)] if is_condition else expression.split(node.text):
         if isinstance(piece, str):
             if "${{" in piece and ("'" not in piece or "}}" not in node.text.rpartition("${{")[2]):
-                yield Refused(at, "an expression is never closed", "close it with }}")
+                half = re.search(r"\$\{\{[^{}]*\}(?!\})", piece)
+                edits = (
+                    (Substitute(at.down(piece.count("\n", 0, half.start())), half[0], half[0] + "}"),) if half else ()
+                )
+                yield Refused(at, "an expression is never closed", "close it with }}", edits)
             at = at.down(piece.count("\n")) if node.style == "|" else at
         elif piece == expression.MALFORMED:
             yield Refused(at, "an expression is not valid", "mend it; its texts go in single quotes", _mended(node, at))
@@ -86,11 +92,50 @@ def _repairs(root: Node, job: Node) -> Iterator[tuple[Location, tuple[Edit, ...]
         if isinstance(node.value, list) and not node.style and all(len(item.mapping) == 1 for item in node):
             edits = tuple(Substitute(item.location, f"- {key}", key) for item in node for key in item.mapping)
             yield from ((at, edits) for at in (node.location, node.heading))
+    for node in (owner["concurrency"] for owner in (root, job) if owner["concurrency"].mapping):
+        if "group" not in node:
+            yield node.heading, (AddEntry(node.heading, (), "group", "${{ github.workflow }}"),)
     condition = job["if"]
     for name in re.findall(r"\benv\.(\w+)", condition.text)[:1] if not condition.style else ():
         text = root["env"][name].text
         if whole := re.fullmatch(r"\$\{\{ *([^{}]*?) *\}\}", text):
             yield condition.location, (Substitute(condition.location, f"env.{name}", f"({whole[1]})"),)
+
+
+def _other_job(root: Node, job: Node, named: Node) -> tuple[str, tuple[Edit, ...]]:
+    """A job that was renamed is one that comes before, and that no other needs. With none, it is gone."""
+    jobs, needs = root["jobs"].mapping, job["needs"]
+    needed = {name for each in jobs.values() for name in each["needs"].texts}
+    free = [name for name, each in jobs.items() if name not in needed and each.location < job.location]
+    earlier = (name for name, each in jobs.items() if each.location < job.location and name not in needs.texts)
+    if meant := closest(named.text, earlier) or "".join(free if len(free) == 1 else ()):
+        return f"did you mean {meant}?", (Substitute(named.location, named.text, meant, named.column),)
+    if free or f"needs.{named.text}." in str(job.plain()):
+        return "name a job that exists", ()
+    kept = [name for name in needs.texts if name in jobs]
+    if not kept:
+        return "take it out", tuple(map(DeleteLine, dict.fromkeys((needs.heading, *(each.location for each in needs)))))
+    is_first = needs.texts[0] == named.text
+    in_a_line = Substitute(named.location, f"{named.text}, " if is_first else f", {named.text}", "")
+    return "take it out", (in_a_line if needs.style else DeleteLine(named.location),)
+
+
+def _other_contexts(root: Node, job: Node) -> Iterator[tuple[Location, tuple[Edit, ...]]]:
+    """For a name with no context, and for a secret in a step's condition, which can read it through env."""
+    declared = {name for owner in (root, job, *job["steps"]) for name in owner["env"].mapping}
+    for step in job["steps"]:
+        names, at = dict.fromkeys(re.findall(r"\bsecrets\.(\w+)", step["if"].text)), step["if"].location
+        handed = (AddEntry(step.location, ("env",), name, f"${{{{ secrets.{name} }}}}") for name in names)
+        yield at, (*(Substitute(at, f"secrets.{name}", f"env.{name}") for name in names), *handed)
+        for node in (step["run"], *step["with"].mapping.values(), *step["env"].mapping.values()):
+            for found in re.finditer(r"\$\{\{ *([A-Z][A-Z0-9_]{3,}) *\}\}", node.text):
+                at = node.text_start.down(node.text.count("\n", 0, found.start()) if node.style == "|" else 0)
+                meant = f"${{{{ {'env' if found[1] in declared else 'secrets'}.{found[1]} }}}}"
+                yield at, (Substitute(at, found[0], meant),)
+    for node in job["with"].mapping.values():
+        read = re.fullmatch(r"\$\{\{ *env\.(\w+) *\}\}", node.text)
+        if read and not node.style and re.fullmatch(r"[\w./-]+", text := root["env"][read[1]].text):
+            yield node.location, (Substitute(node.location, node.text, f'"{text}"'),)
 
 
 def _texts_for_mappings(job: Node) -> Iterator[Refused]:
@@ -145,13 +190,15 @@ def of_workflow(root: Node) -> list[Refused]:
     jobs = {name.lower() for name in root["jobs"].mapping}
     for job_id, job in root["jobs"].mapping.items():
         if not re.fullmatch(r"[A-Za-z_][\w-]*", job_id, re.ASCII):
-            found.append(Refused(job.heading, "a job's id has only letters, digits, - and _, and no digit first"))
+            meant = re.sub(r"^(?=\d)", "_", re.sub(r"[^\w-]", "-", job_id, flags=re.ASCII))
+            reason = "a job's id has only letters, digits, - and _, and no digit first"
+            found.append(Refused(job.heading, reason, f"write {meant}", (Substitute(job.heading, job_id, meant),)))
         found += _texts_for_mappings(job)
-        for at, edits in _repairs(root, job):
+        for at, edits in (*_repairs(root, job), *_other_contexts(root, job)) if found else ():
             for refusal in (each for each in found if each.location == at and not each.edits):
                 refusal.edits = edits
         for other in (other for other in job["needs"] if other.text.lower() not in jobs):
-            found.append(Refused(other.location, f"there is no job named {other.text}", "name a job that exists"))
+            found.append(Refused(other.location, f"there is no job named {other.text}", *_other_job(root, job, other)))
         seen: set[str] = set()
         for step in job["steps"]:
             if (name := step["id"].text.lower()) and name in seen:
@@ -160,7 +207,9 @@ def of_workflow(root: Node) -> list[Refused]:
                 found.append(Refused(rename.at, f"two steps have the id {name}", "give each its own", edits))
             seen.add(name)
             if (uses := step["uses"].text) and "@" not in uses and not uses.startswith((".", "docker://", "$")):
-                found.append(Refused(step["uses"].location, f"{uses} names no version", "add @ and a version"))
+                major = latest_major(uses)
+                edits = (Substitute(step["uses"].location, uses, f"{uses}@v{major}"),) if major else ()
+                found.append(Refused(step["uses"].location, f"{uses} names no version", "add @ and a version", edits))
             elif re.fullmatch(r"(actions|docker)/[\w-]+@\d{1,2}(\.\d+){0,2}", uses):
                 edit = Substitute(step["uses"].location, "@", "@v")
                 found.append(Refused(edit.at, f"there is no {uses}: its versions start with v", "add the v", (edit,)))

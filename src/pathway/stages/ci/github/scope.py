@@ -403,7 +403,14 @@ class Scope:
         if self.may_export:
             self.wiring.need(name, Kind.VARIABLE, at, (), f"no env sets it, but {self.may_export} may")
             return unknown(name)
-        return no_such("env", name, self.env.variables, at, f"no env above this step sets {name}, so it is empty here")
+        missing = no_such(
+            "env", name, self.env.variables, at, f"no env above this step sets {name}, so it is empty here"
+        )
+        stores = (f"{store}.{name}" for store in _KEEPERS if f"{store}.{name} " in self.site.project.text(at.path))
+        if meant := f"github.{name[7:].lower()}" if name in _NOT_IN_ENV else next(stores, ""):
+            edits = (Substitute(at, f"env.{name}", meant),)
+            return missing._replace(trail=(losses(missing.trail)[0]._replace(remedy=f"write {meant}", edits=edits),))
+        return missing
 
 
 def undeclared_input(declared: Iterable[str]) -> Context:

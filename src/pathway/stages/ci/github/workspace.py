@@ -13,7 +13,7 @@ from pathway.engine.place import Fate
 from pathway.engine.products import Image
 from pathway.engine.system import runner
 from pathway.model import holes, paths
-from pathway.model.edit import Substitute
+from pathway.model.edit import Edit, Substitute
 from pathway.model.layers import Output, Possible
 from pathway.model.location import Location
 from pathway.model.need import Kind
@@ -182,14 +182,22 @@ def _need_ssh_files(job: JobState, call: Call) -> None:
     may_know = job.hosted.unfollowed_actions or re.search(
         r"(?i)known_?hosts|StrictHostKey|ssh[/_]config|\.sh\b| -F ", text
     )
+    edits: tuple[Edit, ...] = ()
     if not may_know and options.words:
         defect, remedy = "the runner does not know the server's key", "add it to ~/.ssh/known_hosts first"
     elif key and key.written and not re.search(r"chmod|umask|install -", text):
         defect, remedy = "others can read the private key, so it is ignored", "run `chmod 600` on it first"
+        edits = runner.step_before(call, f"run: chmod 600 {options.text('-i')}") if call.cwd == paths.CHECKOUT else ()
     else:
         return
     loss = Loss(
-        "command-refused", call.location, f"{call.program} fails: {defect}", remedy, guess="a step may see to that"
+        "command-refused",
+        call.location,
+        f"{call.program} fails: {defect}",
+        remedy,
+        edits,
+        False,
+        guess="a step may see to that",
     )
     call.site.broken(call.program, Kind.PROGRAM, loss, fatal=True)
 
