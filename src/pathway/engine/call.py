@@ -24,10 +24,11 @@ from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.tree import Layer, Tree
-from pathway.model.value import Value, is_known
+from pathway.model.value import Value, hole, is_known
 
 Status = bool | None  # None when only a real run could tell
 _OUTPUT_FLAG = re.compile(r"-[odD]$|--?[\w-]*(out|dest|target|prefix|dir|root)", re.IGNORECASE)
+_HOME = re.compile(rf"~|(/home/runner|{hole('HOME')})(?=/\.ssh)")  # the one folder there of which all is known
 _INSTALLERS = frozenset(("apt", "apt-get", "apk", "dnf", "yum", "microdnf"))
 
 
@@ -102,7 +103,8 @@ class Call:
         return self.location.path.startswith(".github/") and self.location.path.endswith((".yml", ".yaml"))
 
     def path(self, text: str) -> str:
-        return paths.resolve(self.cwd, text.replace("~", "/root", 1) if text.startswith("~") else text)
+        home = _HOME.match(text) if self.site.pipeline.in_ci and not self.site.in_image else re.match("~", text)
+        return paths.resolve(self.cwd, "/root" + text[home.end() :] if home else text)
 
     def find(self, text: str) -> File | None:
         path = self.path(text)

@@ -55,9 +55,8 @@ def _moved(project: Project, tree: Tree, folder: str, path: str) -> str | None:
     """The one place below the folder that has a file of this name. In a checkout, a folder will do too."""
     by_ci = folder == paths.CHECKOUT and not names.is_a("build_outputs", paths.name(path))
     name = paths.name(path)
-    origins = (project.by_name.get(name) or [each for each in project.folders if paths.name(each) == name and by_ci])[
-        :50
-    ]
+    folders = (each for each in project.folders if by_ci and paths.name(each) == name)
+    origins = (project.by_name.get(name) or list(folders))[:50]
     rests = (paths.below(home, origin) if home else origin for home in homes(tree, folder) for origin in origins)
     found = {place for rest in rests if rest and tree.has(place := paths.child(folder, rest))}
     return found.pop() if len(found) == 1 else None
@@ -141,10 +140,19 @@ def need_folder(call: Call, written: str) -> None:
     if (file := call.tree.expect(folder)) is None or (file.lost and not file.tracked):
         is_inside = paths.below(paths.CHECKOUT, folder) is not None
         shown = posixpath.relpath(folder, call.cwd) if is_inside else re.sub("^/root/", "~/", folder)
-        defect, line = f"there is no folder {shown} to write into", call.site.project.line(call.location)
-        is_own_line = not re.match(r"[ -]*run:", line) and folder.count("/") > 1 and re.fullmatch(r"[\w./~-]+", shown)
+        line = call.site.project.line(call.location)
+        is_spelt = shown in line  # a variable's value is never shown
+        defect = (
+            f"there is no folder {shown} to write into" if is_spelt else "this writes into a folder that is not there"
+        )
+        is_own_line = (
+            is_spelt
+            and not re.match(r"[ -]*run:", line)
+            and folder.count("/") > 1
+            and re.fullmatch(r"[\w./~-]+", shown)
+        )
         edits = (InsertLine(call.location, f"mkdir -p {shown}"),) if is_own_line else ()
         guess = call.tree.guess(folder) or "a step may make it unseen"
-        loss = Loss("file-missing", call.location, defect, f"run `mkdir -p {shown}` first", edits, False, guess=guess)
-        call.site_if_it_stops.broken(shown, Kind.FILE, loss, fatal=True)
+        loss = Loss("file-missing", call.location, defect, "make it first, with `mkdir -p`", edits, False, guess=guess)
+        call.site_if_it_stops.broken(shown if is_spelt else "folder", Kind.FILE, loss, fatal=True)
         call.machine.add(Put(folder, FOLDER))

@@ -20,12 +20,13 @@ from pathway.rules import names
 _PLAIN_PATH = re.compile(r"(\./)?([\w.-]+/)*[\w.-]*\w/?")
 _NOT_FOR_READING = re.compile(
     r"(?i)^-[od]$|out|dest|target|remote|name|exclu|ignor|skip|report|log|result|write|save|cache|url|branch|pattern|tag|imag|repo"
+    "|server|base|label|title"
 )
 _GUESS = "it may be a path to write, or start elsewhere"
 
 
 def check_command(call: Call) -> None:
-    if call.in_workflow and call.machine.job and not call.may_fail:
+    if call.in_workflow and call.machine.job and not call.may_fail and call.program != "gh":
         given = []
         for before, word in zip(call.words, call.words[1:], strict=False):
             flag, _, text = word.rpartition("=")
@@ -36,6 +37,7 @@ def check_command(call: Call) -> None:
 def check(call: Call, given: Sequence[tuple[str, str, Location]]) -> None:
     """Each text comes with the flag or the input that it is given to. One of them may be where the others start."""
     wanted = [each for each in given if _is_a_path(call, each[1]) and not _NOT_FOR_READING.search(each[0])]
+    wanted = [each for each in wanted if _is_spelt(call, each[1], each[2])]
     if not wanted or not is_known(call.cwd) or not call.tree.names(paths.CHECKOUT):  # an action may read through git
         return
     texts = (part for _, text, _ in given for part in text.split(","))
@@ -44,6 +46,11 @@ def check(call: Call, given: Sequence[tuple[str, str, Location]]) -> None:
         places = [paths.resolve(folder, written) for folder in folders]
         if not any(map(call.tree.expect, places)) and (loss := _missing(call, folders[-1], written, at)):
             call.site.broken(written, Kind.FILE, loss._replace(guess=_GUESS, safe=False), fatal=True)
+
+
+def _is_spelt(call: Call, text: str, at: Location) -> bool:
+    """A variable's value is never shown."""
+    return any(text in call.site.project.line(at.down(count)) for count in range(8))
 
 
 def _is_a_path(call: Call, text: str) -> bool:
@@ -87,7 +94,7 @@ def check_on_server(call: Call) -> None:
         )
         if name in project.by_name or not is_known(name) or has_wildcard(name) or word == call.words[0]:
             continue
-        if not (names.is_a("sources", name) or is_cut_short):
+        if not (names.is_a("sources", name) or is_cut_short) or not _is_spelt(call, name, call.location):
             continue
         is_written = call.tree.has(call.path(word)) or re.search(r"\d", name) or len(name) < 8
         if not is_written and (meant := f"{name}.yml" if is_cut_short else one_slip_from(name, project.by_name)):

@@ -16,7 +16,7 @@ from pathway.model.value import HOLE, is_known
 
 _OWNER = re.compile(r"github\.(repository_)?owner\b")
 _ONE_WORD = r"(?i)(secrets|vars)\.\w*username|github\.job"  # the labels of holes that hold no slash
-_REGISTRIES = ("ghcr.io", "docker.io", "quay.io", "gcr.io", "nvcr.io", "lscr.io")
+_REGISTRIES = ("ghcr.io", "docker.io", "quay.io", "gcr.io", "nvcr.io", "lscr.io", "icr.io", "ocir.io")
 _IN_LOWER_CASE = "write it in lower case, as with `${GITHUB_REPOSITORY,,}` in a script"
 # The start of a line, up to a part of an image's name.
 _IN_A_NAME = r"(?:^ *(?i:\w*image\w*|tags): *\W?|^[^#]*(?:\.io|REGISTRY *\}\})/(?:\S*/|.*\}\}/)?)"

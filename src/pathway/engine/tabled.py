@@ -48,7 +48,7 @@ def apply(call: Call, entry: Program) -> None:
         for word in selected(entry.runs, options, skipped):
             files.require(call, word.partition(":")[0] or word, f"run by {call.program}")  # as in file.ini:section
         for word in selected(entry.reads, options, skipped):
-            files.read(call, word)
+            files.read(call, word.partition("#")[0])  # as in file#label
         for kind, selectors in ((Unknown, entry.writes), (Possible, entry.fills)):
             for path in map(call.path, selected(selectors, options, skipped)):
                 reason = f"{step} may put it there"

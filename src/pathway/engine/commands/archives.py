@@ -11,8 +11,6 @@ from pathway.model.file import File
 from pathway.model.layers import Put
 from pathway.model.value import is_known
 
-_TAR_FLAGS = "-C --directory --file --exclude -X -T -I --transform --owner --group --mtime --sort"
-
 
 def tar(call: Call) -> Status:
     letters = call.words[1] if call.words[1:] else ""
@@ -20,18 +18,22 @@ def tar(call: Call) -> Status:
         if entry := programs.entry_of(call):
             tabled.apply(call, entry)
         return programs.prints_only(call)
-    options = Options(call.argv[3:], _TAR_FLAGS)
-    if len(folders := options.texts("-C", "--directory")) < 2 and not (folders and options.words[1:]):
-        for operand in options.words if call.in_workflow else ():
-            files.read(replace(call, cwd=call.path("".join(folders) or ".")), operand)
+    options = Options(call.argv[3:], "-C --exclude")
+    folder = options.texts("-C")
+    # The value of another flag would look like an operand, and -C holds only for those after it.
+    is_plain = all(name in ("-C", "--exclude") for name, _ in options.flags) and not (folder and options.words[1:])
+    for operand in options.words if is_plain and call.in_workflow else ():
+        files.read(replace(call, cwd=call.path(options.text("-C") or ".")), operand)
     return _pack(call, call.words[2])
 
 
 def zip_up(call: Call) -> Status:
     """It only warns of an operand that is missing, unless they all are."""
-    words = call.words[1 : next((n for n, word in enumerate(call.words) if word in ("-x", "-i")), None)]
-    name, *operands = [word for word in words if not word.startswith("-") or word == "-"] or ["-"]
-    if call.in_workflow and operands and not any(call.tree.expect(call.path(each)) for each in operands):
+    words = call.argv[1 : next((n for n, word in enumerate(call.words) if word in ("-x", "-i")), None)]
+    options = Options(words, "-P -Z -b -n -t -s -O")
+    name, *operands = options.words or ["-"]
+    is_lacking = operands and not any(call.tree.expect(call.path(each)) for each in operands)
+    if call.in_workflow and is_lacking and not options.has("-d"):
         files.read(call, operands[0])
     return _pack(call, name if "." in name.rpartition("/")[2] or name == "-" else f"{name}.zip")
 

@@ -99,7 +99,9 @@ def _cd(shell: ShellState, argv: list[Value]) -> Status:
         (word.text for word in argv[1:] if word.text == "-" or word.text[:1] != "-"),
         "-" if argv[0].text == "popd" else "~",
     )
-    if target.startswith("~/") and re.search(rf"[\"']{re.escape(target)}", call.site.project.text(call.location.path)):
+    if target.startswith("~/") and re.search(
+        rf"(\bcd +|\w=)[\"']{re.escape(target)}", call.site.project.text(call.location.path)
+    ):
         defect, guess = "the shell leaves a ~ in quotes as it is, so there is no such folder", "it may be quoted twice"
         edits = substitutions(call.site, call.location, rf'"({re.escape(target)})"', f"$HOME{target[1:]}")
         loss = Loss("file-missing", call.location, defect, "write $HOME in its place", edits, False, guess=guess)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -23,6 +24,10 @@ from pathway.model.trail import Loss, losses
 from pathway.model.tree import has_wildcard
 from pathway.model.value import Value, is_known, join, unknown
 
+# A test of the machine or its files guards against the very things that its branch may lack.
+_PROBES = re.compile(
+    r"(?i)\b(command|which|type|hash|ls|grep|find|uname|rev-parse|jq)\b|runner[._]|matrix\.| -[defrsx] "
+)
 _KEYWORDS = ("if", "then", "elif", "else", "fi", "while", "until", "for", "do", "done", "case", "esac", "{", "}")
 
 
@@ -157,19 +162,20 @@ class Shell(ShellState):
         self.branches += 1
         try:
             if status is None:
-                self._any_of([statement.otherwise, statement.then])
+                probes = _PROBES.search(self.call.site.project.line(self.call.location))
+                self._any_of([statement.otherwise, statement.then], is_chosen=not probes)
             else:
                 self.execute(statement.then if status else statement.otherwise)
         finally:
             self.branches -= 1
         self.found_empty = outer
 
-    def _any_of(self, branches: list[ast.Statement]) -> None:
+    def _any_of(self, branches: list[ast.Statement], *, is_chosen: bool = False) -> None:
         start = self.call.cwd
         ends = set()
         for branch in branches:
             self.call.cwd = start
-            with self.unsure(is_chosen=True):
+            with self.unsure(is_chosen=is_chosen):
                 self.execute(branch)
                 ends.add(self.call.cwd)
         if len(ends) > 1:

@@ -50,9 +50,11 @@ def docker(call: Call) -> Status:
         return programs.run(call.running(["docker-compose", *words[1:]]))
     operands = Options(words[1:]).words
     if verb == "tag" and len(operands) == 2:
-        _need_name(call, operands[0])
         for image in images_named(call, operands[0]):
+            _need_name(call, operands[0])
             image.tags.append(operands[1])
+        if call.machine.job and not images_named(call, operands[0]):
+            call.machine.job.has_other_images = True
     elif verb == "login":
         registries.log_in(call.machine.job, "".join(Options(words[1:], "-u --username -p --password").words[-1:]))
     elif verb in ("push", "save"):
@@ -67,7 +69,10 @@ def docker(call: Call) -> Status:
     elif verb == "run":
         _run(inner, Options(words[1:], _RUN_FLAGS, stop_at_operand=True))
     if verb in ("pull", "run", "service") and call.on_server:
-        registries.check_deployed(call.site_if_it_stops, " ".join(call.words), call.location)
+        options = Options(words[1:], f"{_RUN_FLAGS} --image", stop_at_operand=verb == "run")
+        registries.check_deployed(
+            call.site_if_it_stops, options.text("--image") or "".join(options.words[:1]), call.location
+        )
     call.machine.reached_outside |= verb not in ("tag", "images", "inspect", "version", "info")
     return programs.unknown_program(call) if verb in ("run", "cp", "create", "save") else programs.prints_only(call)
 
@@ -80,7 +85,9 @@ def _need_name(call: Call, reference: str) -> None:
     tags = [with_tag(tag).removeprefix("docker.io/") for image in own for tag in image.tags]
     if job is None or job.logins is None or not (own or (images_named(call, reference) and not job.unfollowed_actions)):
         return
-    if re.search(rules.load("commands")["brings_images"], call.site.project.text(call.location.path)):
+    if job.has_other_images or re.search(
+        rules.load("commands")["brings_images"], call.site.project.text(call.location.path)
+    ):
         return
     if "$" not in wanted + "".join(tags) and not any(holes.may_equal(wanted, tag) for tag in tags):
         defect, remedy = "no step of this job gives an image this name", "use the name that is built, or tag it first"

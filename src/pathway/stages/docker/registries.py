@@ -77,7 +77,7 @@ def _need_own_account(site: Site, account: str, at: Location) -> None:
     owner = site.project.on_github.partition("/")[0].lower()
     is_once_its_own = f"github.com/{account}/" in site.walk.survey.head("README.md").decode(errors="replace").lower()
     if owner and re.fullmatch(r"[a-z0-9-]+", account) and account != owner and not is_once_its_own:
-        defect = f"the job's token cannot push to ghcr.io/{account}: the repository belongs to {owner}"
+        defect = f"this pushes to another account on ghcr.io, and the job's token holds only for {owner}"
         edits = substitutions(site, at, rf"ghcr\.io/({account})/", owner)
         loss = Loss("not-granted", at, defect, f"write ghcr.io/{owner}", edits, False, guess="this may be a fork")
         site.broken("packages", Kind.RESOURCE, loss)

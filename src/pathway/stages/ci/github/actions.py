@@ -64,7 +64,8 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
     spelling.check_version(scope.wiring, step["uses"])
     if facts is None:
         spelling.check_action(scope.wiring, name, step["uses"])
-    if not (_may("bring_files", name) or name in table["builders"] or name in table["ssh"]):
+    is_elsewhere = _may("bring_files", name) or any("repo" in key and "token" not in key for key in inputs)
+    if not (is_elsewhere or name in table["builders"] or name in table["ssh"]):
         judged = facts.path_inputs if facts else ()
         operands.check(
             call, [(k, v.text.strip(), step["with"][k].location) for k, v in inputs.items() if k not in judged]
@@ -89,7 +90,8 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
     elif not action_inputs.is_among("harmless", name):
         if facts.ships if facts else action_inputs.is_among("shipping", name):
             scope.site.pipeline.shipments += 1
-        _unfollowed(job, call, name, facts, " ".join(value.text for value in inputs.values()))
+        given = (*inputs.values(), *map(scope.env.get, step["env"].mapping))
+        _unfollowed(job, call, name, facts, " ".join(value.text for value in given))
     for pattern in facts.exports if facts else ():
         job.may_export(pattern, f"the action {name}")
     if facts is None or facts.open_outputs or (facts.major is None and name != "docker/metadata-action"):
@@ -104,7 +106,7 @@ def _run_program(job: JobState, step: Node, scope: Scope, program: str, key: str
     """The program is not followed, but its command line is held against the job."""
     given = step["with"][key]
     call = job.call(scope, step.location, scope.text(step["with"][folder_key]) or ".")
-    line = re.sub(r"^(?=-)", f"{verb} ", scope.text(given).partition("\n")[0])
+    line = re.sub(r"^(?=-(?!-version|-help))", f"{verb} ", scope.text(given).partition("\n")[0])
     command = call.running([program, *(word.strip("\"'") for word in re.findall(r"""(?:"[^"]*"|'[^']*'|\S)+""", line))])
     has_login = any("token" in name.lower() for name in step["with"].mapping)
     command.env = call.env.doubted("the action sets it from its inputs") if has_login else call.env
@@ -245,7 +247,7 @@ def _download(job: JobState, step: Node, scope: Scope) -> None:
     place = target if is_known(target) else paths.CHECKOUT
     job.machine.add((Possible if place == paths.CHECKOUT else Unknown)(place, "an artifact may hold it"))
     job.call(scope, step.location).may_write("the download", " ".join(listed), builds=False)
-    is_closed = artifacts.uploaded or not (scope.is_called or inputs["github-token"])
+    is_closed = artifacts.uploaded or not (scope.is_called or artifacts.may_have_more or inputs["github-token"])
     all_known = name and is_closed and not artifacts.has_unknown and all(map(is_known, (name, *artifacts.uploaded)))
     if (
         all_known

@@ -21,10 +21,11 @@ from pathway.project.files import Project
 from pathway.stages.ci.github.triggers import events
 
 _NAMES_A_BRANCH = re.compile(
-    r"""(?:--base |origin[ /]|HEAD:|\b(?:ref|base|branch): ['"]?|== 'refs/heads/)(main|master)\b(?![/-])"""
+    r"""(?:--base |git (?:push|pull|fetch) origin (?:HEAD:)?| (?:ref|base): ['"]?|== 'refs/heads/)(main|master)\b(?![/-])"""
 )
 _MAY_MEAN_ANOTHER = (
-    r"repository:|git (clone|init|remote)|ssh|heads/{0}\b|branches:[^:]*\b(main\b[^:]*master|master\b[^:]*main)"
+    r"repo(sitory)?[:-]|git (clone|init|remote)|ssh|submodule|\bcd |working-directory"
+    r"|heads/{0}\b|branches:[^:]*\b(main\b[^:]*master|master\b[^:]*main)"
 )
 _USUAL = {"main": "master", "master": "main"}
 

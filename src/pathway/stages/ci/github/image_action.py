@@ -47,7 +47,9 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
         for index, line in enumerate(scope.value(node).lines()):
             for text in line.text.split(",") if spelling.get("commas") or key == "tags" else [line.text]:
                 at = node.text_start.down(index if node.style == "|" else 0)
-                item = line.saying(text.strip().removeprefix('"'))
+                item = line.saying(
+                    text.strip().removeprefix('"').removesuffix('"' * (key == "tags" and line.text.lstrip()[:1] == '"'))
+                )
                 found += [scope.unexpanded(assignment(item)[0], item, at)] if item.text and item.text[0] != "#" else []
         return found
 

@@ -33,8 +33,8 @@ def outputs(scope: Scope, step: Node, inputs: Mapping[str, Value], job: Node) ->
     step_id, at = step["id"].text, step["with"]["tags"].location
     images, lines, context = (inputs.get(key, Value("")).text.strip() for key in ("images", "tags", "context"))
     entries = [
-        {key.strip(): text.strip() for key, _, text in (field.partition("=") for field in line.split(","))}
-        for line in lines.split("\n")
+        {key.strip(' "').lower(): text.strip(' "') for key, _, text in (f.partition("=") for f in line.split(","))}
+        for line in re.sub(r" #.*", "", lines).split("\n")
         if line.strip() and not line.strip().startswith("#")
     ]
 

@@ -54,5 +54,5 @@ def _applies(job: JobState, project: Project, entry: Mapping[str, Any]) -> bool:
         return False
     if "unless" in entry and re.search(entry["unless"], own + _texts(project, entry.get("unless_in", ()))):
         return False
-    workflow = project.text(job.job.location.path)
+    workflow = re.sub(r"(?m)^ *#.*", "", project.text(job.job.location.path))
     return bool(re.search(entry.get("job", ""), own) and re.search(entry.get("workflow", ""), workflow))

@@ -78,7 +78,9 @@ def of_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Mappin
     if (
         insisted
         and set(map(str.lower, inputs)).isdisjoint(insisted)
-        and not (re.search(r"@v1\b", step["uses"].text) or step["env"] or "ecr" in texts.get("registry", ""))
+        and not (
+            re.search(r"@v1\b", step["uses"].text) or step["env"] or re.search("ecr|\ue000", texts.get("registry", ""))
+        )
     ):
         _report_missing_input(scope, step, name, insisted[0])
     if name == "docker/login-action":

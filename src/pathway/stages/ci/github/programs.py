@@ -14,6 +14,11 @@ from pathway.rules import names
 from pathway.stages.ci.github.state import JobState
 
 
+def _family(name: str) -> str:
+    """As gcc of gcc-13, and mkfs of mkfs.ext4."""
+    return re.sub(r"-\d+$|\..*", "", name)
+
+
 def check(job: JobState, call: Call) -> None:
     name, table = call.words[0], rules.load("actions/runner")
     is_direct = call.in_workflow and not (call.through_tool or call.through_package_script or call.may_fail)
@@ -21,7 +26,11 @@ def check(job: JobState, call: Call) -> None:
         return
     entry = programs.entry_of(call)
     is_a_packages = bool(entry and entry.package)  # only a package manager brings it, into a folder of the project's
-    if (entry and not is_a_packages) or name in table["programs"].split() or names.is_a("shell_builtins", name):
+    if (
+        (entry and not is_a_packages)
+        or _family(name) in table["programs"].split()
+        or names.is_a("shell_builtins", name)
+    ):
         return
     if name in rules.load("actions/prerequisites")["runner_lacks"] or call.output_is_taken or call.argv[0].trail:
         return

@@ -144,7 +144,7 @@ def _check_unset(job: JobState, scope: Scope, text: str, name: str) -> None:
     # One that is given a default, asked for, or joined to another is known to be empty at times.
     if not use or name.islower() or re.search(rf"\$\{{{name}:?[-+=?]| -[nz] \W*{name}|\b{name}=|\$\w+\${name}", text):
         return
-    at, set_here = _line(text, job.step["run"].text_start, use), [*scope.env.variables, *re.findall(r"(\w+)=", text)]
+    at, set_here = _line(text, job.step["run"].text_start, use), [*scope.env.variables, *re.findall(r"\b(\w+)=", text)]
     parts = re.fullmatch(r"([A-Z][A-Z0-9_]*?)_[A-Z]?[a-z]\w*", name)
     if parts and parts[1] in set_here and f"${name}" in text:
         defect, remedy = f"the shell reads this as one variable, {name}, which is empty", f"write ${{{parts[1]}}}"
@@ -152,7 +152,7 @@ def _check_unset(job: JobState, scope: Scope, text: str, name: str) -> None:
     elif near := meant_as(name, (other for other in job.step["env"].mapping if not re.search(rf"\b{other}\b", text))):
         defect, remedy = f"this uses ${name}, and the step sets {near}", f"call it {name}"
         edits = (Substitute(job.step["env"][near].heading, f"{near}:", f"{name}:"),)
-    elif not scope.may_export and not scope.is_called:
+    elif not (scope.may_export or scope.is_called or re.search(r"os-release|printf -v|\bread ", text)):
         lost = losses(scope.env.get(name).trail)[0]
         defect, remedy, edits = f"nothing sets {name}, so it is empty here", lost.remedy, lost.edits
     else:

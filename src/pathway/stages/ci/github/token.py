@@ -183,9 +183,10 @@ def check_command(job: JobState, scope: Scope, call: Call) -> None:
         if is_ours and (loss := lacking(job, scope, right, call.program)):
             guess = "" if right == "id-token" else f"{call.program} may be set to write nothing there"
             scope.wiring.broken(right, Kind.RESOURCE, loss._replace(guess=guess))
+    own = job.text + str(scope.permissions and scope.permissions.plain())
     # A workflow that has no secret at all is a draft: its logins are yet to come.
     has_secrets = re.search(r"secrets\.|id-token", call.site.project.text(job.job.location.path))
-    if "logs_in" not in wanted or (scope.is_hosted and has_secrets and not re.search(wanted["logs_in"], job.text)):
+    if "logs_in" not in wanted or (scope.is_hosted and has_secrets and not re.search(wanted["logs_in"], own)):
         _need_variable(job, scope, call.program, wanted.get("variables", ()), call.env, call.location)
     pushes_with = [call.env.get("GITHUB_TOKEN"), *(clone.token for clone in job.clones.values() if clone.token)]
     if "makes" in wanted and all(map(is_own, pushes_with)):

@@ -18,7 +18,7 @@ from pathway.model.layers import Output, Possible
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss, losses
-from pathway.model.value import HOLE, Value, is_known
+from pathway.model.value import Value, is_known
 from pathway.rules.actions import action as known_action
 from pathway.rules.programs import program
 from pathway.stages.ci import goreleaser
@@ -140,11 +140,11 @@ def _need_archives(job: JobState, call: Call, listed: Iterable[str], at: Locatio
     for written in (each for each in listed if each.endswith(_ARCHIVES) and each[0] != "!"):
         path, made = call.path(written), job.hosted.archives
         wanted = paths.name(path) if "**" in path or not is_known(path[:2]) else path
-        may_be_there = call.tree.glob(path) or re.search(r"\b(mv|cp|curl|wget|7z) |download-|Compress-", job.text)
+        may_be_there = call.tree.glob(path) or re.search(
+            r"\b(mv|cp|curl|wget|7z|gzip|xz|zstd|bzip2|archive) |download-|Compress-", job.text
+        )
         if made and not may_be_there and not any(holes.may_equal(f"*{wanted}", f"{each}") for each in made):
-            defect = (
-                f"this uploads an archive that the job does not make; it packs {HOLE.sub('*', paths.shown(made[-1]))}"
-            )
+            defect = "this uploads an archive, and the job packs one of another name"
             loss = Loss("file-missing", at, defect, "name the one that is made", guess="a build may make it too")
             call.site.broken("archive", Kind.FILE, loss, fatal=True)
 
