@@ -27,6 +27,11 @@ def check(site: Site, words: Sequence[str], at: Location) -> None:
         line = site.project.line(above).strip()
         edits = (Substitute(above, line, f"{line} \\"),) if line and not set(line) & set("\\#|>") else ()
         _refuse(site, flag, Loss("command-refused", at, f"{flag} stands where a command should", remedy, edits, False))
+    elif re.match(r"(echo|cd|docker|npm|git|export) ", first) and site.pipeline.in_ci:
+        defect = "the quotes make all of this one word, which the shell takes for a program's name"
+        _refuse(
+            site, "quotes", Loss("command-refused", at, defect, "take the outer quotes off", guess="it may be text")
+        )
     elif "\xa0" in first:
         defect = "this command holds a no-break space, at which the shell does not split it"
         _refuse(site, "no-break space", Loss("command-refused", at, defect, "type a plain one"))

@@ -62,6 +62,15 @@ def _moved(project: Project, tree: Tree, folder: str, path: str) -> str | None:
     return found.pop() if len(found) == 1 else None
 
 
+def _from_the_root(tree: Tree, folder: str, written: str) -> str | None:
+    """A path that starts at the checkout's root, though the step works in its folder already, or it is made absolute."""
+    inside, plain = paths.below(paths.CHECKOUT, folder), posixpath.normpath(written)
+    is_repeated = inside and paths.below(inside, plain) is not None
+    is_rooted = inside is not None and plain[0] == "/" and not tree.witness(plain)
+    meant = paths.in_checkout(plain.lstrip("/"))
+    return meant if (is_repeated or is_rooted) and meant != paths.CHECKOUT and tree.has(meant) else None
+
+
 def look_for(project: Project, tree: Tree, folder: str, written: str) -> Found | None:
     """The file that is meant. One that lies elsewhere comes with that loss, so that the walk can go on."""
     path = paths.resolve(folder, written)
@@ -69,10 +78,13 @@ def look_for(project: Project, tree: Tree, folder: str, written: str) -> Found |
     if tree.find(path) is not None and file is not None and not (file.doubt and file.product):
         return Found(path, file)
     # A file of nearly this name that is known to be there weighs more than a step that may have made anything.
-    other = _slipped(tree, path) or (None if file else _moved(project, tree, folder, path))
+    is_by_hand = folder == paths.CHECKOUT and names.is_a("sources", paths.name(path)) and tree.has(paths.parent(path))
+    other = _slipped(tree, path) or _from_the_root(tree, folder, written)
+    other = other or (_moved(project, tree, folder, path) if is_by_hand or not file else None)
     if other is None or (actual := tree.find(other)) is None:
         return Found(path, file) if file else None
-    right = other if written.startswith("/") else posixpath.relpath(other, folder)
+    is_absolute = written.startswith("/") and paths.below(paths.CHECKOUT, other) is None
+    right = other if is_absolute or written.startswith(paths.CHECKOUT) else posixpath.relpath(other, folder)
     if written.startswith("./"):
         right = f"./{right}"
     edit = Substitute(AT_CONSUMER, written.rstrip("/"), right)
@@ -121,6 +133,10 @@ def read(call: Call, written: str) -> Found | None:
     if file and file.written and not file.written.meant and call.status_is_dropped:
         return Found(path, file)  # an optional secret: its loss travels with the value, to whatever requires that
     is_the_projects = file is not None and (file.origin is not None or file.lost)
+    if file and call.in_workflow and call.machine.job and call.tree.find(path) is None and written[0] != "~":
+        is_the_projects = (
+            meant := look_for(call.site.project, call.tree, call.cwd, written)
+        ) is not None and meant.file.lost
     is_the_systems = _belongs_to_system(call, path) and not call.in_workflow
     if not is_the_projects and (file is not None or call.site.running or is_the_systems):
         return Found(path, file) if file else None

@@ -36,6 +36,10 @@ def check_command(call: Call) -> None:
 
 def check(call: Call, given: Sequence[tuple[str, str, Location]]) -> None:
     """Each text comes with the flag or the input that it is given to. One of them may be where the others start."""
+    for _, written, at in (
+        each for each in given if re.fullmatch(r"/\w[\w./-]*", each[1]) and not _NOT_FOR_READING.search(each[0])
+    ):
+        _check_absolute(call, written, at)
     wanted = [each for each in given if _is_a_path(call, each[1]) and not _NOT_FOR_READING.search(each[0])]
     wanted = [each for each in wanted if _is_spelt(call, each[1], each[2])]
     if not wanted or not is_known(call.cwd) or not call.tree.names(paths.CHECKOUT):  # an action may read through git
@@ -46,6 +50,16 @@ def check(call: Call, given: Sequence[tuple[str, str, Location]]) -> None:
         places = [paths.resolve(folder, written) for folder in folders]
         if not any(map(call.tree.expect, places)) and (loss := _missing(call, folders[-1], written, at)):
             call.site.broken(written, Kind.FILE, loss._replace(guess=_GUESS, safe=False), fatal=True)
+
+
+def _check_absolute(call: Call, written: str, at: Location) -> None:
+    """A path of two parts or more that is the project's but for its start."""
+    meant = written.lstrip("/")
+    is_the_projects = "/" in meant.rstrip("/") and call.tree.has(paths.in_checkout("/".join(meant.split("/")[:2])))
+    if is_the_projects and not call.tree.expect(written) and _is_spelt(call, written, at):
+        defect, edits = f"{written} starts at the machine's root", (Substitute(at, written, meant),)
+        loss = Loss("file-missing", at, defect, f"write {meant}", edits, False, guess="it may be another machine's")
+        call.site.broken(written, Kind.FILE, loss, fatal=True)
 
 
 def _is_spelt(call: Call, text: str, at: Location) -> bool:

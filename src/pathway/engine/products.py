@@ -205,6 +205,7 @@ class Job:
     has_own_token: bool = False  # its login to ghcr.io is with the token that GitHub gives it
     own_token_lacks: Loss | None = None  # why that token may not push
     lacks: set[str] = field(default_factory=set)  # what its runner is known not to be set up for
+    step: Location | None = None  # the one that is running, where steps are apart
     has_other_images: bool = False  # it has named one that it was not seen to build
     archives: list[str] = field(default_factory=list)  # the paths that its steps pack, with their holes
     shares_shell: bool = True  # its steps are lines of one script

@@ -24,7 +24,7 @@ from pathway.model.value import HOLE, Value, is_known, join, unknown
 from pathway.model.words import Text
 
 _TESTS = ("[", "[[", "test")
-_SHORT_OPTIONS = {"errexit": "e", "allexport": "a"}
+_SHORT_OPTIONS = {"errexit": "e", "allexport": "a", "nounset": "u"}
 
 
 class Leave(Exception):
@@ -166,6 +166,8 @@ def _set(shell: ShellState, argv: list[Value]) -> Status:
             flags = argv[index - 1].text[0] + _SHORT_OPTIONS.get(flags, "")
         if "e" in flags:
             shell.exits_on_error = flags[0] == "-"
+        if "u" in flags:
+            shell.refuses_unset = flags[0] == "-"
         if "a" in flags:
             shell.variables.export_all = flags[0] == "-"
     return True

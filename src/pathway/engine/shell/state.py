@@ -26,6 +26,7 @@ class ShellState(ABC):
         self.start, self.exits_on_error = start, exits_on_error
         self.variables = Variables(call.env)
         self.arguments = list(call.argv)
+        self.refuses_unset = False
         self.found_missing = ""  # the file that the latest test asked for in vain
         self.functions: dict[str, tuple[ast.Statement, Location | None]] = {}
         self.inlined = inlined

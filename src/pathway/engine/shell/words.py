@@ -8,7 +8,8 @@ from typing import cast
 from pathway.engine.expansion import parameter
 from pathway.engine.shell.state import ShellState
 from pathway.formats.shell import Statement
-from pathway.model.need import Demand
+from pathway.model.need import Demand, Kind
+from pathway.model.trail import Loss, losses
 from pathway.model.value import Value, is_known, join, unknown
 from pathway.model.words import Substitution, Text, Variable, Word
 
@@ -83,6 +84,7 @@ class Words:
         value = self._lookup(name) if not index or name == "BASH_SOURCE" else unknown("item")
         if not part.operator:
             self.used[name] = value
+            self._check_set(name, value)
         lists = [item for item in part.operand if isinstance(item, Variable) and item.name.endswith("@]")]
         if lists and part.operator in ("-", ":-"):
             return self._part(lists[0]) if value.lost or value.doubt else [value]
@@ -102,6 +104,21 @@ class Words:
         if name == "PWD":
             return Value(self.shell.call.cwd)
         return self.shell.variables.get(name) if name.isidentifier() else unknown("special")
+
+    def _check_set(self, name: str, value: Value) -> None:
+        """Under `set -u`, a script that a workflow runs stops at what it was not given."""
+        call, lost = self.shell.call, losses(value.trail)
+        is_lacking = name.isdecimal() and int(name) >= len(self.shell.arguments) and not value.text
+        is_unset = name.isupper() and not value.supplied and not value.blank and bool(lost)
+        if not self.shell.refuses_unset or f"${{{name}:-" in call.site.project.line(call.location):
+            return
+        if (is_lacking or is_unset) and call.machine.job and not call.site.in_image:
+            at = lost[0].location if lost else call.machine.job.step or call.location
+            defect = f"{call.location} reads ${name} under `set -u`, and this step does not give it"
+            loss = Loss("ci-variable-missing", at, defect, "give it, or a default", guess="a step may set it unseen")
+            call.site.broken(
+                name, Kind.RESOURCE, loss._replace(edits=lost[0].edits if lost else (), safe=False), fatal=True
+            )
 
     def _insist(self, name: str, value: Value) -> None:
         call = self.shell.call

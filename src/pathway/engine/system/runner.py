@@ -15,7 +15,6 @@ from pathway.model import paths
 from pathway.model.edit import AddEntry, Edit, InsertLine, Substitute
 from pathway.model.gap import Affects, Gap
 from pathway.model.layers import Possible
-from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.tree import Tree
@@ -26,7 +25,6 @@ class HostedJob(Job):
     """A job of GitHub's, which has a say in each command that its runner starts."""
 
     watch: Callable[[Call], None] = field(kw_only=True)
-    step: Location | None = None  # the one that is running
 
 
 class BareDisk(Possible):
@@ -49,7 +47,7 @@ def step_before(call: Call, text: str) -> tuple[Edit, ...]:
 
 def step_before_in(site: Site, job: Job | None, text: str) -> tuple[Edit, ...]:
     """The edit that adds a step of one line before the running one."""
-    at = job.step if isinstance(job, HostedJob) else None
+    at = job.step if job else None
     return (InsertLine(at, f"- {text}"),) if at and site.project.line(at).lstrip().startswith("- ") else ()
 
 
@@ -64,7 +62,7 @@ def checkout_for(site: Site, job: Job | None, tree: Tree, path: str) -> tuple[Ed
 def start_in(call: Call, folder: str) -> tuple[Edit, ...]:
     """The edit that has the running step work in another folder."""
     job = call.machine.job
-    at = job.step if isinstance(job, HostedJob) and call.in_workflow and call.cwd == paths.CHECKOUT else None
+    at = job.step if job and call.in_workflow and call.cwd == paths.CHECKOUT else None
     return (AddEntry(at, (), "working-directory", paths.shown(folder)),) if at else ()
 
 

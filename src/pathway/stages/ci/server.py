@@ -46,6 +46,7 @@ def copy(call: Call) -> Status:
     programs.publish(call, f"upload with {call.program}")
     target = _REMOTE.fullmatch(last)
     if target is None:
+        files.need_folder(call, last)
         call.may_write(call.program, builds=False)
     for source in sources if target and is_known(call.cwd) else ():
         # The value of a flag that is not listed would look like a source.

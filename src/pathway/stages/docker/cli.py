@@ -54,6 +54,7 @@ def docker(call: Call) -> Status:
             _need_name(call, operands[0])
             image.tags.append(operands[1])
         if call.machine.job and not images_named(call, operands[0]):
+            _need_source(call, operands[0])
             call.machine.job.has_other_images = True
     elif verb == "login":
         registries.log_in(call.machine.job, "".join(Options(words[1:], "-u --username -p --password").words[-1:]))
@@ -94,6 +95,19 @@ def _need_name(call: Call, reference: str) -> None:
         guess = "" if all(map(is_known, (wanted, *tags))) else "the names may turn out the same"
         loss = Loss("image-not-pushed", call.location, defect, remedy, guess=guess)
         call.site.broken(repository(reference), Kind.RESOURCE, loss)
+
+
+def _need_source(call: Call, reference: str) -> None:
+    """A bare name that the pipeline's file spells nowhere else, in a job that has built an image under another."""
+    name, text = repository(reference), call.site.project.text(call.location.path)
+    own = [tag for image in call.site.walk.images if image.job is call.machine.job for tag in image.tags]
+    spelt = re.findall(rf"(?m)^(?!.*docker (?:tag|push)).*(?<![\w/-]){re.escape(name)}(?![\w/-])", text)
+    may_come = re.search(rules.load("commands")["brings_images"], text)
+    if own and all(map(is_known, (name, *map(repository, own)))) and "/" not in name and not (spelt or may_come):
+        defect, remedy = "no step of this job gives an image this name", "tag the name that is built"
+        edits = call.edit(f"tag {name}", f"tag {repository(own[0])}") if len(own) == 1 else ()
+        loss = Loss("image-not-pushed", call.location, defect, remedy, edits, False, guess="another tool may build it")
+        call.site_if_it_stops.broken("tag", Kind.RESOURCE, loss, fatal=True)
 
 
 def images_named(call: Call, reference: str) -> list[Image]:

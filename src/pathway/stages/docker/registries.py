@@ -8,7 +8,6 @@ from pathway import rules
 from pathway.engine.place import Fate
 from pathway.engine.products import Job
 from pathway.engine.references import substitutions
-from pathway.engine.system.runner import HostedJob
 from pathway.engine.walk import Site
 from pathway.model import holes, paths
 from pathway.model.location import Location
@@ -57,7 +56,7 @@ def need_login(site: Site, job: Job | None, reference: str, at: Location) -> Non
         shown = "the image" if is_guessed else repository(reference)
         defect = f"{shown} is pushed to {registry}, where this job has not logged in{others}"
         remedy = f"log in to {registry} first, or name the registry that is meant"
-        if isinstance(job, HostedJob) and job.step and job.step.path != at.path:
+        if job.step and job.step.path != at.path:
             at = job.step  # the login belongs in the workflow, and not in the script
         guess = f"the action {job.unfollowed_actions[0]} may log in" if job.unfollowed_actions else ""
         if is_guessed or registry not in _ONLY_BY_LOGIN:

@@ -42,7 +42,7 @@ def workflows(project: Project) -> Iterator[Node]:
 def check(site: Site, on: Node) -> None:
     project, push = site.project, on["push"]
     found = [*_malformed(push), *_tags(project, push["tags"]), *_paths(project, push["paths"])]
-    found += _with_slashes(project, push["branches"])
+    found += (*_with_slashes(project, push["branches"]), *_tags_as_branches(project, push))
     for subject, loss in _branches(project, push):
         # With another way to start it, a branch that is gone is a leftover, unless it has only been renamed.
         if not loss.edits and (push["tags"] or len(on.mapping) > 1):
@@ -106,6 +106,24 @@ def _malformed(push: Node) -> Iterator[tuple[str, Loss]]:
                 defect = f"no push matches {node.text}: {why}"
                 yield node.text, _never(node, defect, remedy, guess, meant if meant != node.text else "")
                 break
+
+
+def _tags_as_branches(project: Project, push: Node) -> Iterator[tuple[str, Loss]]:
+    branches, first = push["branches"], next(iter(push["branches"]), None)
+    if (
+        first
+        and not push["tags"]
+        and all(re.fullmatch(r"(\w+/)?v?(\*|\[0-9\]\+?)(\.\S+){2}|v\*", text) for text in branches.texts)
+    ):
+        existing = project.remember("", git.remote_branches, lambda: git.remote_branches(project.root))
+        if not any(re.match(r"v?\d+\.\d", name) for name in existing):
+            loss = _never(
+                first,
+                f"{first.text} is a pattern for tags, and stands under branches",
+                "write tags",
+                "a branch may be named so",
+            )
+            yield first.text, loss._replace(edits=(Substitute(branches.heading, "branches", "tags"),))
 
 
 def _with_slashes(project: Project, node: Node) -> Iterator[tuple[str, Loss]]:

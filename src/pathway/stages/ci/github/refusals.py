@@ -187,6 +187,12 @@ def of_workflow(root: Node) -> list[Refused]:
     for refusal in (*misplaced, *_of_events(root["on"])):
         refusal.guess = "GitHub may pass over it"
         found += [refusal] if all(refusal.location != other.location for other in found) else []
+    if root["jobs"] and not root["on"] and not any(each.reason.endswith(" on") for each in found):
+        found.append(
+            Refused(
+                root["on"].heading if "on" in root else root.location, "it names no trigger", "list some under `on`"
+            )
+        )
     jobs = {name.lower() for name in root["jobs"].mapping}
     for job_id, job in root["jobs"].mapping.items():
         if not re.fullmatch(r"[A-Za-z_][\w-]*", job_id, re.ASCII):
@@ -213,6 +219,9 @@ def of_workflow(root: Node) -> list[Refused]:
             elif re.fullmatch(r"(actions|docker)/[\w-]+@\d{1,2}(\.\d+){0,2}", uses):
                 edit = Substitute(step["uses"].location, "@", "@v")
                 found.append(Refused(edit.at, f"there is no {uses}: its versions start with v", "add the v", (edit,)))
+            elif "@@" in uses:
+                edit = Substitute(step["uses"].location, "@@", "@")
+                found.append(Refused(edit.at, f"{uses} has two @", "write one", (edit,)))
             elif re.fullmatch(r"(actions|docker)/[\w-]+@latest|[\w.-]+/[\w./-]+@v[\d.]+@.*", uses):
                 found.append(Refused(step["uses"].location, f"there is no {uses}", "name a version, such as v4"))
     return found

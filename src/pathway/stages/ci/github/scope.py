@@ -101,6 +101,7 @@ class Run:
     is_rehearsal: bool = False  # it is for some of them only
     has_files: bool = True  # a rehearsal does without the project's, unless a trigger skips a script
     skips_a_script: bool = False
+    shipping_events: set[str] = field(default_factory=set)
     shipment: Artifact = field(default_factory=Artifact)  # shipped once any step ships
     choices: dict[str, frozenset[str]] = field(default_factory=dict)  # for a hole, the only texts that it can be
     switched_off: list[tuple[str, Loss, int]] = field(default_factory=list)  # shipments that no trigger reaches

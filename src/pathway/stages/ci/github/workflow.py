@@ -188,6 +188,20 @@ class Workflow:
 
     def _check_idle_events(self) -> None:
         served = {trigger.event for triggers in self.runs.values() for trigger in triggers}
+        ships, text = self.scope.run.shipping_events, self.scope.site.project.text(self.root.location.path)
+        if (
+            "push" in served
+            and ships == {"workflow_dispatch"}
+            and re.search(r"(?m)^ *if: [^|\n]*inputs\.\w+ == '(?!true)", text)
+        ):
+            defect, remedy = (
+                "on a push nothing ships: every such step asks for an input",
+                "give a push its own condition",
+            )
+            loss = Loss(
+                "condition-never-true", self.root["on"]["push"].heading, defect, remedy, guess="that may be meant"
+            )
+            self.scope.wiring.broken("push", Kind.RESOURCE, loss)
         for event, node in self.root["on"].mapping.items() if served and self.runs.keys() == self.jobs.keys() else ():
             if event not in (*served, "workflow_call", "pull_request"):  # which is often left from a template
                 defect, remedy = f"on {event}, every job is skipped", "let a job's condition allow it, or take it out"

@@ -100,6 +100,7 @@ def check_command(job: JobState, call: Call) -> None:
         _need_archives(job, call, call.words[4:], call.location)
     if call.may_fail or paths.CHECKOUT not in job.clones or not is_known(call.cwd):
         return
+    _need_manifest(call)
     if (
         allows
         and all(map(is_known, call.words))
@@ -123,6 +124,25 @@ def check_command(job: JobState, call: Call) -> None:
             _need_output(call, entry_point, call.program)
     if command == "goreleaser release" and job.scope.is_hosted and not job.scope.is_foreign:
         _need_templates_variables(job, call)
+
+
+def _need_manifest(call: Call) -> None:
+    line, project = " ".join(call.words), call.site.project
+    entry = next((each for each in rules.load("commands")["needs_a_manifest"] if re.match(each["words"], line)), None)
+    if entry is None or not call.tree.has(call.cwd) or paths.below(paths.CHECKOUT, call.cwd) is None:
+        return
+    folders, patterns = paths.ancestors(call.cwd)[: None if "upward" in entry else 1], entry["files"].split()
+    places = [paths.child(folder, pattern) for folder in folders if folder != "/" for pattern in patterns]
+    if any(call.tree.glob(place) or call.tree.witness(place.replace("*", "any")) for place in places):
+        return
+    fitting = (
+        path for path in (*project.modes, *project.folders) if any(paths.fits(paths.name(path), p) for p in patterns)
+    )
+    if others := sorted({paths.parent(path) for path in fitting}):
+        defect = f"{call.program} finds no {patterns[0]} in {paths.shown(call.cwd)}; there is one in {others[0] or '.'}"
+        edits = () if others[1:] else runner.start_in(call, paths.in_checkout(others[0]))
+        loss = Loss("file-missing", call.location, defect, "run it there", edits, False, guess="a step may write one")
+        call.site.broken(patterns[0], Kind.FILE, loss, fatal=True)
 
 
 def _need_project(call: Call) -> None:
