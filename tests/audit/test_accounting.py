@@ -15,7 +15,7 @@ from tests.projects import NODE_IMAGE, PUSH, SERVER, SHIPPED, VITE, WORKFLOW, do
 from tests.support import audited, breaks, commit, pathway, write
 
 KNOWN = ("ls", "mkdir -p tmp", "cat server.js", "date", "cp server.js copy.js")
-UNKNOWN = ("frobnicate", "zork --fast", "blip server.js")
+UNKNOWN = ("fastlane", "ant --fast", "newman server.js")
 LOST = VITE | {"Dockerfile": dockerfile()}
 BUILD = "docker build --push ."
 

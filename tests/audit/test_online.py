@@ -94,11 +94,12 @@ def test_a_secret_that_nobody_has_set_is_broken(tmp_path, github, fault):
 def test_a_missing_permission_is_unverified_and_named(tmp_path, github):
     github.forbidden = "environments/production/secrets"
     record = audited(tmp_path, "--online")
-    assert (record["defects_found"], {entry["subject"] for entry in record["unverified"]}) == (
+    unasked = [entry for entry in record["unverified"] if not entry.get("suspect")]
+    assert (record["defects_found"], {entry["subject"] for entry in unasked}) == (
         [],
         {"IN_ENVIRONMENT", "DEPLOY_TOKEN"},
     )
-    assert "`Environments: read`" in record["unverified"][0]["reason"]
+    assert "`Environments: read`" in unasked[0]["reason"]
 
 
 def test_the_github_target_s_gate_asks_too(tmp_path, github):

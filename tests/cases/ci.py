@@ -78,10 +78,10 @@ BROKEN = {
         repair=FIX,
     ),
     "an input that is not declared": Break(
-        files=SERVER | {WORKFLOW: workflow("- run: release ${{ inputs.version }}", PUSH.format(""))},
+        files=SERVER | {WORKFLOW: workflow("- run: curl a.example/${{ inputs.version }}", PUSH.format(""))},
         rule="reference-missing",
         at=WORKFLOW,
-        repair={WORKFLOW: workflow("- run: release ${{ inputs.version || 'next' }}", PUSH.format(""))},
+        repair={WORKFLOW: workflow("- run: curl a.example/${{ inputs.version || 'next' }}", PUSH.format(""))},
         is_suspect=True,
     ),
     "an expression with no dollar sign": Break(

@@ -88,7 +88,7 @@ BROKEN = {
     "a folder that no unknown command makes": Break(
         files=SERVER
         | {"Dockerfile": NODE_IMAGE + "COPY assets/ assets/\n"}
-        | {WORKFLOW: workflow("- run: banner hello", PUSH.format(""))},
+        | {WORKFLOW: workflow("- run: ant hello", PUSH.format(""))},
         rule="file-missing",
         at="Dockerfile",
         repair={"assets/a.svg": "<svg/>"},

@@ -207,7 +207,7 @@ FILES = {
 
 
 @pytest.mark.parametrize(("step", "wrong", "right", "rule"), [
-    ("- run: npm install -g pnpm\n" + STORE + "\n- run: cd %s", "pages", "site", "file-missing"),
+    ("- run: npm install -g pnpm\n" + STORE + "\n- run: cd %s && ls", "pages", "site", "file-missing"),
     (WRANGLER, "public", "site", "file-missing"),
     ("- run: make %s", "mac", "darwin", "script-missing"),
     ("- run: docker compose build %s", ".", "web", "command-refused"),

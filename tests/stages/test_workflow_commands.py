@@ -57,7 +57,7 @@ def test_what_is_pushed_after_a_login(tmp_path, step, found):
 
 @pytest.mark.parametrize(("right", "found"), [("contents: write", {"not-granted"}), ("packages: read", set())])
 def test_a_login_with_no_right_to_packages(tmp_path, right, found):
-    text = f"permissions:\n  {right}\n" + workflow(LOGIN, "- run: frobnicate release")
+    text = f"permissions:\n  {right}\n" + workflow(LOGIN, "- run: fastlane release")
     project = commit(tmp_path, SERVER | {WORKFLOW: text})
     assert (rules_of(project), breaks(project)) == (found, set())
 

@@ -282,7 +282,7 @@ BROKEN = {
 SUSPECT = {
     "a release that ships by a script": (
         "reference-missing",
-        runs("- run: ship v${{ github.event.«pull_request.number¦release.tag_name» }}", on="release"),
+        runs("- run: fastlane v${{ github.event.«pull_request.number¦release.tag_name» }}", on="release"),
     ),
     "a redirection inside the quotes": ("not-handed-on", handing_on('echo "A=$(date) >> $GITHUB_ENV"')),
     "an assignment with no echo": ("not-handed-on", handing_on("A=$(date +%s) >> $GITHUB_ENV")),
@@ -381,7 +381,9 @@ SUSPECT = {
         {f"web/{name}": text for name, text in VITE.items()}
         | {
             "web/src/main.ts": "",
-            WORKFLOW: workflow("- run: lint && cd web && npm i && npm run build", "- run: aws s3 sync ./dist s3://a"),
+            WORKFLOW: workflow(
+                "- run: yamllint . && cd web && npm i && npm run build", "- run: aws s3 sync ./dist s3://a"
+            ),
         },
     ),
     "a file that only a tag's run makes": (

@@ -117,6 +117,8 @@ def _repeated(lines: Lines, index: int) -> Iterator[Mend]:
 def _reshaped(lines: Lines, index: int) -> Iterator[Mend]:
     text, depth = lines.texts[index], lines.depth(index)
     end = lines.end(index, depth)
+    if nested := re.fullmatch(r"( *- )\[ *([^],]*?) *\]", text):
+        yield "take the brackets off", lines.put(index, 1, nested[1] + nested[2])
     if text.strip() == "-":
         yield "take the dash out", lines.put(index, 1)
     inner = lines.texts[index + 1 : end]

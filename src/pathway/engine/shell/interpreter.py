@@ -6,7 +6,6 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from pathway.engine import programs
@@ -32,11 +31,8 @@ _KEYWORDS = ("if", "then", "elif", "else", "fi", "while", "until", "for", "do", 
 
 
 class Shell(ShellState):
-    text = ""
-
     def run(self, text: str) -> Status:
         text = text.replace("\r\n", "\n")
-        self.text = text
         self.was_garbled = not refusal.is_readable(self.call.site, text, self.start, self.call.location)
         with suppress(builtins.Leave):
             self.run_nested(text, ast.parse(text))
@@ -229,8 +225,6 @@ class Shell(ShellState):
             return None
         if argv[0].text in _KEYWORDS:  # the grammar joins a line of two assignments to the statement after it
             self.variables.doubt(f"the shell code at {at} is not understood")
-            if self.start and not self.was_garbled:  # it also takes a keyword that is out of place for a program
-                refusal.check(replace(self.call.site, gap=None), self.text, self.start, at)
             return None
         if builtin := builtins.BUILTINS.get(argv[0].text):
             return builtin(self, argv)

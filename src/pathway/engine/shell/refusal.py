@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import subprocess
+from collections import Counter
 from contextlib import suppress
 from functools import lru_cache
 
@@ -14,6 +15,7 @@ from pathway.model.need import Kind
 from pathway.model.trail import Loss
 
 _OF_ANOTHER_KIND = re.compile(r"\A#!.*(zsh|ksh|fish)|(?<!\$)\{\{|\{%|<%|\0")
+_KEYWORD = re.compile(r"(?m)(?:^|[;&|(]) *(if|then|elif|fi|do|done)(?![\w=-])")
 _OPERATORS = re.compile(r"[;&|()<>{}]{1,3}|then|else|elif|fi|do|done|esac|in|newline")
 
 
@@ -35,16 +37,23 @@ def complaint(text: str) -> tuple[int, str] | None:
     return None
 
 
+def _looks_uneven(text: str) -> bool:
+    """The grammar takes a keyword that is out of place for a word, and `]]` without its space."""
+    found = Counter(_KEYWORD.findall(text))
+    is_even = (
+        found["if"] == found["fi"] and found["if"] + found["elif"] == found["then"] and found["do"] == found["done"]
+    )
+    return not is_even or bool(re.search(r'\[\[ .*[\w"]\]\](;| *$)', text))
+
+
 def is_readable(site: Site, text: str, start: Location | None, at: Location) -> bool:
     """`start` is where its first line stands, if its lines are the file's."""
-    if not ast.is_garbled(text) and not re.search(r"\[\[ .*[\w\"]\]\](;| *$)", text):  # the grammar takes that too
-        return True
-    check(site, text, start, at)
-    return False
-
-
-def check(site: Site, text: str, start: Location | None, at: Location) -> None:
-    if not _OF_ANOTHER_KIND.search(text) and (found := complaint(text)):
+    is_garbled, in_workflow = ast.is_garbled(text), start is not None and start.path.startswith(".github/workflows/")
+    is_doubted = (
+        (is_garbled or _looks_uneven(text)) if in_workflow else is_garbled and not _OF_ANOTHER_KIND.search(text)
+    )
+    if is_doubted and (found := complaint(text)):
         at = start.down(min(found[0] - 1, text.rstrip().count("\n"))) if start else at
         loss = Loss("file-refused", at, f"the shell refuses this script: {found[1]}", "mend it; `bash -n` checks it")
         site.broken(at.path, Kind.FILE, loss, fatal=True)
+    return not is_garbled

@@ -59,7 +59,7 @@ def evaluated(scope: Scope, given: Node, action: str) -> dict[str, Value]:
 
 def check(call: Call, scope: Scope, step: Node, action: Action, values: dict[str, Value]) -> None:
     given = {name.lower() for name in values}
-    insisted = rules.load("actions/prerequisites")["fails_without"].get(action.name, ())
+    insisted = "|".join(rules.load("actions/prerequisites")["fails_without"].get(action.name, ())).split("|")
     for name in sorted(action.required - given - set(insisted)):
         text = f"{action.name} declares the input {name} as required, and it is not given"
         scope.wiring.note("input-unknown", step["uses"].location, name, text, f"add {name} under with")

@@ -103,6 +103,10 @@ def _step_outputs(steps: Node, outputs: dict[str, dict[str, Value] | None]) -> C
     return context
 
 
+def _runs_on_every_system(step: Node, holds: bool | None) -> bool:
+    return bool(holds or not re.search(r"\b(env|runner|matrix)\.", step["if"].text))
+
+
 class JobRun(JobState):
     def __init__(self, scope: Scope, workflow: Node, job: Node, artifacts: Artifacts) -> None:
         self.workflow, self.job, self.artifacts, self.clones = workflow, job, artifacts, {}
@@ -203,6 +207,8 @@ class JobRun(JobState):
                         is_known_action=known_action(step["uses"].text) is not None,
                         has_secret=self._has_secret or bool(depth),
                     )
+                    if _runs_on_every_system(step, holds):
+                        scripts.check_system(self, inner, self._label)
                     written = (
                         self._use(step, inner, depth) if step["uses"] else self._run_script(step, inner, depth, holds)
                     )
@@ -261,10 +267,8 @@ class JobRun(JobState):
         language = (step["shell"] or defaults["shell"]).text or ("pwsh" if self.is_windows else "bash")
         text, inlined = scope.script(step["run"])
         self.worked_in.add(call.cwd)
-        if holds or not re.search(r"\b(env|runner|matrix)\.", step["if"].text):
-            scripts.check_system(self, scope, self._label)
-            if language in ("pwsh", "powershell"):
-                scripts.check_powershell(self, scope, step)
+        if language in ("pwsh", "powershell") and _runs_on_every_system(step, holds):
+            scripts.check_powershell(self, scope, step)
         if not language.startswith(("bash", "sh")):
             call.site.step(step.location, language.split()[0], "it is not a POSIX shell script")
             call.may_write("the step", text)

@@ -17,7 +17,13 @@ from pathway.model.trail import Loss
 
 def check(site: Site, step: Node) -> None:
     node = step["run"]
-    for subject, loss in (*_folded(site, node), *_unended(site, node), *_lone_cd(node), *_several_lines(node)):
+    for subject, loss in (
+        *_folded(site, node),
+        *_unended(site, node),
+        *_swallowed(node),
+        *_lone_cd(node),
+        *_several_lines(node),
+    ):
         site.broken(subject, Kind.RESOURCE, loss._replace(safe=False))
 
 
@@ -60,6 +66,13 @@ def _unended(site: Site, node: Node) -> Iterator[tuple[str, Loss]]:
                 Rewrite(at, 1, (" " * site.project.line(node.text_start).index(node.text.split()[0]) + found[1],)),
             )
             yield found[1], Loss("command-refused", at, defect, remedy, edits, guess=guess)
+
+
+def _swallowed(node: Node) -> Iterator[tuple[str, Loss]]:
+    for found in re.finditer(r"(?m)(?<![;&|]) \\\n *(else|fi|done)$", node.text):
+        at, defect = _at(node, found.start()), f"this backslash makes the {found[1]} below an argument"
+        edits = (Substitute(at, " \\", ""),)
+        yield found[1], Loss("command-refused", at, defect, "take it out", edits, guess="it may be one")
 
 
 def _lone_cd(node: Node) -> Iterator[tuple[str, Loss]]:

@@ -74,15 +74,11 @@ def of_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Mappin
     step = job.step
     texts = {key: value.text.strip() for key, value in inputs.items()}
     facts = rules.load("actions/prerequisites")
-    insisted = facts["fails_without"].get(name, ())
-    if (
-        insisted
-        and set(map(str.lower, inputs)).isdisjoint(insisted)
-        and not (
-            re.search(r"@v1\b", step["uses"].text) or step["env"] or re.search("ecr|\ue000", texts.get("registry", ""))
-        )
-    ):
-        _report_missing_input(scope, step, name, insisted[0])
+    has_other_source = re.search(r"@v1\b", step["uses"].text) and name.startswith(("actions/", "docker/"))
+    if not (has_other_source or step["env"] or re.search("ecr|\ue000", texts.get("registry", ""))):
+        for any_of in (each.split("|") for each in facts["fails_without"].get(name, ())):
+            if set(map(str.lower, inputs)).isdisjoint(any_of):
+                _report_missing_input(scope, step, name, any_of[0])
     if name == "docker/login-action":
         is_ours = texts.get("registry") == "ghcr.io" and token.is_own(inputs.get("password", Value("")))
         lacking = token.lacking(job, scope, "packages", "a push to ghcr.io") if is_ours else None

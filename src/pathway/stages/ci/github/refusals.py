@@ -182,7 +182,7 @@ def of_workflow(root: Node) -> list[Refused]:
     misplaced = (
         each
         for each in checker.refusals(root["on"], "on-mapping-strict", "on")
-        if "no field" in each.reason and not each.guess
+        if re.search("no field|item of (branches|tags|paths)", each.reason) and not each.guess
     )
     for refusal in (*misplaced, *_of_events(root["on"])):
         refusal.guess = "GitHub may pass over it"

@@ -396,12 +396,19 @@ class Scope:
             kept = Kept(_KEEPERS[root], name, at, self.wiring, self.environment, is_optional=use is Use.TESTED)
             self.site.walk.kept.append(kept)
 
+    def _from_here_on(self, at: Location) -> str:
+        """The workflow's text from this line on. Where an earlier line sets a name, the walk may have missed that."""
+        return "\n".join(self.site.project.text(at.path).split("\n")[at.line - 1 :])
+
     def _variable(self, name: str, at: Location, use: Use) -> Value:
         spelt = next((other for other in self.env.variables if other.lower() == name.lower()), name)
         value = self.env.get(name if name in self.env.variables else spelt)
         if spelt in self.env.variables or use is not Use.RELIED_ON or (value.supplied and name not in _NOT_IN_ENV):
             return value
-        if self.may_export:
+        # A name that the workflow itself sets only later is no action's.
+        if self.may_export and not re.search(
+            rf"(?m)^ *{re.escape(name)}:|\b{re.escape(name)}=.*GITHUB_ENV", self._from_here_on(at)
+        ):
             self.wiring.need(name, Kind.VARIABLE, at, (), f"no env sets it, but {self.may_export} may")
             return unknown(name)
         missing = no_such(

@@ -8,7 +8,9 @@ from collections.abc import Iterable
 from pathway import rules
 from pathway.engine.call import Call
 from pathway.engine.near_miss import meant_as
+from pathway.engine.place import Fate
 from pathway.engine.shell.interpreter import Shell
+from pathway.engine.shell.words import pasted
 from pathway.engine.walk import Site
 from pathway.formats import expression
 from pathway.formats import shell as ast
@@ -17,11 +19,13 @@ from pathway.model.edit import AddEntry, Edit, Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss, losses
+from pathway.model.value import hole, join
 from pathway.model.words import Text
 from pathway.stages.ci.github import layout, rehearsal, slips
 from pathway.stages.ci.github.metadata import SEVERAL_LINES
 from pathway.stages.ci.github.scope import Scope
 from pathway.stages.ci.github.state import JobState
+from pathway.stages.docker import registries
 
 # Only at the start of a line, where it is sure to be reached, or to be parsed.
 _NOT_FOR_DASH = re.compile(r"(?m)^(?:set -[a-z -]*o (pipefail)$|(source) |(function) \w+|\w+(=\()|if (\[\[) )")
@@ -60,8 +64,8 @@ def check_powershell(job: JobState, scope: Scope, step: Node) -> None:
 
 
 def check_system(job: JobState, scope: Scope, label: str) -> None:
-    """A command for another system, in a step that runs on all of a matrix."""
-    node, table = job.step["run"], rules.load("actions/prerequisites")["other_systems"]
+    """A command or an action for another system, in a step that runs on all of a matrix."""
+    node, table = job.step["run"] or job.step["uses"], rules.load("actions/prerequisites")["other_systems"]
     system = re.fullmatch(r"(windows|macos)-(latest|\d+)", label)
     if (
         not system
@@ -70,8 +74,9 @@ def check_system(job: JobState, scope: Scope, label: str) -> None:
         or "matrix" in job.job["if"].text
     ):
         return
-    if found := re.search(rf"(?m)^(?:sudo )?({table[system[1]]}) (?!.*\|\|)", node.text):
-        defect, remedy = f"this step also runs on {label}, which has no {found[1]}", "give it an `if` on runner.os"
+    lacked = rf"(?m)^(?:sudo )?({table[system[1]]}) (?!.*\|\|)" if job.step["run"] else f"^({table['linux_actions']})"
+    if found := re.search(lacked, node.text):
+        defect, remedy = f"this step also runs on {label}, which cannot run {found[1]}", "give it an `if` on runner.os"
         at, guess = _line(node.text, node.text_start, found), "an earlier step may bring it"
         test = f"runner.os != '{'Windows' if system[1] == 'windows' else 'macOS'}'"
         can_skip = "matrix" in job.job["runs-on"].text and not job.step["if"]
@@ -102,6 +107,7 @@ def _check_dash(site: Site, text: str, name: str, at: Location, edits: tuple[Edi
 
 def check_step(job: JobState, scope: Scope, shell: Shell, text: str, exported: Iterable[str]) -> None:
     node, named = job.step["run"], job.step["shell"] or job.defaults["shell"]
+    script = join(pasted(text, list(shell.inlined))).text
     if named.text == "sh" and scope.is_hosted:
         _check_dash(scope.site, text, "this step", named.location, (Substitute(named.location, ": sh", ": bash"),))
     if not scope.run.is_rehearsal and not job.is_windows and re.search(_MAY_SLIP, node.text):
@@ -111,6 +117,9 @@ def check_step(job: JobState, scope: Scope, shell: Shell, text: str, exported: I
         slips.check(scope.wiring, "command", map(node.text_start.down, sorted({each.line for each in starts})))
     if not scope.run.is_rehearsal:
         layout.check(scope.wiring, job.step)
+    for reference in re.findall(r"[^\s\"'=]+/[^\s\"'=:]+:[^\s\"']+", script) if scope.site.pipeline.tags_lacked else ():
+        if reference.endswith(hole("github.sha")) and not re.search("cache|tag |-t ", text):
+            registries.need_image(scope.site, reference, node.text_start, Fate.IN_THE_BUILDER)
     for found in _TAGS_AS_ONE_WORD.finditer(node.text):
         if SEVERAL_LINES in (job.outputs.get(found[1].lower()) or ()):
             defect, remedy = f"{found[1]} gives several tags, a line each, where one belongs", "loop over them"

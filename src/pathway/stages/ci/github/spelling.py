@@ -30,7 +30,16 @@ def check_action(site: Site, name: str, uses: Node) -> None:
 
 
 def check_version(site: Site, uses: Node) -> None:
-    ref = uses.text.partition("@")[2]
+    name, _, ref = uses.text.partition("@")
+    pins = (
+        re.findall(rf"{re.escape(name)}@([0-9a-f]{{39,41}})\b", site.project.text(uses.location.path))
+        if len(ref) > 38
+        else []
+    )
+    if pins.count(ref) == 1 and (
+        meant := one_slip_from(ref, (pin for pin in pins if pin != ref and pins.count(pin) > 1))
+    ):
+        _report(site, uses, ref, meant, "commit", "only GitHub can tell that there is none")
     if found := re.fullmatch(r"(?:[a-uw-z]v|vv|V|v\.)(\d[\d.]*)|v(\d+\.\d+\.)0(\d)", ref):
         meant = "v" + "".join(filter(None, found.groups()))
         _report(site, uses, f"@{ref}", f"@{meant}", "version", "only GitHub can tell that there is none")
