@@ -88,7 +88,10 @@ class Ran(Layer):
         stem = paths.name(path).partition(".")[0]
         if self._is_new(path, self._mentioned.__contains__) or (self.built_in and stem in self._stems):
             return f"{self.step} names it in a script or a configuration, and is not followed"
-        if self.built_in and self._is_new(path, partial(names.is_a, "build_outputs")):
+        is_in_reach = (
+            paths.below(paths.CHECKOUT, self.built_in) is None or paths.below(paths.CHECKOUT, path) is not None
+        )
+        if self.built_in and is_in_reach and self._is_new(path, partial(names.is_a, "build_outputs")):
             return f"builds usually make such a path, and {self.step} is not followed"
         if self.built_in and self._is_ignored(path):
             return f"git ignores it, and {self.step} may build it"

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 
 from pathway.audit import Audit, audit
 from pathway.audit.baseline import identities
-from pathway.fix import search
 from pathway.fix.readers import Readers
 from pathway.fix.text import Inapplicable, edited
 from pathway.formats import dotenv
@@ -18,6 +17,7 @@ from pathway.model.need import Kind
 from pathway.model.trail import Loss, losses
 from pathway.project.files import Mode, Project
 from pathway.rules import names
+from pathway.stages.ci.github import mending
 
 _ROUNDS = 4
 _LETTING_IN = ("context-excludes-file", "file-not-copied")
@@ -85,8 +85,7 @@ def plan(before: Audit, *, unsafe: bool, suspects: bool = False) -> Batch:
     for _ in range(_ROUNDS):
         current = batch.after
         found = [*current.defects, *(current.suspects if suspects else ())]
-        if unsafe:
-            found = [replace(defect, loss=search.with_edits(current.project, defect.loss)) for defect in found]
+        found = [_with_script_mended(current, defect) for defect in found] if unsafe else found
         chosen = [
             _in_every_column(current, defect)
             for defect in found
@@ -97,6 +96,14 @@ def plan(before: Audit, *, unsafe: bool, suspects: bool = False) -> Batch:
         if batch.after is current or not (batch.after.defects or batch.after.suspects):
             break
     return batch
+
+
+def _with_script_mended(current: Audit, defect: Defect) -> Defect:
+    """That asks bash about each try, so the audit leaves it to `fix`."""
+    loss = defect.loss
+    is_a_script = loss.defect.startswith("the shell refuses") and loss.location.path.startswith(".github/workflows/")
+    mend = mending.of_script(current.project, loss.location) if is_a_script else None
+    return replace(defect, loss=loss._replace(remedy=mend[0], edits=mend[1], safe=False)) if mend else defect
 
 
 def _in_every_column(current: Audit, defect: Defect) -> Defect:

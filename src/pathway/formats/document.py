@@ -95,6 +95,17 @@ def parse(text: str, path: str) -> Node:
     return next(iter(parse_all(text, path)), Node(None, Location(path, 1)))
 
 
+def is_valid(text: str) -> bool:
+    """By the fast parser alone, for trying many texts."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        return bool(list(YAML(typ="safe").parse(text)))
+    except YAMLError:
+        return False
+
+
 def parse_all(text: str, path: str) -> list[Node]:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError

@@ -11,7 +11,7 @@ REF_NAME = hole("github.ref_name")  # the short name of a branch or a tag, which
 # The labels of a name that has a capital letter, by the git remote or only by the project's own links.
 HAS_CAPITAL, MAY_HAVE_CAPITAL = ".Capital", ".Linked"
 _ONE_TEXT = ("github.", "steps.", "inputs.", "secrets.", "vars.")
-_NUMBERS = ("github.sha", "github.run_number", "github.run_id")
+_NUMBERS = ("github.sha", "github.run_number", "github.run_id", "GITHUB_SHA")
 _HOLES = re.compile("((?:\ue000[^\ue000\ue001]*\ue001)+)")
 
 

@@ -32,6 +32,8 @@ def complaint(text: str) -> tuple[int, str] | None:
             return int(found[1]), f"a {found[2]} is missing"
         if found := re.search(r"line (\d+): syntax error near unexpected token `(.*)'", message):
             return int(found[1]), f"{found[2] if _OPERATORS.fullmatch(found[2]) else 'a word'} is not expected here"
+        if found := re.search(r"line (\d+): .*conditional", message):
+            return int(found[1]), "what stands in [[ ]] is no test"
         if "unexpected end of file" in message:
             return text.rstrip().count("\n") + 1, "it ends in the middle of a command or a block"
     return None
@@ -43,7 +45,7 @@ def _looks_uneven(text: str) -> bool:
     is_even = (
         found["if"] == found["fi"] and found["if"] + found["elif"] == found["then"] and found["do"] == found["done"]
     )
-    return not is_even or bool(re.search(r'\[\[ .*[\w"]\]\](;| *$)', text))
+    return not is_even or bool(re.search(r'\[\[ (.*[\w"]\]\](;| *$)|[a-z]+ )', text))
 
 
 def is_readable(site: Site, text: str, start: Location | None, at: Location) -> bool:

@@ -21,6 +21,7 @@ def check(site: Site, step: Node) -> None:
         *_folded(site, node),
         *_unended(site, node),
         *_swallowed(node),
+        *_escaped_spaces(node),
         *_lone_cd(node),
         *_several_lines(node),
     ):
@@ -73,6 +74,16 @@ def _swallowed(node: Node) -> Iterator[tuple[str, Loss]]:
         at, defect = _at(node, found.start()), f"this backslash makes the {found[1]} below an argument"
         edits = (Substitute(at, " \\", ""),)
         yield found[1], Loss("command-refused", at, defect, "take it out", edits, guess="it may be one")
+
+
+def _escaped_spaces(node: Node) -> Iterator[tuple[str, Loss]]:
+    if node.style in ("", ">") and node.end[0] > node.text_start.line and re.search(r" \\ +-", node.text):
+        defect = "YAML joins these lines, so each backslash puts a space before the next flag"
+        edits = (Substitute(node.heading, "run: >", "run: |"),) if node.style else ()
+        yield (
+            "run",
+            Loss("command-refused", node.location, defect, "write `run: |`", edits, guess="it may do with that"),
+        )
 
 
 def _lone_cd(node: Node) -> Iterator[tuple[str, Loss]]:

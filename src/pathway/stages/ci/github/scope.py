@@ -397,8 +397,9 @@ class Scope:
             self.site.walk.kept.append(kept)
 
     def _from_here_on(self, at: Location) -> str:
-        """The workflow's text from this line on. Where an earlier line sets a name, the walk may have missed that."""
-        return "\n".join(self.site.project.text(at.path).split("\n")[at.line - 1 :])
+        """With the comments before it. Where an earlier line sets a name, the walk may have missed that."""
+        lines = enumerate(self.site.project.text(at.path).split("\n"), 1)
+        return "\n".join(line for number, line in lines if number >= at.line or line.lstrip().startswith("#"))
 
     def _variable(self, name: str, at: Location, use: Use) -> Value:
         spelt = next((other for other in self.env.variables if other.lower() == name.lower()), name)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Container
 
 from pathway import rules
 from pathway.engine.walk import Site
@@ -11,22 +12,25 @@ from pathway.formats.document import Node
 from pathway.model.edit import Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
-from pathway.model.resemblance import one_slip_from
+from pathway.model.resemblance import closest, one_slip_from
 from pathway.model.trail import Loss
 
 
 def _report(site: Site, node: Node, name: str, meant: str, kind: str, guess: str) -> None:
     edits = (Substitute(node.location, name, meant),) if meant and name in node.text else ()
-    remedy = f"write {meant}" if meant else "use a label from GitHub's list"
+    remedy = f"write {meant}" if meant else "name one that exists"
     loss = Loss("name-unknown", node.location, f"no {kind} {name} is known", remedy, edits, False, guess=guess)
     site.broken(name, Kind.RESOURCE, loss, fatal=True)
 
 
 def check_action(site: Site, name: str, uses: Node) -> None:
     known = [*rules.load("actions/facts"), *rules.load("actions/token")["actions"]]
-    known += rules.load("actions/runner")["actions"].split()
+    table = rules.load("actions/runner")
+    known += [*table["actions"].split(), *(f"actions/{each}" for each in table["of_github"].split())]
     if name not in known and (meant := one_slip_from(name, known)):
         _report(site, uses, name, meant, "action", "only GitHub can tell that there is none")
+    elif name not in known and name.startswith("actions/") and name.split("/")[1] not in table["of_github"].split():
+        _report(site, uses, name, closest(name, known) or "", "action", "only GitHub can tell that there is none")
 
 
 def check_version(site: Site, uses: Node) -> None:
@@ -40,6 +44,10 @@ def check_version(site: Site, uses: Node) -> None:
         meant := one_slip_from(ref, (pin for pin in pins if pin != ref and pins.count(pin) > 1))
     ):
         _report(site, uses, ref, meant, "commit", "only GitHub can tell that there is none")
+    if name.partition("/")[0].lower() in rules.load("actions/runner")["tag_with_v"].split() and re.fullmatch(
+        r"\d(\.\d+){0,2}", ref
+    ):
+        _report(site, uses, f"@{ref}", f"@v{ref}", "version", "only GitHub can tell that there is none")
     if found := re.fullmatch(r"(?:[a-uw-z]v|vv|V|v\.)(\d[\d.]*)|v(\d+\.\d+\.)0(\d)", ref):
         meant = "v" + "".join(filter(None, found.groups()))
         _report(site, uses, f"@{ref}", f"@{meant}", "version", "only GitHub can tell that there is none")
@@ -52,16 +60,17 @@ def check_runner(site: Site, label: str, runs_on: Node) -> None:
         _report(site, runs_on, label, meant, "runner", "the owner may have given one this label")
 
 
-def check_stored(site: Site, path: str) -> None:
+def check_stored(site: Site, path: str, inputs: Container[str]) -> None:
     """A secret or a variable that a workflow reads once, and elsewhere from the other store or spelt differently."""
     text = re.sub(r"(?m)^ *#.*", "", site.project.text(path))
-    reads = list(re.finditer(r"\{\{ *((secrets|vars)\.(\w+)) *\}\}", text))
+    reads = list(re.finditer(r"\{\{ *((secrets|vars)\.([\w-]+)) *\}\}", text))
     counts = Counter(read[1] for read in reads)
     for read in (read for read in reads if counts[read[1]] == 1):
         other = f"{'vars' if read[2] == 'secrets' else 'secrets'}.{read[3]}"
         # Siblings often differ in a digit, or in their last letter.
         usual = (name for name, count in counts.items() if count > 1 and not re.search(r"\d", name + read[1]))
         alike = one_slip_from(read[1], (name for name in usual if name[-1] == read[1][-1]))
+        alike = f"inputs.{read[3]}" if read[3].lower() in inputs and read[2] == "secrets" else alike
         if meant := other if counts[other] > 1 or (counts[other] and read[2] == "vars") else alike:
             at = Location(path, text.count("\n", 0, read.start()) + 1)
             defect, edits = (

@@ -25,7 +25,18 @@ from pathway.model.value import Value, either, secrets_in, unknown
 from pathway.project.survey import Survey
 from pathway.rules import names
 from pathway.stages.ci import runner
-from pathway.stages.ci.github import filters, handover, matrix, refusals, rehearsal, slips, spelling, token, triggers
+from pathway.stages.ci.github import (
+    filters,
+    handover,
+    matrix,
+    mending,
+    refusals,
+    rehearsal,
+    slips,
+    spelling,
+    token,
+    triggers,
+)
 from pathway.stages.ci.github.job import JobRun
 from pathway.stages.ci.github.scope import Context, Run, Scope, Use, stored, table, undeclared_input
 from pathway.stages.ci.github.state import Artifacts
@@ -58,9 +69,9 @@ def find(survey: Survey) -> list[str]:
 def walk(walk: Walk, path: str) -> None:
     site = walk.begin(path, Location(path), in_ci=True)
     with site.surviving_bad_input():
-        root = refusals.parsed(walk.project, path)
+        root, refused = mending.read(walk.project, path)
         events = triggers.events(root["on"])
-        site.refused(*(refusals.of_workflow(root) if root else ()))
+        site.refused(*refused)
         if events == ["workflow_dispatch"] and _COMMENTED_TRIGGER.search(walk.project.text(path)):
             site.pipeline.is_switched_off = True
         if events == ["workflow_call"] and path in walk.reached:
@@ -79,7 +90,10 @@ def walk(walk: Walk, path: str) -> None:
             run.shipment.ship()
             filters.check(site, root["on"])
             filters.check_named_branches(site, path)
-            spelling.check_stored(site, path)
+            secrets = set(map(str.lower, root["on"]["workflow_call"]["secrets"].mapping))
+            spelling.check_stored(
+                site, path, {name for name in triggers.inputs(root["on"]).keys() - secrets if "-" in name}
+            )
             _rehearse(site, root, run, {loss[:2] for need in walk.needs[first:] for loss in losses(need.trail)})
         # A workflow for pull requests is often a copy of the one that ships, with the shipping switched off.
         if not any(event.startswith("pull_request") for event in events):
@@ -329,13 +343,15 @@ class Workflow:
         root = site.project.parsed(path, document.parse)
         declared = root["on"]["workflow_call"]
         if "workflow_call" not in triggers.events(root["on"]):
-            raise Refused(
+            refusal = Refused(
                 job["uses"].location,
                 f"{path} is not reusable: it has no workflow_call",
                 "add workflow_call to its `on`",
                 (AddEntry(root.location, ("on",), "workflow_call", "{}"),) if root["on"].mapping else (),
             )
-        site.refused(*refusals.of_call(job, declared))
+            site.refused(refusal)
+        else:
+            site.refused(*refusals.of_call(job, declared))
         inputs = {name: Value("") for name in triggers.inputs(root["on"])}
         inputs |= {name.lower(): scope.value(node["default"]) for name, node in declared["inputs"].mapping.items()}
         inputs |= {name.lower(): scope.passed(name, node) for name, node in job["with"].mapping.items()}

@@ -96,8 +96,10 @@ def check_command(job: JobState, call: Call) -> None:
         _need_ssh_files(job, call)
     if not job.clones and job.scope.is_hosted and not call.may_fail and not call.tree.expect(call.path("any")):
         _need_project(call)
-    if call.words[:2] == ["gh", "release"] and not call.may_fail:
-        _need_archives(job, call, call.words[4:], call.location)
+    if re.match("gh release|aws s3 cp|scp ", " ".join(call.words)) and not call.may_fail:
+        _need_archives(
+            job, call, [word for word in call.words[1:] if ":" not in word and word[:1] != "-"], call.location
+        )
     if call.may_fail or paths.CHECKOUT not in job.clones or not is_known(call.cwd):
         return
     _need_manifest(call)

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from pathway.formats.expression import blanked
 from pathway.model.edit import Rewrite
+from pathway.model.errors import Refused
 from pathway.model.location import Location
-from pathway.model.trail import Loss
 
 Mend = tuple[str, tuple[Rewrite, ...]]  # the remedy in words, and its edits
 LAST_RESORTS = ("mend its indentation",)  # it makes prose valid too, as the end of the text above it
 _BEFORE = 6  # a parser notices a slip up to this many lines late
+_SCRIPT = r"[ -]*(run|script):"
 _KEY = r"( *(?:- +)?)([\w-]+): *"
 # What is wrong wherever it stands.
 _EVERYWHERE = {
@@ -44,15 +45,15 @@ class Lines(NamedTuple):
         return [" " * (depth + by) + text if text else "" for depth, text in rows]
 
 
-def of_yaml(lines: Lines, loss: Loss) -> Iterator[Mend]:
-    index = min(loss.location.line, len(lines.texts)) - 1
+def of_yaml(lines: Lines, refusal: Refused) -> Iterator[Mend]:
+    index = min(refusal.location.line, len(lines.texts)) - 1
     if index < 0:
         return
-    if loss.defect.endswith(" twice"):
+    if refusal.reason.endswith(" twice"):
         yield from _repeated(lines, index)
-    elif "not valid YAML" not in loss.defect:
+    elif "not valid YAML" not in refusal.reason:
         yield from _reshaped(lines, index)
-        yield from _moved(lines, index) if "no field" in loss.defect and " uses" not in loss.defect else ()
+        yield from _moved(lines, index) if re.search("no field (?!uses)", refusal.reason) and not refusal.guess else ()
         yield from (
             mend for near in range(index, lines.end(index, lines.depth(index)) + 1) for mend in _dashes(lines, near)
         )
@@ -83,6 +84,8 @@ def _retyped(lines: Lines, index: int) -> Iterator[Mend]:
     if plain := re.fullmatch(rf"{_KEY}(?![|>'\"])(.*: .*|[{{*@`].*)", text):
         quoted = plain[3].replace("'", "''")
         yield "put the value in quotes", lines.put(index, 1, f"{plain[1]}{plain[2]}: '{quoted}'")
+    if spaced := re.fullmatch(r"( *(?:- )?[a-z-]+) ?:(\w.*)", text):
+        yield "put a space after the colon", lines.put(index, 1, f"{spaced[1]}: {spaced[2]}")
     if text.count("]") > text.count("[") and text.endswith("]"):
         yield "take the last bracket out", lines.put(index, 1, text[:-1])
     if re.fullmatch(r" *[A-Z][\w ,.']+", text) and len(text.split()) > 3:
@@ -125,6 +128,9 @@ def _reshaped(lines: Lines, index: int) -> Iterator[Mend]:
     if re.fullmatch(_KEY, text) and inner and all(re.match(r" *(- [^:]|- \S+$|- .*\$\{\{|$)", each) for each in inner):
         items = (re.sub(r"""- (["']?)(.*)\1$""", r"\2", each) for each in inner)
         yield "write them as lines of one text", lines.put(index, end - index, f"{text.rstrip()} |", *items)
+    if re.fullmatch(_KEY, text) and inner and all(re.match(r" *- \w+[=:]", each) for each in inner):
+        entries = (re.sub(r"- (\w+)[=:] ?", r"\1: ", each) for each in inner)
+        yield "write each as NAME: value", lines.put(index + 1, len(inner), *entries)
     pairs = list(takewhile(re.compile(r" *\w+=").match, lines.texts[index:]))
     if pairs:
         yield "write each as NAME: value", lines.put(index, len(pairs), *(each.replace("=", ": ", 1) for each in pairs))
@@ -134,15 +140,13 @@ def _reshaped(lines: Lines, index: int) -> Iterator[Mend]:
 
 
 def of_script(lines: Lines, line: int) -> Iterator[Mend]:
-    starts = (
-        each for each in reversed(range(min(line, len(lines.texts)))) if re.match(r"[ -]*run:", lines.texts[each])
-    )
+    starts = (each for each in reversed(range(min(line, len(lines.texts)))) if re.match(_SCRIPT, lines.texts[each]))
     start = next(starts, None)
     if start is None:
         return
     if re.search(r"run: *>-? *$", lines.texts[start]):
         yield "write `run: |`", lines.put(start, 1, lines.texts[start].replace(">", "|"))
-    for index in range(start, min(lines.end(start, lines.texts[start].index("run:")), start + 200)):
+    for index in range(start, min(lines.end(start, len(re.split("[a-z]", lines.texts[start])[0])), start + 200)):
         text, depth = lines.texts[index].rstrip(), lines.depth(index)
         for quote in (quote for quote in "\"'" if blanked(text).count(quote) % 2):
             if text.endswith(quote) and not re.search(f"[ =]{quote}", text):
