@@ -63,7 +63,7 @@ def _moved(project: Project, tree: Tree, folder: str, path: str) -> str | None:
 
 
 def _from_the_root(tree: Tree, folder: str, written: str) -> str | None:
-    """A path that starts at the checkout's root, though the step works in its folder already, or it is made absolute."""
+    """A path from the checkout's root that is written as absolute, or repeats the folder in which the step works."""
     inside, plain = paths.below(paths.CHECKOUT, folder), posixpath.normpath(written)
     is_repeated = inside and paths.below(inside, plain) is not None
     is_rooted = inside is not None and plain[0] == "/" and not tree.witness(plain)

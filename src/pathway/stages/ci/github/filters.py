@@ -21,7 +21,8 @@ from pathway.project.files import Project
 from pathway.stages.ci.github.triggers import events
 
 _NAMES_A_BRANCH = re.compile(
-    r"""(?:--base |git (?:push|pull|fetch) origin (?:HEAD:)?| (?:ref|base): ['"]?|== 'refs/heads/)(main|master)\b(?![/-])"""
+    r"""(?:--base |git (?:push|pull|fetch) origin (?:HEAD:)?| (?:ref|base): ['"]?|== 'refs/heads/)"""
+    r"(main|master)\b(?![/-])"
 )
 _MAY_MEAN_ANOTHER = (
     r"repo(sitory)?[:-]|git (clone|init|remote)|ssh|submodule|\bcd |working-directory"

@@ -9,7 +9,7 @@ from pathway import rules
 from pathway.engine.walk import Site
 from pathway.formats.document import Node
 from pathway.formats.expression import blanked
-from pathway.model.edit import Rewrite, Substitute
+from pathway.model.edit import Edit, Rewrite, Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
@@ -46,10 +46,23 @@ def _folded(site: Site, node: Node) -> Iterator[tuple[str, Loss]]:
         is_open = before.count("'") % 2 or before.count('"') % 2 or re.search(table["goes_on"], before)
         if re.match(table["commands"], line) and line in node.text and not is_open:
             defect = f"YAML joins these lines, so {line.split()[0]} becomes an argument of the command before it"
-            edits = (Substitute(node.heading, "run: >", "run: |"),) if node.style and count == len(lines) - 1 else ()
+            edits = (
+                _as_block(site, node) if all(re.match(table["commands"], each) for each in lines[1:] if each) else ()
+            )
             at, guess = node.text_start.down(count), "that command may run it"
             yield "run", Loss("command-refused", at, defect, "write `run: |`", edits, guess=guess)
             return
+
+
+def _as_block(site: Site, node: Node) -> tuple[Edit, ...]:
+    start, _, first = site.project.line(node.heading).partition("run:")
+    if node.style or not first:
+        return (Rewrite(node.heading, 1, (f"{start}run: |",)),)
+    rest = [
+        site.project.line(node.heading.down(count)).strip() for count in range(1, node.end[0] - node.heading.line + 1)
+    ]
+    script = (" " * (len(start) + 2) + line if line else "" for line in (first.strip(), *rest))
+    return (Rewrite(node.heading, len(rest) + 1, (f"{start}run: |", *script)),)
 
 
 def _unended(site: Site, node: Node) -> Iterator[tuple[str, Loss]]:
@@ -79,7 +92,7 @@ def _swallowed(node: Node) -> Iterator[tuple[str, Loss]]:
 def _escaped_spaces(node: Node) -> Iterator[tuple[str, Loss]]:
     if node.style in ("", ">") and node.end[0] > node.text_start.line and re.search(r" \\ +-", node.text):
         defect = "YAML joins these lines, so each backslash puts a space before the next flag"
-        edits = (Substitute(node.heading, "run: >", "run: |"),) if node.style else ()
+        edits = _as_block(site, node)
         yield (
             "run",
             Loss("command-refused", node.location, defect, "write `run: |`", edits, guess="it may do with that"),

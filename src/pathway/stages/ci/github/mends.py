@@ -51,7 +51,7 @@ def of_yaml(lines: Lines, refusal: Refused) -> Iterator[Mend]:
         return
     if refusal.reason.endswith(" twice"):
         yield from _repeated(lines, index)
-    elif "not valid YAML" not in refusal.reason:
+    elif not re.search("not valid YAML|alias", refusal.reason):
         yield from _reshaped(lines, index)
         yield from _moved(lines, index) if re.search("no field (?!uses)", refusal.reason) and not refusal.guess else ()
         yield from (
@@ -90,8 +90,13 @@ def _retyped(lines: Lines, index: int) -> Iterator[Mend]:
         yield "take the last bracket out", lines.put(index, 1, text[:-1])
     if re.fullmatch(r" *[A-Z][\w ,.']+", text) and len(text.split()) > 3:
         yield "make this line a comment", lines.put(index, 1, " " * lines.depth(index) + "# " + text.lstrip())
-    if text.startswith("#") and index and lines.depth(index - 1):
-        yield "indent this comment", lines.put(index, 1, " " * lines.depth(index - 1) + "# " + text[1:].lstrip())
+    if item := re.fullmatch(r"( *- )([*@`][^']*)", text):
+        yield "put the value in quotes", lines.put(index, 1, f"{item[1]}'{item[2]}'")
+    if quoted_wrongly := re.fullmatch(rf"""{_KEY}'([^"\\]*\w'\w[^"\\]*)'""", text):
+        indent, key, inner = quoted_wrongly.groups()
+        yield "put the value in double quotes", lines.put(index, 1, f'{indent}{key}: "{inner}"')
+    if text.lstrip().startswith("#") and index and lines.depth(index - 1) > lines.depth(index):
+        yield "indent this comment", lines.put(index, 1, " " * lines.depth(index - 1) + text.lstrip())
 
 
 def _dashes(lines: Lines, index: int) -> Iterator[Mend]:

@@ -10,13 +10,13 @@ from pathway.formats import document, expression
 from pathway.formats.document import Node
 from pathway.formats.expression import Expression, Operation, Reference
 from pathway.formats.shape import Checker
-from pathway.model.edit import AddEntry, DeleteLine, Edit, Substitute
+from pathway.model.edit import AddEntry, Edit, Substitute
 from pathway.model.errors import Refused
-from pathway.model.location import Location
 from pathway.model.resemblance import closest
 from pathway.project.files import Project
 from pathway.rules.actions import latest_major
 from pathway.rules.shapes import shapes
+from pathway.stages.ci.github import corrections
 
 
 def _names(node: Expression) -> Iterator[str]:
@@ -25,26 +25,6 @@ def _names(node: Expression) -> Iterator[str]:
     elif isinstance(node, Operation):
         yield from [node.name] if node.name.isalpha() and node.name not in expression.FUNCTIONS else ()
         yield from (name for operand in node.operands for name in _names(operand))
-
-
-def _mended(node: Node, at: Location) -> tuple[Edit, ...]:
-    """Where an expression is written as JavaScript would have it."""
-    edits: list[Substitute] = []
-    for old in dict.fromkeys(re.findall(r"\$\{\{(.*?)\}\}", node.text) or [node.text]):
-        new = re.sub(r"([=!])==", r"\1=", old).replace("?.", ".").replace("??", "||").replace("\\!", "!")
-        new = new if node.style == "'" else re.sub(r'"([^"\']*)"', r"'\1'", new)
-        if expression.parse(old) == expression.MALFORMED and expression.parse(new) != expression.MALFORMED:
-            edits.append(Substitute(at, old.strip(), new.strip()))
-    line = node.text.split("\n")[at.line - node.text_start.line] if node.style == "|" else node.text
-    return tuple(edit for edit in edits if edit.old in line)
-
-
-def _as_field(node: Node, name: str, at: Location) -> tuple[Edit, ...]:
-    """Where one of the runner's variables stands for the field that it repeats."""
-    field = name.removeprefix("github_")
-    written = re.search(rf"(?i)\$\{{\{{ *{re.escape(name)} *\}}\}}", node.text)
-    is_field = field != name and field in rules.load("actions/events")["fields"]["github"].split()
-    return (Substitute(at, written[0], f"${{{{ github.{field} }}}}"),) if written and is_field else ()
 
 
 def parsed(project: Project, path: str) -> Node:
@@ -74,68 +54,19 @@ def _in_expressions(node: Node, contexts: Sequence[str]) -> Iterator[Refused]:
                 yield Refused(at, "an expression is never closed", "close it with }}", edits)
             at = at.down(piece.count("\n")) if node.style == "|" else at
         elif piece == expression.MALFORMED:
-            yield Refused(at, "an expression is not valid", "mend it; its texts go in single quotes", _mended(node, at))
+            yield Refused(
+                at,
+                "an expression is not valid",
+                "mend it; its texts go in single quotes",
+                corrections.of_expression(node, at),
+            )
         else:
             for name in dict.fromkeys(name for name in _names(piece) if name not in contexts):
                 if name.replace("-", "_").isidentifier():
-                    edits = _as_field(node, name, at) if "github" in contexts else ()
+                    edits = corrections.as_field(node, name, at) if "github" in contexts else ()
                     yield Refused(
                         at, f"an expression cannot use {name} here", f"use one of: {', '.join(contexts[:10])}", edits
                     )
-
-
-def _repairs(root: Node, job: Node) -> Iterator[tuple[Location, tuple[Edit, ...]]]:
-    """For a list or nothing where a mapping belongs, and for the workflow's env in a job's condition."""
-    for node in (owner[key] for owner in (root, job, *job["steps"]) for key in ("with", "env") if key in owner):
-        if not node and node.heading.line not in (step.location.line for step in job["steps"]):
-            yield node.heading, (DeleteLine(node.heading),)
-        if isinstance(node.value, list) and not node.style and all(len(item.mapping) == 1 for item in node):
-            edits = tuple(Substitute(item.location, f"- {key}", key) for item in node for key in item.mapping)
-            yield from ((at, edits) for at in (node.location, node.heading))
-    for node in (owner["concurrency"] for owner in (root, job) if owner["concurrency"].mapping):
-        if "group" not in node:
-            yield node.heading, (AddEntry(node.heading, (), "group", "${{ github.workflow }}"),)
-    condition = job["if"]
-    for name in re.findall(r"\benv\.(\w+)", condition.text)[:1] if not condition.style else ():
-        text = root["env"][name].text
-        if whole := re.fullmatch(r"\$\{\{ *([^{}]*?) *\}\}", text):
-            yield condition.location, (Substitute(condition.location, f"env.{name}", f"({whole[1]})"),)
-
-
-def _other_job(root: Node, job: Node, named: Node) -> tuple[str, tuple[Edit, ...]]:
-    """A job that was renamed is one that comes before, and that no other needs. With none, it is gone."""
-    jobs, needs = root["jobs"].mapping, job["needs"]
-    needed = {name for each in jobs.values() for name in each["needs"].texts}
-    free = [name for name, each in jobs.items() if name not in needed and each.location < job.location]
-    earlier = (name for name, each in jobs.items() if each.location < job.location and name not in needs.texts)
-    if meant := closest(named.text, earlier) or "".join(free if len(free) == 1 else ()):
-        return f"did you mean {meant}?", (Substitute(named.location, named.text, meant, named.column),)
-    if free or f"needs.{named.text}." in str(job.plain()):
-        return "name a job that exists", ()
-    kept = [name for name in needs.texts if name in jobs]
-    if not kept:
-        return "take it out", tuple(map(DeleteLine, dict.fromkeys((needs.heading, *(each.location for each in needs)))))
-    is_first = needs.texts[0] == named.text
-    in_a_line = Substitute(named.location, f"{named.text}, " if is_first else f", {named.text}", "")
-    return "take it out", (in_a_line if needs.style else DeleteLine(named.location),)
-
-
-def _other_contexts(root: Node, job: Node) -> Iterator[tuple[Location, tuple[Edit, ...]]]:
-    """For a name with no context, and for a secret in a step's condition, which can read it through env."""
-    declared = {name for owner in (root, job, *job["steps"]) for name in owner["env"].mapping}
-    for step in job["steps"]:
-        names, at = dict.fromkeys(re.findall(r"\bsecrets\.(\w+)", step["if"].text)), step["if"].location
-        handed = (AddEntry(step.location, ("env",), name, f"${{{{ secrets.{name} }}}}") for name in names)
-        yield at, (*(Substitute(at, f"secrets.{name}", f"env.{name}") for name in names), *handed)
-        for node in (step["run"], *step["with"].mapping.values(), *step["env"].mapping.values()):
-            for found in re.finditer(r"\$\{\{ *([A-Z][A-Z0-9_]{3,}) *\}\}", node.text):
-                at = node.text_start.down(node.text.count("\n", 0, found.start()) if node.style == "|" else 0)
-                meant = f"${{{{ {'env' if found[1] in declared else 'secrets'}.{found[1]} }}}}"
-                yield at, (Substitute(at, found[0], meant),)
-    for node in job["with"].mapping.values():
-        read = re.fullmatch(r"\$\{\{ *env\.(\w+) *\}\}", node.text)
-        if read and not node.style and re.fullmatch(r"[\w./-]+", text := root["env"][read[1]].text):
-            yield node.location, (Substitute(node.location, node.text, f'"{text}"'),)
 
 
 def _texts_for_mappings(job: Node) -> Iterator[Refused]:
@@ -200,11 +131,13 @@ def of_workflow(root: Node) -> list[Refused]:
             reason = "a job's id has only letters, digits, - and _, and no digit first"
             found.append(Refused(job.heading, reason, f"write {meant}", (Substitute(job.heading, job_id, meant),)))
         found += _texts_for_mappings(job)
-        for at, edits in (*_repairs(root, job), *_other_contexts(root, job)) if found else ():
+        for at, edits in (*corrections.of_shapes(root, job), *corrections.other_contexts(root, job)) if found else ():
             for refusal in (each for each in found if each.location == at and not each.edits):
                 refusal.edits = edits
         for other in (other for other in job["needs"] if other.text.lower() not in jobs):
-            found.append(Refused(other.location, f"there is no job named {other.text}", *_other_job(root, job, other)))
+            found.append(
+                Refused(other.location, f"there is no job named {other.text}", *corrections.other_job(root, job, other))
+            )
         seen: set[str] = set()
         for step in job["steps"]:
             if (name := step["id"].text.lower()) and name in seen:
@@ -236,9 +169,10 @@ def of_call(job: Node, declared: Node) -> Iterator[Refused]:
         passed = set(map(str.lower, job[given].mapping))
         for name, node in job[given].mapping.items():
             if name.lower() not in own:
-                yield Refused(node.heading, f"the called workflow has no {kind[:-1]} {name}", "declare it there")
+                reason, unused = f"the called workflow has no {kind[:-1]} {name}", own - passed
+                yield Refused(node.heading, reason, *corrections.undeclared(job[given], name, unused))
         for name, node in declared[kind].mapping.items():
             if node["required"].true and name.lower() not in passed and "default" not in node:
-                yield Refused(
-                    job["uses"].location, f"the required {kind[:-1]} {name} is not given", f"pass it under {given}"
-                )
+                passing = AddEntry(job.heading, (given,), name, f"${{{{ secrets.{name} }}}}")
+                reason, edits = f"the required {kind[:-1]} {name} is not given", (passing,) if kind == "secrets" else ()
+                yield Refused(job["uses"].location, reason, f"pass it under {given}", edits)

@@ -28,6 +28,7 @@ from pathway.stages.ci import runner
 from pathway.stages.ci.github import (
     filters,
     handover,
+    idle,
     matrix,
     mending,
     refusals,
@@ -97,7 +98,7 @@ def walk(walk: Walk, path: str) -> None:
             _rehearse(site, root, run, {loss[:2] for need in walk.needs[first:] for loss in losses(need.trail)})
         # A workflow for pull requests is often a copy of the one that ships, with the shipping switched off.
         if not any(event.startswith("pull_request") for event in events):
-            _report_switched_off(scope)
+            idle.report_switched_off(scope)
 
 
 def _start(site: Site, root: Node, run: Run, starts: tuple[Trigger, ...]) -> Scope:
@@ -145,18 +146,6 @@ def _with_inputs(scope: Scope, root: Node, given: Mapping[str, Value]) -> Scope:
     return replace(scope, flags=flags).having(inputs=table(typed, undeclared_input(given)))
 
 
-def _report_switched_off(scope: Scope) -> None:
-    """One step that no trigger reaches may be a leftover. Where that goes for all that ship, the workflow is idle."""
-    is_idle = sum(count for *_, count in scope.run.switched_off) >= scope.site.pipeline.shipments
-    for subject, loss, _ in scope.run.switched_off:
-        if is_idle:
-            scope.wiring.broken(subject, Kind.RESOURCE, loss)
-        elif subject.startswith("github.ref") or "github.ref" in scope.site.project.line(loss.location):
-            scope.wiring.broken(subject, Kind.RESOURCE, loss._replace(guess="it may be a leftover"))
-        else:
-            scope.wiring.note(loss.rule, loss.location, subject, loss.defect, loss.remedy)
-
-
 class Workflow:
     def __init__(self, scope: Scope, root: Node, artifacts: Artifacts, depth: int = 0) -> None:
         self.scope, self.root, self.artifacts, self.depth = scope, root, artifacts, depth
@@ -197,30 +186,8 @@ class Workflow:
         site, path = self.scope.wiring, self.root.location.path
         handover.check(site, self.jobs, awaited)
         if not self.scope.is_called:
-            self._check_idle_events()
+            idle.check_events(self.scope, self.root, self.runs)
         slips.check_lines(site, path)
-
-    def _check_idle_events(self) -> None:
-        served = {trigger.event for triggers in self.runs.values() for trigger in triggers}
-        ships, text = self.scope.run.shipping_events, self.scope.site.project.text(self.root.location.path)
-        if (
-            "push" in served
-            and ships == {"workflow_dispatch"}
-            and re.search(r"(?m)^ *if: [^|\n]*inputs\.\w+ == '(?!true)", text)
-        ):
-            defect, remedy = (
-                "on a push nothing ships: every such step asks for an input",
-                "give a push its own condition",
-            )
-            loss = Loss(
-                "condition-never-true", self.root["on"]["push"].heading, defect, remedy, guess="that may be meant"
-            )
-            self.scope.wiring.broken("push", Kind.RESOURCE, loss)
-        for event, node in self.root["on"].mapping.items() if served and self.runs.keys() == self.jobs.keys() else ():
-            if event not in (*served, "workflow_call", "pull_request"):  # which is often left from a template
-                defect, remedy = f"on {event}, every job is skipped", "let a job's condition allow it, or take it out"
-                loss = Loss("condition-never-true", node.heading, defect, remedy, guess="it may be a leftover")
-                self.scope.wiring.broken(event, Kind.RESOURCE, loss)
 
     def _run_job(self, name: str, needed: list[str], scope: Scope) -> None:
         job, walk, pipeline = self.jobs[name], scope.site.walk, scope.site.pipeline
