@@ -20,7 +20,7 @@ from pathway.rules import names
 _PLAIN_PATH = re.compile(r"(\./)?([\w.-]+/)*[\w.-]*\w/?")
 _NOT_FOR_READING = re.compile(
     r"(?i)^-[od]$|out|dest|target|remote|name|exclu|ignor|skip|report|log|result|write|save|cache|url|branch|pattern|tag|imag|repo"
-    "|server|base|label|title"
+    "|server|base|label|title|--paths"
 )
 _GUESS = "it may be a path to write, or start elsewhere"
 

@@ -121,7 +121,7 @@ def _fault(reference: str, *, pushed: bool, in_ci: bool) -> tuple[str, str, str]
         return f"has a {sign[0]}, which Docker refuses", "take it out", ""
     if pushed and (not host or host[1] == "docker.io") and is_known(name.partition("/")[0]) and name.count("/") > 1:
         return "has more parts than Docker Hub takes", "write ACCOUNT/NAME, or name the registry", "it may be a mirror"
-    is_whole = all(re.search("(?i)project|region|location", label) for label in labels)
+    is_whole = all(re.search("(?i)(project(_?id)?|region|location)$", label) for label in labels)
     if pushed and host and host[1].endswith("-docker.pkg.dev") and name.count("/") < 2 and is_whole:
         return "lacks a part: Artifact Registry takes PROJECT/REPOSITORY/NAME", "add it", "a value may hold two parts"
     if tag.startswith(("-", ".")):

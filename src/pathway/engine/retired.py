@@ -11,7 +11,7 @@ from pathway import rules
 from pathway.engine.references import substitutions
 from pathway.engine.walk import Site
 from pathway.model import paths
-from pathway.model.edit import Edit
+from pathway.model.edit import Edit, Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
@@ -46,10 +46,17 @@ def _is_on_own_server(site: Site) -> bool:
 
 
 def _edits(site: Site, entry: Mapping[str, Any], name: str, at: Location) -> tuple[Edit, ...]:
-    """`write` takes the place of an action's version, or of another name, wherever the file spells it."""
+    """`write` takes the place of an action's version throughout the file, and of another name on its own line."""
     action, at_sign, _ = name.partition("@")
-    old = rf"uses: *\W?{re.escape(action)}@([\w.]+)" if at_sign else rf"^[^#]*(?<![\w/.-])({re.escape(name)})(?![\w.-])"
-    return substitutions(site, at, old, entry["write"]) if "write" in entry else ()
+    new, line = entry.get("write", ""), site.project.line(at)
+    if new and at_sign:
+        return substitutions(site, at, rf"uses: *\W?{re.escape(action)}@([\w.]+)", new)
+    is_alone = re.search(rf"(^|[:;&|]|sudo) *{re.escape(name)}( |$)", line)
+    return (
+        (Substitute(at, f"{name} ", f"{new} ") if f"{name} " in line else Substitute(at, name, new),)
+        if new and is_alone
+        else ()
+    )
 
 
 def check(site: Site, kind: str, name: str, at: Location, shown: str = "") -> None:

@@ -66,6 +66,8 @@ def _apply(text: str, edit: Edit, newline: str, original: str) -> str | None:
             return "\n".join([*lines[:index], indent + line + newline[:-1], *lines[index:]])
         case DeleteLine(at):
             return "\n".join([*lines[: at.line - 1], *(lines[at.line :] or [""])])
+        case Rewrite(at, length, new) if at.line - 1 + length >= len(lines):
+            return "\n".join([*lines[: at.line - 1], newline.join(new)])
         case Rewrite(at, length, new):
             return "\n".join(
                 [*lines[: at.line - 1], *(each + newline[:-1] for each in new), *lines[at.line - 1 + length :]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import cast
 
@@ -110,8 +111,10 @@ class Words:
         call, lost = self.shell.call, losses(value.trail)
         is_lacking = name.isdecimal() and int(name) >= len(self.shell.arguments) and not value.text
         is_unset = name.isupper() and not value.supplied and not value.blank and bool(lost)
-        if not self.shell.refuses_unset or f"${{{name}:-" in call.site.project.line(call.location):
+        if not self.shell.refuses_unset:
             return
+        if re.search(rf"\{{{re.escape(name)}:?[-=]|printf -v|os-release", call.site.project.text(call.location.path)):
+            return  # it may be set in a way that is not followed
         if (is_lacking or is_unset) and call.machine.job and not call.site.in_image:
             at = lost[0].location if lost else call.machine.job.step or call.location
             defect = f"{call.location} reads ${name} under `set -u`, and this step does not give it"

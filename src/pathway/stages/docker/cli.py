@@ -105,8 +105,7 @@ def _need_source(call: Call, reference: str) -> None:
     may_come = re.search(rules.load("commands")["brings_images"], text)
     if own and all(map(is_known, (name, *map(repository, own)))) and "/" not in name and not (spelt or may_come):
         defect, remedy = "no step of this job gives an image this name", "tag the name that is built"
-        edits = call.edit(f"tag {name}", f"tag {repository(own[0])}") if len(own) == 1 else ()
-        loss = Loss("image-not-pushed", call.location, defect, remedy, edits, False, guess="another tool may build it")
+        loss = Loss("image-not-pushed", call.location, defect, remedy, guess="another tool may build it")
         call.site_if_it_stops.broken("tag", Kind.RESOURCE, loss, fatal=True)
 
 

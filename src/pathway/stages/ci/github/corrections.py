@@ -36,7 +36,14 @@ def as_field(node: Node, name: str, at: Location) -> tuple[Edit, ...]:
 def of_shapes(root: Node, job: Node) -> Iterator[tuple[Location, tuple[Edit, ...]]]:
     """For a list or nothing where a mapping belongs, and for the workflow's env in a job's condition."""
     for node in (owner[key] for owner in (root, job, *job["steps"]) for key in ("with", "env") if key in owner):
-        if not node and node.heading.line not in (step.location.line for step in job["steps"]):
+        below = (
+            key
+            for owner in (job, *job["steps"])
+            for key, each in owner.mapping.items()
+            if each.heading == node.heading.down(1)
+        )
+        has_lost_entries = any(key.isupper() for key in below)
+        if not (node or has_lost_entries) and node.heading.line not in (step.location.line for step in job["steps"]):
             yield node.heading, (DeleteLine(node.heading),)
         if isinstance(node.value, list) and not node.style and all(len(item.mapping) == 1 for item in node):
             edits = tuple(Substitute(item.location, f"- {key}", key) for item in node for key in item.mapping)

@@ -111,20 +111,11 @@ def _malformed(push: Node) -> Iterator[tuple[str, Loss]]:
 
 def _tags_as_branches(project: Project, push: Node) -> Iterator[tuple[str, Loss]]:
     branches, first = push["branches"], next(iter(push["branches"]), None)
-    if (
-        first
-        and not push["tags"]
-        and all(re.fullmatch(r"(\w+/)?v?(\*|\[0-9\]\+?)(\.\S+){2}|v\*", text) for text in branches.texts)
-    ):
+    if first and not push["tags"] and all(re.fullmatch(r"v(\*|\[0-9\]\+?)(\.\S+){2}", text) for text in branches.texts):
         existing = project.remember("", git.remote_branches, lambda: git.remote_branches(project.root))
-        if not any(re.match(r"v?\d+\.\d", name) for name in existing):
-            loss = _never(
-                first,
-                f"{first.text} is a pattern for tags, and stands under branches",
-                "write tags",
-                "a branch may be named so",
-            )
-            yield first.text, loss._replace(edits=(Substitute(branches.heading, "branches", "tags"),))
+        if not any(re.match(r"v\d", name) for name in existing):
+            defect = f"{first.text} is a pattern for tags, and stands under branches"
+            yield first.text, _never(first, defect, "list it under tags", "a branch may be named so")
 
 
 def _with_slashes(project: Project, node: Node) -> Iterator[tuple[str, Loss]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 
 from pathway.formats.document import Node
@@ -29,13 +28,8 @@ def check_events(scope: Scope, root: Node, runs: Mapping[str, set[Trigger]]) -> 
     served = {trigger.event for triggers in runs.values() for trigger in triggers}
     if not served or len(runs) != len(root["jobs"].mapping):
         return
-    asks = re.search(r"(?m)^ *if: [^|\n]*inputs\.\w+ == '(?!true)", scope.site.project.text(root.location.path))
     for event, node in root["on"].mapping.items():
         if event not in (*served, "workflow_call", "pull_request"):  # which is often left from a template
             defect, remedy = f"on {event}, every job is skipped", "let a job's condition allow it, or take it out"
-        elif event == "push" and asks and scope.run.shipping_events == {"workflow_dispatch"}:
-            defect, remedy = "on a push nothing ships: every such step asks for an input", "give it its own condition"
-        else:
-            continue
-        loss = Loss("condition-never-true", node.heading, defect, remedy, guess="it may be a leftover")
-        scope.wiring.broken(event, Kind.RESOURCE, loss)
+            loss = Loss("condition-never-true", node.heading, defect, remedy, guess="it may be a leftover")
+            scope.wiring.broken(event, Kind.RESOURCE, loss)

@@ -199,7 +199,7 @@ class JobRun(JobState):
             with rehearsal.guarded(inner, step["if"]) as (inner, holds), inner.site.surviving_bad_input():
                 self.in_step, self.hosted.step = inner, step.location
                 scope.run.skips_a_script |= bool(step["run"]) and inner.triggers != scope.triggers
-                images, shipments = len(self.site.walk.images), self.site.pipeline.shipments
+                images = len(self.site.walk.images)
                 if holds is not False:
                     prerequisites.before_step(
                         self.machine,
@@ -213,8 +213,6 @@ class JobRun(JobState):
                         self._use(step, inner, depth) if step["uses"] else self._run_script(step, inner, depth, holds)
                     )
                     workspace.check_images(self, inner, self.site.walk.images[images:])
-                    if self.site.pipeline.shipments > shipments:
-                        scope.run.shipping_events.update(trigger.event for trigger in inner.triggers)
                 elif scope.run.is_rehearsal:
                     written = _SKIPPED
                 elif "GITHUB_ENV" in step["run"].text and self.site.gap == NOT_LINUX:

@@ -17,14 +17,8 @@ from pathway.model.trail import Loss
 
 def check(site: Site, step: Node) -> None:
     node = step["run"]
-    for subject, loss in (
-        *_folded(site, node),
-        *_unended(site, node),
-        *_swallowed(node),
-        *_escaped_spaces(node),
-        *_lone_cd(node),
-        *_several_lines(node),
-    ):
+    found = (*_folded(site, node), *_unended(site, node), *_escaped_spaces(site, node), *_swallowed(node))
+    for subject, loss in (*found, *_lone_cd(node), *_several_lines(node)):
         site.broken(subject, Kind.RESOURCE, loss._replace(safe=False))
 
 
@@ -89,7 +83,7 @@ def _swallowed(node: Node) -> Iterator[tuple[str, Loss]]:
         yield found[1], Loss("command-refused", at, defect, "take it out", edits, guess="it may be one")
 
 
-def _escaped_spaces(node: Node) -> Iterator[tuple[str, Loss]]:
+def _escaped_spaces(site: Site, node: Node) -> Iterator[tuple[str, Loss]]:
     if node.style in ("", ">") and node.end[0] > node.text_start.line and re.search(r" \\ +-", node.text):
         defect = "YAML joins these lines, so each backslash puts a space before the next flag"
         edits = _as_block(site, node)

@@ -59,7 +59,8 @@ def of_yaml(lines: Lines, refusal: Refused) -> Iterator[Mend]:
         )
     else:
         for remedy, (old, new) in _EVERYWHERE.items():
-            changed = ((each, re.sub(old, new, text)) for each, text in enumerate(lines.texts))
+            alike = (each for each in range(len(lines.texts)) if "\t" in old or lines.depth(each) == lines.depth(index))
+            changed = ((each, re.sub(old, new, lines.texts[each])) for each in alike)
             yield remedy, tuple(lines.put(each, 1, text)[0] for each, text in changed if text != lines.texts[each])
         for near in (each for each in range(max(index - _BEFORE, 0), index + 1) if lines.texts[each].strip()):
             yield from (*_moved(lines, near), *_retyped(lines, near))
@@ -71,6 +72,11 @@ def of_yaml(lines: Lines, refusal: Refused) -> Iterator[Mend]:
 
 
 def _moved(lines: Lines, index: int) -> Iterator[Mend]:
+    follows_a_value = re.match(r" *[A-Z]\w+: \S", lines.texts[index - 1]) and lines.depth(index) > lines.depth(
+        index - 1
+    )
+    if follows_a_value and not re.match(r" *[A-Z][A-Z0-9_]+:", lines.texts[index]):
+        return  # it may be the rest of that value, which would then be shown as a name
     own, around = lines.depth(index), range(max(index - 20, 0), min(index + 20, len(lines.texts)))
     depths = {lines.depth(each) + more for each in around if lines.texts[each].strip() for more in (0, 2)}
     for depth in sorted(depth for depth in depths if 0 < abs(depth - own) <= 4):
@@ -81,7 +87,7 @@ def _moved(lines: Lines, index: int) -> Iterator[Mend]:
 
 def _retyped(lines: Lines, index: int) -> Iterator[Mend]:
     text = lines.texts[index]
-    if plain := re.fullmatch(rf"{_KEY}(?![|>'\"])(.*: .*|[{{*@`].*)", text):
+    if plain := re.fullmatch(rf"{_KEY}(?![|>'\"])(.*: .*|[{{*@`].*)", text if " #" not in text else ""):
         quoted = plain[3].replace("'", "''")
         yield "put the value in quotes", lines.put(index, 1, f"{plain[1]}{plain[2]}: '{quoted}'")
     if spaced := re.fullmatch(r"( *(?:- )?[a-z-]+) ?:(\w.*)", text):
@@ -99,12 +105,22 @@ def _retyped(lines: Lines, index: int) -> Iterator[Mend]:
         yield "indent this comment", lines.put(index, 1, " " * lines.depth(index - 1) + text.lstrip())
 
 
+def _new_step(lines: Lines, index: int) -> Iterator[Mend]:
+    """Not where the new one would lose the old one's condition, variables or folder."""
+    depth = lines.depth(index)
+    start = next(
+        (each for each in reversed(range(index)) if lines.texts[each].strip() and lines.depth(each) < depth), 0
+    )
+    if not any(re.match(r"[ -]*(if|env|working-directory):", text) for text in lines.texts[start:index]):
+        yield "start a new step here", lines.put(index, 1, " " * (depth - 2) + "- " + lines.texts[index].lstrip())
+
+
 def _dashes(lines: Lines, index: int) -> Iterator[Mend]:
     text = lines.texts[index] if index < len(lines.texts) else ""
     if re.match(r" *- (?!name:)[\w-]+:", text):
         yield "take the dash out, so that this is one step", lines.put(index, 1, text.replace("-", " ", 1))
     elif re.match(r"  +run:", text):
-        yield "start a new step here", lines.put(index, 1, text.replace("  run:", "- run:", 1))
+        yield from _new_step(lines, index)
 
 
 def _repeated(lines: Lines, index: int) -> Iterator[Mend]:
@@ -112,14 +128,21 @@ def _repeated(lines: Lines, index: int) -> Iterator[Mend]:
     key = re.match(_KEY, lines.texts[index])
     before = (each for each in reversed(range(index)) if key and lines.texts[each].startswith(key[0].rstrip()))
     first = next(before, None)
+    if key and key[2] in ("if", "needs", "environment"):
+        return  # either may be what keeps a deploy in its place
     if key and key[2] in ("run", "uses"):
-        yield "start a new step here", lines.put(index, 1, f"{key[1][:-2]}- {lines.texts[index].lstrip()}")
+        yield from _new_step(lines, index)
     elif key and first is not None and lines.texts[first].rstrip() != key[0].rstrip():
         yield "keep the later of the two", lines.put(first, lines.end(first, lines.depth(first)) - first)
     elif key and first is not None:
         end, inner = lines.end(first, len(key[1])), lines.end(index, len(key[1]))
         merged = [*lines.texts[index + 1 : inner], *lines.texts[end:index]]
         yield "merge the two", lines.put(end, inner - end, *merged)
+
+
+def _as_entry(text: str) -> str:
+    """YAML would drop the last zero of a version."""
+    return re.sub(r": (\d+\.\d*0)$", r': "\1"', re.sub(r"(\w)[=:] ?", r"\1: ", text, count=1))
 
 
 def _reshaped(lines: Lines, index: int) -> Iterator[Mend]:
@@ -134,11 +157,11 @@ def _reshaped(lines: Lines, index: int) -> Iterator[Mend]:
         items = (re.sub(r"""- (["']?)(.*)\1$""", r"\2", each) for each in inner)
         yield "write them as lines of one text", lines.put(index, end - index, f"{text.rstrip()} |", *items)
     if re.fullmatch(_KEY, text) and inner and all(re.match(r" *- \w+[=:]", each) for each in inner):
-        entries = (re.sub(r"- (\w+)[=:] ?", r"\1: ", each) for each in inner)
+        entries = (_as_entry(each.replace("- ", "", 1)) for each in inner)
         yield "write each as NAME: value", lines.put(index + 1, len(inner), *entries)
     pairs = list(takewhile(re.compile(r" *\w+=").match, lines.texts[index:]))
     if pairs:
-        yield "write each as NAME: value", lines.put(index, len(pairs), *(each.replace("=", ": ", 1) for each in pairs))
+        yield "write each as NAME: value", lines.put(index, len(pairs), *map(_as_entry, pairs))
     if re.match(r" *(?!uses|run|with|env)[\w-]+: ", text) and re.match(r"[ -]*uses:", lines.texts[index - 1]):
         end = lines.end(index, depth - 1)
         yield "put it under `with`", lines.put(index, end - index, " " * depth + "with:", *lines.shifted(index, end, 2))
@@ -156,7 +179,7 @@ def of_script(lines: Lines, line: int) -> Iterator[Mend]:
         for quote in (quote for quote in "\"'" if blanked(text).count(quote) % 2):
             if text.endswith(quote) and not re.search(f"[ =]{quote}", text):
                 yield "take the last quote out", lines.put(index, 1, text[:-1])
-            else:
+            elif not re.search(r" (>|>>|\||&&|\|\|) |; ", text.rpartition(quote)[2]):
                 yield "close the quote", lines.put(index, 1, re.sub(r"( \\)?$", rf"{quote}\1", text, count=1))
         if text.endswith("\\") and re.fullmatch(r" *(fi|done|else)", "".join(lines.texts[index + 1 : index + 2])):
             yield "take the backslash out", lines.put(index, 1, text[:-1].rstrip())

@@ -75,7 +75,8 @@ def of_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Mappin
     texts = {key: value.text.strip() for key, value in inputs.items()}
     facts = rules.load("actions/prerequisites")
     has_other_source = re.search(r"@v1\b", step["uses"].text) and name.startswith(("actions/", "docker/"))
-    if not (has_other_source or step["env"] or re.search("ecr|\ue000", texts.get("registry", ""))):
+    has_variables = step["env"] or any(key.startswith("INPUT_") for key in scope.env.variables)
+    if not (has_other_source or has_variables or re.search("ecr|\ue000", texts.get("registry", ""))):
         for any_of in (each.split("|") for each in facts["fails_without"].get(name, ())):
             if set(map(str.lower, inputs)).isdisjoint(any_of):
                 _report_missing_input(scope, step, name, any_of[0])

@@ -101,7 +101,6 @@ class Run:
     is_rehearsal: bool = False  # it is for some of them only
     has_files: bool = True  # a rehearsal does without the project's, unless a trigger skips a script
     skips_a_script: bool = False
-    shipping_events: set[str] = field(default_factory=set)
     shipment: Artifact = field(default_factory=Artifact)  # shipped once any step ships
     choices: dict[str, frozenset[str]] = field(default_factory=dict)  # for a hole, the only texts that it can be
     switched_off: list[tuple[str, Loss, int]] = field(default_factory=list)  # shipments that no trigger reaches
@@ -396,10 +395,11 @@ class Scope:
             kept = Kept(_KEEPERS[root], name, at, self.wiring, self.environment, is_optional=use is Use.TESTED)
             self.site.walk.kept.append(kept)
 
-    def _from_here_on(self, at: Location) -> str:
+    def _from_here_on(self, name: str, at: Location) -> str:
         """With the comments before it. Where an earlier line sets a name, the walk may have missed that."""
         lines = enumerate(self.site.project.text(at.path).split("\n"), 1)
-        return "\n".join(line for number, line in lines if number >= at.line or line.lstrip().startswith("#"))
+        later = (line for number, line in lines if number >= at.line or line.lstrip().startswith("#"))
+        return "\n".join(line for line in later if line.count(name) == 1)  # one that also reads it builds on it
 
     def _variable(self, name: str, at: Location, use: Use) -> Value:
         spelt = next((other for other in self.env.variables if other.lower() == name.lower()), name)
@@ -408,7 +408,7 @@ class Scope:
             return value
         # A name that the workflow itself sets only later is no action's.
         if self.may_export and not re.search(
-            rf"(?m)^ *{re.escape(name)}:|\b{re.escape(name)}=.*GITHUB_ENV", self._from_here_on(at)
+            rf"(?m)^ *{re.escape(name)}:|\b{re.escape(name)}=.*GITHUB_ENV", self._from_here_on(name, at)
         ):
             self.wiring.need(name, Kind.VARIABLE, at, (), f"no env sets it, but {self.may_export} may")
             return unknown(name)

@@ -32,6 +32,8 @@ def check(site: Site, kind: str, places: Iterable[Location]) -> None:
             if not found or site.project.day < entry.get("since", site.project.day):
                 continue
             whole = site.project.text(at.path)
+            if "within" in entry and not re.search(entry["within"], _own_step(site, at)):
+                continue
             if not re.search(entry.get("when", ""), whole) or re.search(entry.get("unless", "(?!)"), whole):
                 continue
             new = found.expand(entry.get("write", ""))
@@ -43,3 +45,9 @@ def check(site: Site, kind: str, places: Iterable[Location]) -> None:
             site.broken(
                 entry["subject"], Kind.RESOURCE, Loss(entry["rule"], at, defect, remedy, edits, False, guess=guess)
             )
+
+
+def _own_step(site: Site, at: Location) -> str:
+    """The latest `uses` or `image` above the line."""
+    lines = (site.project.line(Location(at.path, number)) for number in range(at.line, max(at.line - 30, 0), -1))
+    return next((line for line in lines if re.match(r"[ -]*(uses|image|run|runs-on|steps):", line)), "")

@@ -131,6 +131,8 @@ def check_command(job: JobState, call: Call) -> None:
 def _need_manifest(call: Call) -> None:
     line, project = " ".join(call.words), call.site.project
     entry = next((each for each in rules.load("commands")["needs_a_manifest"] if re.match(each["words"], line)), None)
+    if entry and not call.env.variables.keys().isdisjoint(rules.load("commands")["sends_elsewhere"]):
+        return
     if entry is None or not call.tree.has(call.cwd) or paths.below(paths.CHECKOUT, call.cwd) is None:
         return
     folders, patterns = paths.ancestors(call.cwd)[: None if "upward" in entry else 1], entry["files"].split()
