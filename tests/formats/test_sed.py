@@ -9,7 +9,6 @@ from pathway.formats.sed import fault
 from pathway.model.value import hole
 
 # None of them makes a command that runs a program, or reads or writes a file.
-# Nor does one start a comment, which `fault` takes for more of the script.
 PIECES = ["a", "1", "g", " ", ".*", "&", "/", "|", ",", ":", "@", "\\/", "\\|", "\\\\", "[/]", "[^/]", "[]/]",
           "[[:alpha:]/]", "[", "]", "\\[", "\\(a\\)"]  # fmt: skip
 

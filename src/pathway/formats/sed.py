@@ -14,6 +14,6 @@ def fault(script: str) -> str:
         return ""
     plain = _CLASS.sub("x", re.sub(r"\\.", "x", HOLE.sub("x", script)))
     parts = plain[2:].split(plain[1])
-    if len(parts) > 3 and not re.match(r"[gpiIme\d]*w ", parts[2]):
+    if len(parts) > 3 and not re.match(r"[gpiIme\d ]*(w |#)", plain[1].join(parts[2:])):
         return f"its text holds a {plain[1]}, which ends it early"
     return f"it lacks its closing {plain[1]}" if len(parts) < 3 and not HOLE.search(script) else ""

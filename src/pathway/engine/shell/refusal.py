@@ -26,8 +26,8 @@ def complaint(text: str) -> tuple[int, str] | None:
         done = subprocess.run(
             command, input=text.encode(errors="replace"), env={}, capture_output=True, timeout=5, check=False
         )
-        # Its own words quote the script, which may hold a value.
-        message = done.stderr.decode(errors="replace") if done.returncode else ""
+        # Its own words quote the script, which may hold a value. A faulty [[ ]] leaves its status at 0.
+        message = done.stderr.decode(errors="replace")
         if found := re.search(r"line (\d+): unexpected EOF while looking for matching `(.)", message):
             return int(found[1]), f"a {found[2]} is missing"
         if found := re.search(r"line (\d+): syntax error near unexpected token `(.*)'", message):

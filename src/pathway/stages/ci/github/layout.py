@@ -35,10 +35,11 @@ def _folded(site: Site, node: Node) -> Iterator[tuple[str, Loss]]:
         else ()
     )
     lines = [site.project.line(Location(node.location.path, number)).strip() for number in numbers]
+    lines = [line for count, line in enumerate(lines) if not count or line in node.text]
     for count, line in enumerate(lines[1:], 1):
         before = blanked(" ".join(lines[:count]))
         is_open = before.count("'") % 2 or before.count('"') % 2 or re.search(table["goes_on"], before)
-        if re.match(table["commands"], line) and line in node.text and not is_open:
+        if re.match(table["commands"], line) and not is_open:
             defect = f"YAML joins these lines, so {line.split()[0]} becomes an argument of the command before it"
             edits = (
                 _as_block(site, node) if all(re.match(table["commands"], each) for each in lines[1:] if each) else ()

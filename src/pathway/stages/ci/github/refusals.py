@@ -118,7 +118,7 @@ def of_workflow(root: Node) -> list[Refused]:
     for refusal in (*misplaced, *_of_events(root["on"])):
         refusal.guess = "GitHub may pass over it"
         found += [refusal] if all(refusal.location != other.location for other in found) else []
-    if root["jobs"] and not root["on"] and not any(each.reason.endswith(" on") for each in found):
+    if root["jobs"] and not root["on"].value and not any(each.reason.endswith(" on") for each in found):
         found.append(
             Refused(
                 root["on"].heading if "on" in root else root.location, "it names no trigger", "list some under `on`"
