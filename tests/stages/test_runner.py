@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.projects import SERVER, WORKFLOW, workflow
-from tests.support import audited, commit, git
+from tests.support import audited, breaks, commit, git
 
 FILES = SERVER | {"README.md": "# app\n", "conf/settings.toml": "", "docs/mkdocs.yml": "site_name: app\n"}
 IMAGE = "registry.example.com/web"
@@ -264,3 +264,16 @@ def test_a_mistake_is_found_and_its_repair_is_not(project, rule, piece, text):
     found = findings(project, wrong)
     assert any(each == rule and piece in defect for each, defect in found), found
     assert findings(project, repaired) == []
+
+
+def test_a_tool_may_be_named_on_a_later_line_of_the_command_that_fetches_it(project):
+    fetched = run("curl -sSL \\", "  https://example.com/buf \\", "  -o /usr/local/bin/buf")
+    assert findings(project, flow(fetched, "- run: buf lint", PUSH)) == []
+    assert [rule for rule, _ in findings(project, flow("- run: buf lint", PUSH))] == ["program-missing"]
+
+
+def test_a_workflow_whose_triggers_are_commented_out_is_no_break(project):
+    (project / WORKFLOW).write_text(flow(PUSH).replace("on: push", "# on:\n#   push:"))
+    assert breaks(project) == set()
+    (project / WORKFLOW).write_text(flow(PUSH).replace("on: push", ""))
+    assert {rule for rule, _, _ in breaks(project)} == {"file-refused"}

@@ -30,7 +30,8 @@ def check_command(call: Call) -> None:
         given = []
         for before, word in zip(call.words, call.words[1:], strict=False):
             flag, _, text = word.rpartition("=")
-            given.append((flag or (before if before.startswith("-") else ""), text, call.location))
+            if "/" in text or not flag[:1].isalpha():  # in KEY=name, the program may look the name up itself
+                given.append((flag or (before if before.startswith("-") else ""), text, call.location))
         check(call, given)
 
 

@@ -190,7 +190,10 @@ def report_sure_failure(shell: ShellState, why: str) -> None:
     """Only where a file decides. What a trigger or an input decides is mostly a guard that works as it should."""
     call, lacked = shell.call, shell.found_missing
     if lacked and call.in_workflow and not (call.site.unsure or call.may_fail):
-        defect, guess = f"{why}, since there is no {lacked}, so the step fails", "a step may make it unseen"
+        defect, guess = (
+            f"{why}, since there is no {paths.shown(lacked)}, so the step fails",
+            "a step may make it unseen",
+        )
         near = files.look_for(call.site.project, call.tree, call.cwd, lacked)
         edits = call.edit(lacked, posixpath.relpath(near.path, call.cwd)) if near and not near.file.doubt else ()
         loss = Loss(

@@ -55,7 +55,7 @@ def _may_bring(uses: str, script: str, whole_step: str) -> frozenset[str]:
     brings_anything = re.search(rules.load("commands")["brings_programs"], whole_step)
 
     def installs(name: str) -> bool:
-        lines = script.split("\n") if re.search(bringers[name], script) else ()
+        lines = script.replace("\\\n", " ").split("\n") if re.search(bringers[name], script) else ()
         naming = (line for line in lines if re.search(bringers[name], line))
         return any(re.search(_INSTALLS, re.sub(rf"^\W*(sudo )?{name} .*", "", line)) for line in naming)
 

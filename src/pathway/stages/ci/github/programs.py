@@ -24,6 +24,8 @@ def check(job: JobState, call: Call) -> None:
     is_direct = call.in_workflow and not (call.through_tool or call.through_package_script or call.may_fail)
     if not (is_direct and job.scope.is_hosted and job.step["run"] and re.fullmatch(r"[A-Za-z][\w.-]+", name)):
         return
+    if call.location.path != job.job.location.path:  # the steps before it in a composite action are not at hand
+        return
     entry = programs.entry_of(call)
     is_a_packages = bool(entry and entry.package)  # only a package manager brings it, into a folder of the project's
     if (

@@ -72,9 +72,11 @@ def walk(walk: Walk, path: str) -> None:
     with site.surviving_bad_input():
         root, refused = mending.read(walk.project, path)
         events = triggers.events(root["on"])
-        site.refused(*refused)
-        if events == ["workflow_dispatch"] and _COMMENTED_TRIGGER.search(walk.project.text(path)):
+        if events in ([], ["workflow_dispatch"]) and _COMMENTED_TRIGGER.search(walk.project.text(path)):
             site.pipeline.is_switched_off = True
+            for refusal in refused if not events else ():
+                refusal.guess = "it may be switched off on purpose"
+        site.refused(*refused)
         if events == ["workflow_call"] and path in walk.reached:
             return
         run, first = Run(triggers.of_workflow(root["on"])), len(walk.needs)
