@@ -18,6 +18,15 @@ CASES = {
         SITE | {"docker/Dockerfile": COPIES, WORKFLOW: workflow(PUSH % "docker")},
         (WORKFLOW, "build -f docker/Dockerfile --push -t registry.example.com/web .\n"),
     ),
+    "every source counts from above the context": (
+        SITE
+        | {
+            "site/about.html": "<p>",
+            "Dockerfile": COPIES + "COPY site/about.html /usr/share/nginx/html/\n",
+            WORKFLOW: workflow(PUSH % "-f Dockerfile site"),
+        },
+        (WORKFLOW, "registry.example.com/web -f Dockerfile .\n"),
+    ),
     "the Dockerfile moved": (
         SITE | {"docker/Dockerfile": COPIES, "compose.yaml": COMPOSE % " ."},
         ("compose.yaml", "      context: .\n      dockerfile: docker/Dockerfile\n"),
@@ -75,3 +84,10 @@ def test_it_is_repaired_only_on_request(tmp_path, name):
     assert pathway(tmp_path, "fix", "--unsafe").status == 0
     assert expected in (tmp_path / path).read_text()
     assert not breaks(tmp_path)
+
+
+def test_an_empty_patch_is_not_offered_to_git(tmp_path):
+    project = commit(tmp_path, SITE | {"Dockerfile": COPIES})
+    done = pathway(project, "fix", "--output", str(tmp_path / "fix.patch"))
+    assert "the patch is empty" in done.err
+    assert "git apply" not in done.err

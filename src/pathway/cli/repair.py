@@ -60,7 +60,8 @@ def _show_patch(patch: Patch, files: list[str], options: Namespace) -> None:
     if options.output:
         with open(options.output, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
             stream.write(patch.whole().encode(errors="surrogateescape"))
-        terminal.say(f"Wrote the patch, with any values in its lines. Next: git apply {shlex.quote(options.output)}")
+        written = f"Wrote the patch, with any values in its lines. Next: git apply {shlex.quote(options.output)}"
+        terminal.say(written if files else "There is no edit to make, so the patch is empty.")
     if options.format == "json":
         terminal.show_json({"patch": patch.without_values(), "files": files, "preview": patch.preview()})
     elif options.output or sys.stdout.isatty():

@@ -13,7 +13,7 @@ from pathway.engine.files import Found
 from pathway.engine.products import BuildCall
 from pathway.engine.system import users
 from pathway.engine.walk import Site
-from pathway.formats.dockerfile import Instruction
+from pathway.formats.dockerfile import Instruction, parse
 from pathway.model import paths
 from pathway.model.edit import Edit, InsertLine, Substitute
 from pathway.model.file import File
@@ -183,11 +183,22 @@ class Copy:
 
     def _way_in(self, source: str, path: str, actual: str) -> tuple[Edit, ...]:
         """Name it from the context, if that holds it. Otherwise build from the folder that it is named from."""
-        if (inside := paths.below(self.call.context, actual)) is not None:
-            return (Substitute(self.at, source, inside or "."),)
-        if source.startswith(".."):
-            return ()
-        return self.call.pointing_at(actual.removesuffix(path), self.call.dockerfile)
+        folder, inside = actual.removesuffix(path), paths.below(self.call.context, actual)
+        moved = () if source.startswith("..") else self.call.pointing_at(folder, self.call.dockerfile)
+        if inside is None or (moved and self._is_written_for(folder)):
+            return moved
+        return (Substitute(self.at, source, inside or "."),)
+
+    def _is_written_for(self, folder: str) -> bool:
+        """Several sources count from that folder and none from the context, so the call is what is wrong."""
+        tree, project = self.call.tree, self.site.project
+        file = tree.find(self.call.dockerfile)
+        stages = project.parsed(file.origin, parse).stages if file and file.origin else ()
+        copies = (each for stage in stages for each in stage.instructions if each.keyword in ("COPY", "ADD"))
+        lists = (each.exec_form or each.text.split() for each in copies if each.flag("from") is None)
+        sources = [source.lstrip("/") for words in lists for source in words[:-1]]
+        found = [[at for at in (folder, self.call.context) if tree.glob(paths.resolve(at, each))] for each in sources]
+        return len(found) > 1 and all(places == [folder] for places in found)
 
     def _is_beside_dockerfile(self, source: str) -> bool:
         return self.call.tree.has(paths.resolve(paths.parent(self.call.dockerfile), source))
