@@ -158,3 +158,12 @@ def test_a_slip_hides_no_later_break(tmp_path, text):
     assert re.search("not valid YAML|names no anchor", found["file-refused"]["defect"])
     assert "gone.sh" in found["file-missing"]["defect"]
     assert found["file-missing"]["location"] == f"{WORKFLOW}:{len(slip.splitlines())}"
+
+
+def test_an_entry_is_added_above_a_line_that_is_no_yaml_yet(tmp_path):
+    top = "permissions:\n  contents: read\n«¦  id-token: write\n»"
+    assumes = "- uses: aws-actions/configure-aws-credentials@v4\n  with: {role-to-assume: a, aws-region: eu-west-1}"
+    wrong, meant = sides(steps("- name: «Step: one¦'Step: one'»\n  run: ls", assumes, top=top))
+    project = commit(tmp_path, FILES | {WORKFLOW: wrong})
+    assert pathway(project, "fix", "--unsafe", "--suspects").status == 0
+    assert (project / WORKFLOW).read_text() == meant

@@ -91,11 +91,21 @@ def plan(before: Audit, *, unsafe: bool, suspects: bool = False) -> Batch:
             for defect in found
             if defect.loss.edits and (unsafe or defect.loss.safe) and not _lets_in_secret(current, defect)
         ]
+        chosen = [defect for defect in chosen if _applies_alone(batch.draft, defect)]
         if not _adopt(batch, chosen) and len(chosen) > 1:
             _adopt(batch, [defect for defect in chosen if _trial(batch, [defect])])
         if batch.after is current or not (batch.after.defects or batch.after.suspects):
             break
     return batch
+
+
+def _applies_alone(draft: Draft, defect: Defect) -> bool:
+    """Each repair is told of by itself. One that needs another first, to make the file valid, waits a round."""
+    try:
+        draft.changed_by(list(defect.loss.edits))
+    except Inapplicable:
+        return False
+    return True
 
 
 def _with_script_mended(current: Audit, defect: Defect) -> Defect:
