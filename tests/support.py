@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -35,6 +36,11 @@ def pathway(project, *arguments):
         except SystemExit as stop:
             status = stop.code
     return Run(status, out.getvalue(), err.getvalue())
+
+
+def sides(text):
+    """Both texts of one that is written with «wrong¦right»."""
+    return [re.sub("(?s)«(.*?)¦(.*?)»", side, text) for side in (r"\1", r"\2")]
 
 
 def audited(project, *arguments):

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.projects import SERVER, WORKFLOW, workflow
-from tests.support import audited, commit, pathway
+from tests.support import audited, commit, pathway, sides
 
 FILES = SERVER | {"conf/settings.toml": "", "docs/mkdocs.yml": "site_name: app\n"}
 IMAGE = "registry.example.com/web"
@@ -25,10 +25,6 @@ def script(*lines):
 
 def with_job(text):
     return steps() + f"  later:\n{text}    runs-on: ubuntu-latest\n    steps:\n      - run: ls\n"
-
-
-def sides(text):
-    return [re.sub("(?s)«(.*?)¦(.*?)»", side, text) for side in (r"\1", r"\2")]
 
 
 # fmt: off

@@ -1,11 +1,9 @@
 """What a step counts on from GitHub's runner. Each row is two workflows, written as one with «wrong¦repaired»."""
 
-import re
-
 import pytest
 
 from tests.projects import SERVER, WORKFLOW, workflow
-from tests.support import audited, breaks, commit, git
+from tests.support import audited, breaks, commit, git, sides
 
 FILES = SERVER | {"README.md": "# app\n", "conf/settings.toml": "", "docs/mkdocs.yml": "site_name: app\n"}
 IMAGE = "registry.example.com/web"
@@ -260,7 +258,7 @@ CASES = [pytest.param(rule, piece, text, id=piece) for rule, rows in ROWS.items(
 
 @pytest.mark.parametrize(("rule", "piece", "text"), CASES)
 def test_a_mistake_is_found_and_its_repair_is_not(project, rule, piece, text):
-    wrong, repaired = (re.sub("(?s)«(.*?)¦(.*?)»", side, text) for side in (r"\1", r"\2"))
+    wrong, repaired = sides(text)
     found = findings(project, wrong)
     assert any(each == rule and piece in defect for each, defect in found), found
     assert findings(project, repaired) == []

@@ -1,11 +1,9 @@
 """Kinds of break that real projects repaired in a line or two. Each is reported before its repair, and not after."""
 
-import re
-
 import pytest
 
 from tests.cases.small import HARMLESS, REPAIRS
-from tests.support import audited, breaks, commit, suspects
+from tests.support import audited, breaks, commit, sides, suspects
 
 
 @pytest.fixture(autouse=True)
@@ -18,7 +16,7 @@ RESTING_ON_A_RESEMBLANCE = ("a mistyped entry in a build's output", "a name with
 
 
 def side(files, group):
-    return {name: re.sub("(?s)«(.*?)¦(.*?)»", rf"\{group}", text) for name, text in files.items()}
+    return {name: sides(text)[group - 1] for name, text in files.items()}
 
 
 @pytest.mark.parametrize("name", REPAIRS)

@@ -2,7 +2,6 @@
 
 import json
 import random
-import re
 
 import pytest
 
@@ -11,7 +10,7 @@ from pathway.model import holes
 from pathway.model.value import hole
 from tests.cases.parts import CALLER
 from tests.projects import NEEDS_DATABASE, PUSH, SERVER, VITE, WORKFLOW, manifest, workflow
-from tests.support import audited, breaks, commit, git, pathway, suspects
+from tests.support import audited, breaks, commit, git, pathway, sides, suspects
 
 SHIP = PUSH.format("")
 LOGIN = "- uses: docker/login-action@v3\n  with: {registry: ghcr.io, username: me, password: '${{ github.token }}'}"
@@ -599,7 +598,7 @@ HARMLESS = {
 
 
 def side(files, group):
-    return {name: re.sub("(?s)«(.*?)¦(.*?)»", rf"\{group}", text) for name, text in files.items()}
+    return {name: sides(text)[group - 1] for name, text in files.items()}
 
 
 @pytest.mark.parametrize("name", [*BROKEN, *SUSPECT])

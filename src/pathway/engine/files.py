@@ -53,9 +53,9 @@ def _slipped(tree: Tree, path: str) -> str | None:
 
 def _moved(project: Project, tree: Tree, folder: str, path: str) -> str | None:
     """The one place below the folder that has a file of this name. In a checkout, a folder will do too."""
-    by_ci = folder == paths.CHECKOUT and not names.is_a("build_outputs", paths.name(path))
     name = paths.name(path)
-    folders = (each for each in project.folders if by_ci and paths.name(each) == name)
+    by_ci = folder == paths.CHECKOUT and not names.is_a("build_outputs", name)
+    folders = (each for each in project.folders if paths.name(each) == name) if by_ci else ()
     origins = (project.by_name.get(name) or list(folders))[:50]
     rests = (paths.below(home, origin) if home else origin for home in homes(tree, folder) for origin in origins)
     found = {place for rest in rests if rest and tree.has(place := paths.child(folder, rest))}

@@ -192,9 +192,9 @@ def _trial(batch: Batch, defects: list[Defect]) -> tuple[Draft, Audit, list[Defe
         worse = len(after.unreadable) > len(current.unreadable) or any(
             rule.startswith("secret-in") or subject in was_ok for rule, _, subject in new
         )
-        before, left = _places(current), _places(after)
-        stayed = (defect for defect in defects if remaining.issuperset(identities(defect, {})))
-        useless = [defect for defect in stayed if left[_kind(defect.loss)] >= before[_kind(defect.loss)]]
+        stayed = [defect for defect in defects if remaining.issuperset(identities(defect, {}))]
+        lessened = _places(current) - _places(after) if stayed else Counter()
+        useless = [defect for defect in stayed if _kind(defect.loss) not in lessened]
         if worse or not useless:
             return None if worse else (draft, after, defects)
         defects, tidying = [defect for defect in defects if defect not in useless], []

@@ -102,6 +102,10 @@ class Project(ABC):
         return git.repository_on(self.root, "github.com")
 
     @cached_property
+    def remote_branches(self) -> list[str]:
+        return git.remote_branches(self.root)
+
+    @cached_property
     def folders(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {"": []}
         for path in self.modes:

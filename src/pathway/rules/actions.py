@@ -88,6 +88,11 @@ def action(uses: str) -> Action | None:
     )
 
 
+def may(kind: str, name: str) -> bool:
+    """What an action may do, going by its name alone."""
+    return bool(re.search(rules.load("actions/prerequisites")["by_name"][kind], name))
+
+
 def latest_major(name: str) -> int:
     """0 for an action that is not known."""
     name = name.lower()

@@ -108,20 +108,20 @@ class Words:
 
     def _check_set(self, name: str, value: Value) -> None:
         """Under `set -u`, a script that a workflow runs stops at what it was not given."""
+        if not self.shell.refuses_unset:
+            return
         call, lost = self.shell.call, losses(value.trail)
         is_lacking = name.isdecimal() and int(name) >= len(self.shell.arguments) and not value.text
         is_unset = name.isupper() and not value.supplied and not value.blank and bool(lost)
-        if not self.shell.refuses_unset:
+        if not (is_lacking or is_unset) or not call.machine.job or call.site.in_image:
             return
         if re.search(rf"\{{{re.escape(name)}:?[-=]|printf -v|os-release", call.site.project.text(call.location.path)):
             return  # it may be set in a way that is not followed
-        if (is_lacking or is_unset) and call.machine.job and not call.site.in_image:
-            at = lost[0].location if lost else call.machine.job.step or call.location
-            defect = f"{call.location} reads ${name} under `set -u`, and this step does not give it"
-            loss = Loss("ci-variable-missing", at, defect, "give it, or a default", guess="a step may set it unseen")
-            call.site.broken(
-                name, Kind.RESOURCE, loss._replace(edits=lost[0].edits if lost else (), safe=False), fatal=True
-            )
+        at, edits = (lost[0].location, lost[0].edits) if lost else (call.machine.job.step or call.location, ())
+        defect = f"{call.location} reads ${name} under `set -u`, and this step does not give it"
+        remedy, guess = "give it, or a default", "a step may set it unseen"
+        loss = Loss("ci-variable-missing", at, defect, remedy, edits, False, guess=guess)
+        call.site.broken(name, Kind.RESOURCE, loss, fatal=True)
 
     def _insist(self, name: str, value: Value) -> None:
         call = self.shell.call

@@ -19,6 +19,8 @@ from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.tree import Tree
 
+CHECKOUT_STEP = "uses: actions/checkout@v4"
+
 
 @dataclass(eq=False)
 class HostedJob(Job):
@@ -56,7 +58,7 @@ def checkout_for(site: Site, job: Job | None, tree: Tree, path: str) -> tuple[Ed
     project, inside = site.project, paths.below(paths.CHECKOUT, path)
     is_checked_out = any(map(tree.has, map(paths.in_checkout, project.folders[""])))
     is_the_projects = inside in project.modes or inside in project.folders
-    return step_before_in(site, job, "uses: actions/checkout@v4") if is_the_projects and not is_checked_out else ()
+    return step_before_in(site, job, CHECKOUT_STEP) if is_the_projects and not is_checked_out else ()
 
 
 def start_in(call: Call, folder: str) -> tuple[Edit, ...]:

@@ -50,10 +50,11 @@ def docker(call: Call) -> Status:
         return programs.run(call.running(["docker-compose", *words[1:]]))
     operands = Options(words[1:]).words
     if verb == "tag" and len(operands) == 2:
-        for image in images_named(call, operands[0]):
+        if named := images_named(call, operands[0]):
             _need_name(call, operands[0])
-            image.tags.append(operands[1])
-        if call.machine.job and not images_named(call, operands[0]):
+            for image in named:
+                image.tags.append(operands[1])
+        elif call.machine.job:
             _need_source(call, operands[0])
             call.machine.job.has_other_images = True
     elif verb == "login":

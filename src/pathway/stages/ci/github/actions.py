@@ -18,7 +18,7 @@ from pathway.model.layers import Possible, Unknown
 from pathway.model.trail import Loss
 from pathway.model.tree import has_wildcard
 from pathway.model.value import HOLE, Value, is_known, unknown
-from pathway.rules.actions import Action
+from pathway.rules.actions import Action, may
 from pathway.rules.actions import action as known_action
 from pathway.stages.checkout import Checkout, uses_large_files
 from pathway.stages.ci.github import (
@@ -64,13 +64,13 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
     spelling.check_version(scope.wiring, step["uses"])
     if facts is None:
         spelling.check_action(scope.wiring, name, step["uses"])
-    is_elsewhere = _may("bring_files", name) or any("repo" in key and "token" not in key for key in inputs)
+    is_elsewhere = may("bring_files", name) or any("repo" in key and "token" not in key for key in inputs)
     if not (is_elsewhere or name in table["builders"] or name in table["ssh"]):
         judged = facts.path_inputs if facts else ()
         operands.check(
             call, [(k, v.text.strip(), step["with"][k].location) for k, v in inputs.items() if k not in judged]
         )
-    if _may("set_up_ssh", name) or "ssh-key" in inputs:
+    if may("set_up_ssh", name) or "ssh-key" in inputs:
         job.machine.add(Possible("/root/.ssh", f"the action {name} may write there"))
     retired.check(scope.wiring, "action", step["uses"].text.lower(), step["uses"].location)
 
@@ -117,22 +117,18 @@ def _run_program(job: JobState, step: Node, scope: Scope, program: str, key: str
         tabled.apply(command, entry)
 
 
-def _may(kind: str, name: str) -> bool:
-    return bool(re.search(rules.load("actions/prerequisites")["by_name"][kind], name))
-
-
 def _unfollowed(job: JobState, call: Call, name: str, facts: Action | None, inputs: str) -> None:
     reason = f"the action {name} may provide it"
     if facts is None or facts.writes_workspace:
-        call.may_write(f"the action {name}", inputs + (" .env" if _may("write_an_env_file", name) else ""))
+        call.may_write(f"the action {name}", inputs + (" .env" if may("write_an_env_file", name) else ""))
     if facts is None and call.step is not None:
         call.step.gap = "what this action does is not modelled"
         job.scope.may_export = f"the action {name}"
-    if _may("bring_files", name):
+    if may("bring_files", name):
         job.machine.add(Possible(paths.CHECKOUT, reason))
-    job.artifacts.has_unknown |= _may("move_artifacts", name)
+    job.artifacts.has_unknown |= may("move_artifacts", name)
     job.artifacts.may_have_more |= facts is None
-    if _may("set_variables", name) or "exportVariable" in inputs or "GITHUB_ENV" in inputs:
+    if may("set_variables", name) or "exportVariable" in inputs or "GITHUB_ENV" in inputs:
         job.doubt_variables(reason)
     if call.machine.job is not None:
         call.machine.job.unfollowed_actions.append(name)

@@ -102,7 +102,7 @@ def _of_git(job: JobState, scope: Scope, call: Call, clone: Clone | None, text: 
     verb = "".join(words[1:2]) if call.program == "git" else "push"
     if verb in table["git_needs_a_repository"] and not call.output_is_taken and _is_outside_git(job, clone, text):
         defect = f"git {verb} needs a repository, and this job has not checked one out here"
-        edits = () if job.clones else runner.step_before(call, "uses: actions/checkout@v4")
+        edits = () if job.clones else runner.step_before(call, runner.CHECKOUT_STEP)
         yield "git", Loss("not-fetched", at, defect, "add actions/checkout before this step", edits, safe=False)
     if clone is None:
         return

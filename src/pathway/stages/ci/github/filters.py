@@ -61,7 +61,7 @@ def check_named_branches(site: Site, path: str) -> None:
     text = re.sub(r"(?m)^ *#.*", "", site.project.text(path))
     for found in _NAMES_A_BRANCH.finditer(text):
         name, other, at = found[1], _USUAL[found[1]], Location(path, text.count("\n", 0, found.start()) + 1)
-        existing = site.project.remember("", git.remote_branches, lambda: git.remote_branches(site.project.root))
+        existing = site.project.remote_branches
         if name not in existing and other in existing and not re.search(_MAY_MEAN_ANOTHER.format(other), text):
             defect, edits = f"there is no branch {name}", (Substitute(at, name, other),)
             loss = Loss("name-unknown", at, defect, f"write {other}", edits, False, guess="this clone may be behind")
@@ -112,7 +112,7 @@ def _malformed(push: Node) -> Iterator[tuple[str, Loss]]:
 def _tags_as_branches(project: Project, push: Node) -> Iterator[tuple[str, Loss]]:
     branches, first = push["branches"], next(iter(push["branches"]), None)
     if first and not push["tags"] and all(re.fullmatch(r"v(\*|\[0-9\]\+?)(\.\S+){2}", text) for text in branches.texts):
-        existing = project.remember("", git.remote_branches, lambda: git.remote_branches(project.root))
+        existing = project.remote_branches
         if not any(re.match(r"v\d", name) for name in existing):
             defect = f"{first.text} is a pattern for tags, and stands under branches"
             yield first.text, _never(first, defect, "list it under tags", "a branch may be named so")
@@ -125,7 +125,7 @@ def _with_slashes(project: Project, node: Node) -> Iterator[tuple[str, Loss]]:
         named = [
             name for root in workflows(project) for on in root["on"].mapping.values() for name in on["branches"].texts
         ]
-        named += project.remember("", git.remote_branches, lambda: git.remote_branches(project.root))
+        named += project.remote_branches
         if any(name.startswith(f"{start}/") for name in named) and not any(
             t.startswith(f"{start}/") for t in node.texts
         ):
@@ -152,7 +152,7 @@ def _branches(project: Project, push: Node) -> Iterator[tuple[str, Loss]]:
     if not listed or not all(re.fullmatch(r"(?!refs/)[\w./-]+", name) for name in listed):
         return
     first, other = next(iter(push["branches"])), _USUAL.get(listed[0], "")
-    existing = project.remember("", git.remote_branches, lambda: git.remote_branches(project.root))
+    existing = project.remote_branches
     guess = "it may be made later, or this clone may be behind"
     if not existing and other:
         others = (root["on"] for root in workflows(project) if root.location.path != push.location.path)

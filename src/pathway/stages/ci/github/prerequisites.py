@@ -19,6 +19,7 @@ from pathway.model.need import Kind
 from pathway.model.resemblance import closest
 from pathway.model.trail import Loss
 from pathway.model.value import Value, hole, is_known
+from pathway.rules.actions import may
 from pathway.stages.ci.github import token
 from pathway.stages.ci.github.scope import Scope
 from pathway.stages.ci.github.state import JobState
@@ -31,9 +32,7 @@ def before_step(machine: Machine, step: Node, *, is_known_action: bool, has_secr
     """Forget what the runner lacks as soon as a step may have changed that."""
     is_unknown, job = bool(step["uses"]) and not is_known_action, machine.job
     brought = _may_bring(step["uses"].text, step["run"].text, json.dumps(step.plain()))
-    may_bring_any = is_unknown and re.search(
-        rules.load("actions/prerequisites")["by_name"]["bring_programs"], step["uses"].text
-    )
+    may_bring_any = is_unknown and may("bring_programs", step["uses"].text)
     machine.system = replace(machine.system, lacks=frozenset() if may_bring_any else machine.system.lacks - brought)
     if job is not None:
         acts = json.dumps([step[key].plain() for key in ("uses", "run", "with", "env")])
@@ -160,7 +159,7 @@ def _need_cached_lock(call: Call, step: Node, action: str, texts: Mapping[str, s
         (AddEntry(step.location, ("with",), "cache-dependency-path", elsewhere[0]),) if elsewhere else ()
     )
     if not call.tree.names(paths.CHECKOUT):
-        edits = runner.step_before(call, "uses: actions/checkout@v4")
+        edits = runner.step_before(call, runner.CHECKOUT_STEP)
     elif not elsewhere and len(step["with"].mapping) > 1 and not step["with"].style:
         edits = (DeleteLine(inner.location),)
     call.site.broken(

@@ -11,6 +11,7 @@ from pathway.engine.call import Call
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.rules import names
+from pathway.rules.actions import may
 from pathway.stages.ci.github.state import JobState
 
 
@@ -39,9 +40,8 @@ def check(job: JobState, call: Call) -> None:
     steps = [step for step in job.job["steps"] if step.location <= job.step.location]
     text = json.dumps([[step[key].plain() for key in ("uses", "run", "with")] for step in steps])
     uses = " ".join(step["uses"].text for step in steps if not step["uses"].text.startswith(("actions/", "docker/")))
-    may_bring = rules.load("actions/prerequisites")["by_name"]["bring_programs"]
     others = re.sub(r"astral-sh/setup-uv\S*|pnpm/action-setup\S*", "", uses)
-    if re.search(table["installs_others"], text) or re.search(may_bring, others) or name in uses:
+    if re.search(table["installs_others"], text) or may("bring_programs", others) or name in uses:
         return
     defect = f"this step runs {name}, which the runner does not have and no step puts on PATH"
     remedy = "install it, or run it through the package manager that has it"

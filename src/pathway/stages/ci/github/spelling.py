@@ -15,6 +15,8 @@ from pathway.model.need import Kind
 from pathway.model.resemblance import closest, one_slip_from
 from pathway.model.trail import Loss
 
+_ONLY_GITHUB_KNOWS = "only GitHub can tell that there is none"
+
 
 def _report(site: Site, node: Node, name: str, meant: str, kind: str, guess: str) -> None:
     edits = (Substitute(node.location, name, meant),) if meant and name in node.text else ()
@@ -28,9 +30,9 @@ def check_action(site: Site, name: str, uses: Node) -> None:
     table = rules.load("actions/runner")
     known += [*table["actions"].split(), *(f"actions/{each}" for each in table["of_github"].split())]
     if name not in known and (meant := one_slip_from(name, known)):
-        _report(site, uses, name, meant, "action", "only GitHub can tell that there is none")
+        _report(site, uses, name, meant, "action", _ONLY_GITHUB_KNOWS)
     elif name not in known and name.startswith("actions/") and name.split("/")[1] not in table["of_github"].split():
-        _report(site, uses, name, closest(name, known) or "", "action", "only GitHub can tell that there is none")
+        _report(site, uses, name, closest(name, known) or "", "action", _ONLY_GITHUB_KNOWS)
 
 
 def check_version(site: Site, uses: Node) -> None:
@@ -43,14 +45,14 @@ def check_version(site: Site, uses: Node) -> None:
     if pins.count(ref) == 1 and (
         meant := one_slip_from(ref, (pin for pin in pins if pin != ref and pins.count(pin) > 1))
     ):
-        _report(site, uses, ref, meant, "commit", "only GitHub can tell that there is none")
+        _report(site, uses, ref, meant, "commit", _ONLY_GITHUB_KNOWS)
     if name.partition("/")[0].lower() in rules.load("actions/runner")["tag_with_v"].split() and re.fullmatch(
         r"\d(\.\d+){0,2}", ref
     ):
-        _report(site, uses, f"@{ref}", f"@v{ref}", "version", "only GitHub can tell that there is none")
+        _report(site, uses, f"@{ref}", f"@v{ref}", "version", _ONLY_GITHUB_KNOWS)
     if found := re.fullmatch(r"(?:[a-uw-z]v|vv|V|v\.)(\d[\d.]*)|v(\d+\.\d+\.)0(\d)", ref):
         meant = "v" + "".join(filter(None, found.groups()))
-        _report(site, uses, f"@{ref}", f"@{meant}", "version", "only GitHub can tell that there is none")
+        _report(site, uses, f"@{ref}", f"@{meant}", "version", _ONLY_GITHUB_KNOWS)
 
 
 def check_runner(site: Site, label: str, runs_on: Node) -> None:

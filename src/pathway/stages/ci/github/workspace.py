@@ -66,7 +66,7 @@ def _need_output(call: Call, written: str, publisher: str) -> None:
 def _need_checkout(call: Call, name: str, path: str) -> None:
     if is_known(path) and not call.tree.expect(call.path(path)):
         defect, remedy = f"{name} reads {path}, and nothing is checked out", "add actions/checkout before this step"
-        edits, guess = runner.step_before(call, "uses: actions/checkout@v4"), "another step may fetch it"
+        edits, guess = runner.step_before(call, runner.CHECKOUT_STEP), "another step may fetch it"
         loss = Loss("not-fetched", call.location, defect, remedy, edits, False, guess=guess)
         call.site.broken(path, Kind.FILE, loss, fatal=True)
 
@@ -131,9 +131,9 @@ def check_command(job: JobState, call: Call) -> None:
 def _need_manifest(call: Call) -> None:
     line, project = " ".join(call.words), call.site.project
     entry = next((each for each in rules.load("commands")["needs_a_manifest"] if re.match(each["words"], line)), None)
-    if entry and not call.env.variables.keys().isdisjoint(rules.load("commands")["sends_elsewhere"]):
+    if entry is None or not call.env.variables.keys().isdisjoint(rules.load("commands")["sends_elsewhere"]):
         return
-    if entry is None or not call.tree.has(call.cwd) or paths.below(paths.CHECKOUT, call.cwd) is None:
+    if not call.tree.has(call.cwd) or paths.below(paths.CHECKOUT, call.cwd) is None:
         return
     folders, patterns = paths.ancestors(call.cwd)[: None if "upward" in entry else 1], entry["files"].split()
     places = [paths.child(folder, pattern) for folder in folders if folder != "/" for pattern in patterns]
@@ -150,13 +150,13 @@ def _need_manifest(call: Call) -> None:
 
 
 def _need_project(call: Call) -> None:
-    if re.match(rules.load("actions/prerequisites")["work_on_the_project"], " ".join(call.words)):
+    works_on_it = re.match(rules.load("actions/prerequisites")["work_on_the_project"], " ".join(call.words))
+    if works_on_it and not call.tree.names(call.cwd):
         defect, remedy = f"{call.program} works on the project, and nothing is checked out", "add actions/checkout"
-        edits, guess = runner.step_before(call, "uses: actions/checkout@v4"), "another step may fetch it"
-        if not call.tree.names(call.cwd):
-            loss = Loss("not-fetched", call.location, defect, remedy, edits, False, guess=guess)
-            call.site.broken("checkout", Kind.FILE, loss, fatal=True)
-            call.machine.add(Possible(paths.CHECKOUT, "the checkout is reported as missing"))
+        edits, guess = runner.step_before(call, runner.CHECKOUT_STEP), "another step may fetch it"
+        loss = Loss("not-fetched", call.location, defect, remedy, edits, False, guess=guess)
+        call.site.broken("checkout", Kind.FILE, loss, fatal=True)
+        call.machine.add(Possible(paths.CHECKOUT, "the checkout is reported as missing"))
 
 
 def _need_archives(job: JobState, call: Call, listed: Iterable[str], at: Location) -> None:
@@ -167,7 +167,7 @@ def _need_archives(job: JobState, call: Call, listed: Iterable[str], at: Locatio
         may_be_there = call.tree.glob(path) or re.search(
             r"\b(mv|cp|curl|wget|7z|gzip|xz|zstd|bzip2|archive) |download-|Compress-", job.text
         )
-        if made and not may_be_there and not any(holes.may_equal(f"*{wanted}", f"{each}") for each in made):
+        if made and not may_be_there and not any(holes.may_equal(f"*{wanted}", each) for each in made):
             defect = "this uploads an archive, and the job packs one of another name"
             loss = Loss("file-missing", at, defect, "name the one that is made", guess="a build may make it too")
             call.site.broken("archive", Kind.FILE, loss, fatal=True)
