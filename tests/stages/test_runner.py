@@ -111,7 +111,7 @@ ROWS = {
          "          MYSQL_ROOT_PASSWORD: a\n          MYSQL_USER: «root¦app»\n    steps:")),
         ("a space after the comma", sh("aws ec2 describe-tags --no-sign-request --filters Name=a,« ¦»Values=b")),
         ("takes one registry", sh("echo a | docker login -u a --password-stdin ghcr.io« ls¦; ls»")),
-        ("takes a name and an address", sh("git remote add «¦other »https://example.com/a.git")),
+        ("git remote add is given too few operands", sh("git remote add «¦other »https://example.com/a.git")),
         ("which is not JavaScript", sh("echo ls > a.sh", "«node¦bash» a.sh")),
         ("which is not a shell script", sh("«bash¦node» server.js")),
         ("cp takes s3:// for a folder", sh("«¦aws --no-sign-request s3 »cp README.md s3://bucket")),

@@ -49,7 +49,7 @@ def after_a_version(needs):
     first = job(
         "version", "{id: s, run: 'echo tag=1 >> $GITHUB_OUTPUT'}", "outputs: {tag: '${{ steps.s.outputs.tag }}'}"
     )
-    last = job("deploy", "run: helm upgrade --set tag=${{ needs.version.outputs.tag }}", *needs)
+    last = job("deploy", "run: helm upgrade web repo/web --set tag=${{ needs.version.outputs.tag }}", *needs)
     return {WORKFLOW: "on: push\njobs:\n" + first + job("test", "run: ls") + last}
 
 
@@ -63,7 +63,7 @@ def handing_on(line):
 
 def merging(name, needs):
     upload = "{uses: actions/upload-artifact@v4, with: {name: %s, path: /tmp/*}}"
-    steps = "{uses: actions/download-artifact@v4, with: {pattern: digests-*}}\n      - run: helm upgrade web"
+    steps = "{uses: actions/download-artifact@v4, with: {pattern: digests-*}}\n      - run: helm upgrade web repo/web"
     jobs = job("amd", upload % "digests-amd") + job("arm", upload % name) + job("merge", steps, f"needs: {needs}")
     return {WORKFLOW: "on: push\njobs:\n" + jobs}
 
@@ -125,7 +125,10 @@ BROKEN = {
         "wrong-shell",
         on_runner("windows-latest", runs("- run: if [ -d a ]; then ls; fi", RELEASE, on=ON_TAGS)),
     ),
-    "a flag of aws in camel case": ("command-refused", runs("- run: aws ecs update-service --forceNewDeployment")),
+    "a flag of aws in camel case": (
+        "command-refused",
+        runs("- run: aws ecs update-service --service web --forceNewDeployment"),
+    ),
     "a package that Ubuntu has dropped": (
         "command-refused",
         on_runner("ubuntu-«24¦22».04", runs("- run: sudo apt-get install -y libtinfo5", SHIP)),
@@ -302,7 +305,10 @@ SUSPECT = {
     "a field that github lacks": ("reference-missing", runs(pushing("example.com/web:a${{ github.sh }}"))),
     "a text that is tested alone": (
         "condition-always-true",
-        runs("- if: env.SHIP\n  run: helm upgrade web", top="env:\n  SHIP: ${{ github.ref == 'refs/heads/main' }}\n"),
+        runs(
+            "- if: env.SHIP\n  run: helm upgrade web repo/web",
+            top="env:\n  SHIP: ${{ github.ref == 'refs/heads/main' }}\n",
+        ),
     ),
     "a job that does not wait for an upload": ("artifact-missing", merging("digests-arm", "amd")),
     "an upload that a pattern just misses": ("artifact-missing", merging("digest-arm", "[amd, arm]")),
@@ -424,7 +430,7 @@ SUSPECT = {
     ),
     "a variable that is read in the step that hands it on": (
         "not-exported",
-        runs("- run: |\n    echo V=1 >> $GITHUB_ENV\n«¦- run: |\n»    helm upgrade --version=v$V"),
+        runs("- run: |\n    echo V=1 >> $GITHUB_ENV\n«¦- run: |\n»    helm upgrade web repo/web --version=v$V"),
     ),
     "JSON that loses its quotes": ("command-refused", runs("""- run: echo «"¦'»{"a":1}«"¦'» > a.json""", SHIP)),
     "build arguments with a comma between them": (

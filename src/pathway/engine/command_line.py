@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise, takewhile
 
 from pathway import rules
-from pathway.engine import references
+from pathway.engine import grammar, references
+from pathway.engine.grammar import Reading
 from pathway.engine.walk import Site
 from pathway.model.edit import Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
-from pathway.model.resemblance import closest
 from pathway.model.trail import Loss
-from pathway.model.value import is_known
-from pathway.rules import derived, names
+from pathway.model.value import hole, is_known
+from pathway.rules import grammars, names
 
-_START_ANOTHER = ("run", "exec")  # what follows their first operand is another program's
+_CONTINUES = re.compile(r""" *(-[-\w]|["'$.])""")
 
 
 def check(site: Site, words: Sequence[str], at: Location) -> None:
@@ -46,16 +47,17 @@ def check(site: Site, words: Sequence[str], at: Location) -> None:
         if twice := re.match(r"RUN\s+RUN\b", site.project.line(at).lstrip()):
             loss = loss._replace(remedy="write it once", edits=(Substitute(at, twice[0], "RUN"),))
         _refuse(site, first, loss)
-    elif first in rules.load("commands")["checked_flags"]:
-        _check_flags(site, ["docker-compose", *words[2:]] if list(words[:2]) == ["docker", "compose"] else words, at)
+    elif misuses := list(_misuses(site, words, at)):
+        for word, loss in misuses:
+            _refuse(site, word, loss)
+    elif grammars.command(first) and (reading := grammar.read([_as_spelt(site, word, at) for word in words])):
+        _check_grammar(site, reading, at)
     if first in ("docker", "helm", "gcloud", "aws") and site.pipeline.in_ci and not site.in_image:
         _check_arguments(site, words, at)
-    if site.pipeline.in_ci and not site.running:
-        _check_misuse(site, words, at)
 
 
-def _check_misuse(site: Site, words: Sequence[str], at: Location) -> None:
-    for entry in rules.load("commands")["misuse"].get(words[0], ()):
+def _misuses(site: Site, words: Sequence[str], at: Location) -> Iterator[tuple[str, Loss]]:
+    for entry in rules.load("commands")["misuse"].get(words[0], ()) if site.pipeline.in_ci and not site.running else ():
         found = re.search(entry["words"], " ".join(word.replace(" ", "_") for word in words[1:]))
         if found and site.project.day >= entry.get("since", site.project.day):
             old = found[1]
@@ -63,9 +65,7 @@ def _check_misuse(site: Site, words: Sequence[str], at: Location) -> None:
             line = _line_with(site, old, at)
             edits = (Substitute(line, old, new),) if new and site.project.line(line).count(old) == 1 else ()
             defect, remedy = entry["defect"].format(old), entry.get("remedy", f"write {new}")
-            _refuse(
-                site, old, Loss("command-refused", line, defect, remedy, edits, False, guess=entry.get("guess", ""))
-            )
+            yield old, Loss("command-refused", line, defect, remedy, edits, False, guess=entry.get("guess", ""))
 
 
 def _line_with(site: Site, text: str, at: Location) -> Location:
@@ -75,13 +75,14 @@ def _line_with(site: Site, text: str, at: Location) -> Location:
 def _check_arguments(site: Site, words: Sequence[str], at: Location) -> None:
     table, program = rules.load("commands"), words[0]
     verb, operands = " ".join(words[:2]), [word for word in words[2:] if not word.startswith("-")]
-    if verb in ("docker push", "docker tag") and operands:
-        references.check(site, operands[-1], at, pushed=verb == "docker push", is_reuse=True)
+    for reference in operands[-2:] if verb == "docker tag" else operands[-1:] if verb == "docker push" else ():
+        references.check(site, reference, at, pushed=verb == "docker push", is_reuse=True)
     if verb == "helm push":
         for address in (word for word in operands if word.startswith("oci://")):
             references.check(site, address.removeprefix("oci://").rstrip("/"), at)
-    if verb == "docker build" or list(words[:3]) == ["docker", "buildx", "build"]:
-        _check_build(site, words[words.index("build") + 1 :], at)
+    if program == "docker" and "build" in words[1:3] and "--push" in words:
+        for tag in (word for flag, word in pairwise(words) if flag in ("-t", "--tag")):
+            references.check(site, tag, at, pushed=True)
     if program == "helm" and words[1:] and words[1] in table["helm_lacks"]:
         _refuse(site, verb, Loss("command-refused", at, f"there is no {verb}", f"use {table['helm_lacks'][words[1]]}"))
     for word, following in zip(words, [*words[1:], ""], strict=True):
@@ -106,60 +107,34 @@ def _check_arguments(site: Site, words: Sequence[str], at: Location) -> None:
             _refuse(site, flag, Loss("command-refused", line, defect, "put file:// before it", edits))
 
 
-def _check_build(site: Site, words: Sequence[str], at: Location) -> None:
-    flags = derived.table("programs/derived/flags")["commands"]["docker buildx build"].split()
-    valued = {flag[:-1] for flag in flags if flag.endswith("=")} | {"-t", "-f", "-o", "-m", "-c"}
-    pairs = list(zip(["", *words], words, strict=False))
-    for tag in (word for before, word in pairs if before in ("-t", "--tag") and "--push" in words):
-        references.check(site, tag, at, pushed=True)
-    if not any(word == "-" or (before not in valued and not word.startswith("-")) for before, word in pairs):
-        is_plain = "--help" not in words and not any(word in valued for word in words[-1:])
-        defect, guess = "docker build is given no context", "" if is_plain else "a value may be missing instead"
-        _refuse(site, "context", Loss("command-refused", at, defect, "add the folder, such as a dot", guess=guess))
-
-
 def _refuse(site: Site, subject: str, loss: Loss) -> None:
     site.broken(subject, Kind.PROGRAM, loss, fatal=not site.running)
 
 
-def _check_flags(site: Site, words: Sequence[str], at: Location) -> None:
-    table = derived.table("programs/derived/flags")["commands"] | rules.load("commands")["usual_flags"]
-    plain = [word for word in words if not word.startswith("-")]
-    verbs = (" ".join(plain[:length]) for length in (4, 3, 2))
-    command = next((verb for verb in verbs if verb in table), "")
-    if not command:
-        return
-    known = table[command].split()
-    given = list(_own_flags(words, command, {flag[:-1] for flag in known if flag.endswith("=")}))
-    spelt = {flag.rstrip("=") for flag in known}
-    for flag in (flag for flag in given if flag.startswith("--") and flag not in spelt):
-        near = closest(flag, spelt)
-        if near and not (words[0] == "apk" and near.startswith(flag)):  # getopt takes the start of a flag
-            line = _line_with(site, flag, at)
-            edits = (Substitute(line, flag, near),)
-            _refuse(site, flag, Loss("command-refused", line, f"{command} has no flag {flag}", f"write {near}", edits))
-    for flag in (flag for flag in given if len(flag) > 2 and f"-{flag}" in spelt and flag[1] != "-"):
-        line, defect = _line_with(site, f" {flag}", at), f"{command} has no flag {flag}: a long one takes two hyphens"
-        _refuse(
-            site,
-            flag,
-            Loss("command-refused", line, defect, f"write -{flag}", (Substitute(line, f" {flag}", f" -{flag}"),)),
-        )
-    letters = "".join(flag for flag in given if re.fullmatch("-[a-z]+", flag))
-    asks = all(short in letters or long in given for short, long in (("i", "--interactive"), ("t", "--tty")))
-    if asks and words[0] == "docker" and site.pipeline.in_ci and "d" not in letters and "--detach" not in given:
+def _as_spelt(site: Site, word: str, at: Location) -> str:
+    """What a variable gives is never shown, and how the walk has split it is less sure."""
+    name, equals, _ = word.partition("=")
+    if not is_known(word) or word in site.project.text(at.path):
+        return word
+    return f"{name}={hole('value')}" if equals and name in site.project.text(at.path) else hole("word")
+
+
+def _check_grammar(site: Site, reading: Reading, at: Location) -> None:
+    lines = (site.project.line(at.down(count)) for count in range(1, 40))
+    is_literal = "$" not in "".join([site.project.line(at), *takewhile(_CONTINUES.match, lines)])
+    if is_literal and grammars.has(reading.command.program, "settled") and at.path.startswith(".github/"):
+        reading.faults = [each._replace(guess="") if each.guess == grammar.UNSEEN else each for each in reading.faults]
+    if not site.pipeline.in_ci or site.in_image:  # which version runs, and with what arguments, is less sure there
+        reading.faults = [fault for fault in reading.faults if not fault.guess]
+    for fault in reading.faults if "<<" not in site.project.line(at) else ():  # the shell's grammar loses a - there
+        line = _line_with(site, fault.word, at)
+        word = rf"(?<![\w-]){re.escape(fault.word)}(?![\w-])" if fault.word else ""
+        if spelt := re.search(word, site.project.line(line)):
+            edits = (Substitute(line, fault.word, fault.write, spelt.start()),) if fault.write else ()
+            loss = Loss("command-refused", line, fault.defect, fault.remedy, edits, not fault.guess, guess=fault.guess)
+            _refuse(site, fault.word or reading.command.name, loss)
+    asks = reading.given("-i", "--interactive") and reading.given("-t", "--tty") and not reading.given("-d", "--detach")
+    if asks and reading.command.name in ("docker run", "docker exec") and site.pipeline.in_ci:
         without = (Substitute(at, " -it ", " -i "),) if " -it " in site.project.line(at) else ()
-        defect = f"{command} asks for a terminal, and a CI step has none"
+        defect = f"{reading.command.name} asks for a terminal, and a CI step has none"
         _refuse(site, "--tty", Loss("command-refused", at, defect, "leave out -t", without))
-
-
-def _own_flags(words: Sequence[str], command: str, valued: set[str]) -> Iterator[str]:
-    operands, is_value = -command.count(" ") - 1, False
-    for word in words:
-        if word == "--" or (operands > 0 and command.endswith(_START_ANOTHER)):
-            return
-        if word.startswith("-") and not is_value:
-            yield word.partition("=")[0]
-        elif not is_value:
-            operands += 1
-        is_value = not is_value and (word in valued or word in ("-e", "-v", "-p", "-w", "-u", "-f", "-n"))
