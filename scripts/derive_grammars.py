@@ -27,9 +27,10 @@ NOWHERE = {
     "COLUMNS": "500",
     "NO_COLOR": "1",
     "CI": "true",
+    "COMPOSER_ALLOW_SUPERUSER": "1",
 }
 HEADING = re.compile(r" {0,2}([A-Z][A-Za-z &()/-]*?:|[A-Z][A-Z &]*?) *")
-OPTION = re.compile(r" {2,8}(-[\w-]+(?:,? {1,2}--[\w.-]+)*)(.*)")
+OPTION = re.compile(r" {1,8}(-[\w|-]+(?:(?:, ?| {1,2})--[\w.|-]+)*)(.*)")
 
 
 def output(*command):
@@ -96,7 +97,7 @@ def operands_in(text, path):
 
 def from_help(program, groups):
     def walk(path, inherited):
-        text = output(*path, "--help")
+        text = output(*path, "list" if path == ["composer"] else "--help")
         flags = dict(flags_in(text + (output(*path, "options") if path == ["kubectl"] else "")))
         children = [name for name in dict.fromkeys(children_in(text, path)) if name != path[-1] and len(path) < 4]
         own = [name + kind for name, kind in flags.items() if inherited.get(name) != kind]

@@ -152,7 +152,7 @@ ROWS = {
         ("pushed with no tag", flow(f"{BUILD}push: true«¦\n    tags: {IMAGE}»")),
         ("no rule of type commit", flow(RULES + "type=«commit¦sha»", BY_RULES)),
         ("type semver with no pattern", flow(RULES + "type=semver«¦,pattern={{version}}»", BY_RULES, on=TAGS)),
-        ("knows no event push", flow(RULES + "type=ref,event=«push¦branch»", BY_RULES, on=MAIN)),
+        ("knows no such event", flow(RULES + "type=ref,event=«push¦branch»", BY_RULES, on=MAIN)),
         ("on a manual start", flow(RULES + "type=ref,event=tag«¦\n      type=sha»", BY_RULES,
          on="{push: {tags: [v*]}, workflow_dispatch: {}}")),
         ("gives an image this name",

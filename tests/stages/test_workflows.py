@@ -478,7 +478,7 @@ SUSPECT = {
         "file-missing",
         runs(
             "- run: scp compose.prod.yml host:/srv",
-            "- run: ssh host docker compose -f compose.live.yml up -d",
+            "- run: ssh host docker compose -f /srv/compose.live.yml up -d",
             **{"compose.prod.yml": "services: {db: {image: redis}}\n"},
         ),
     ),

@@ -48,6 +48,7 @@ class Machine:
     gaps: tuple[Gap, ...] = ()  # besides those in its tree and its system
     reached_outside: bool = False
     built_image: bool = False
+    received: Sequence[str] = ()  # on a server: where the job has put the files that it sent
     rewrites: int = 0  # how often a command changed a file's content
     active: list[object] = field(default_factory=list)  # the scripts that are running, outermost first
 

@@ -10,6 +10,7 @@ from pathway import rules
 from pathway.engine import grammar, references
 from pathway.engine.grammar import Reading
 from pathway.engine.walk import Site
+from pathway.model import paths
 from pathway.model.edit import Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
@@ -17,6 +18,7 @@ from pathway.model.trail import Loss
 from pathway.model.value import hole, is_known
 from pathway.rules import grammars, names
 
+_TAKE_ASSIGNMENTS = ("-e", "--env", "--build-arg", "--set", "-var")
 _CONTINUES = re.compile(r""" *(-[-\w]|["'$.])""")
 
 
@@ -41,6 +43,10 @@ def check(site: Site, words: Sequence[str], at: Location) -> None:
     ):
         defect, guess = f"{dashed[0]} starts with a dash where a flag has hyphens", "it may be meant as text"
         _refuse(site, dashed[0], Loss("command-refused", at, defect, "type plain hyphens", guess=guess))
+    elif (split := _split_assignment(words)) and split in site.project.line(own := _line_with(site, split, at)):
+        edits, guess = (Substitute(own, split, split.replace(" ", "")),), "the program may join them"
+        defect = "a space beside the = makes two words of this name and its value"
+        _refuse(site, split, Loss("command-refused", own, defect, "take the space out", edits, False, guess=guess))
     elif site.in_image and names.is_a("dockerfile_keywords", first) and not site.running:
         defect = f"{first} is a Dockerfile instruction, but here the shell takes it for a command"
         loss = Loss("command-refused", at, defect, "start an instruction of its own with it", safe=False)
@@ -50,14 +56,26 @@ def check(site: Site, words: Sequence[str], at: Location) -> None:
     elif misuses := list(_misuses(site, words, at)):
         for word, loss in misuses:
             _refuse(site, word, loss)
-    elif grammars.command(first) and (reading := grammar.read([_as_spelt(site, word, at) for word in words])):
-        _check_grammar(site, reading, at)
+    elif program := grammars.command(paths.name(first)):
+        _check_grammar(site, grammar.read(program, [_as_spelt(site, word, at) for word in words[1:]]), at)
     if first in ("docker", "helm", "gcloud", "aws") and site.pipeline.in_ci and not site.in_image:
         _check_arguments(site, words, at)
 
 
+def _split_assignment(words: Sequence[str]) -> str:
+    """As in `-e NAME =value` or `--flag = value`."""
+    for before, name, word in zip(words, words[1:], words[2:], strict=False):
+        if word.startswith("=") and word[:2] != "==" and (name.startswith("--") or before in _TAKE_ASSIGNMENTS):
+            return f"{name} = " if word == "=" else f"{name} ="
+    return ""
+
+
 def _misuses(site: Site, words: Sequence[str], at: Location) -> Iterator[tuple[str, Loss]]:
-    for entry in rules.load("commands")["misuse"].get(words[0], ()) if site.pipeline.in_ci and not site.running else ():
+    for entry in (
+        rules.load("commands")["misuse"].get(paths.name(words[0]), ())
+        if site.pipeline.in_ci and not site.running
+        else ()
+    ):
         found = re.search(entry["words"], " ".join(word.replace(" ", "_") for word in words[1:]))
         if found and site.project.day >= entry.get("since", site.project.day):
             old = found[1]
@@ -75,7 +93,9 @@ def _line_with(site: Site, text: str, at: Location) -> Location:
 def _check_arguments(site: Site, words: Sequence[str], at: Location) -> None:
     table, program = rules.load("commands"), words[0]
     verb, operands = " ".join(words[:2]), [word for word in words[2:] if not word.startswith("-")]
-    for reference in operands[-2:] if verb == "docker tag" else operands[-1:] if verb == "docker push" else ():
+    for reference in (
+        operands[-2:] if verb == "docker tag" else operands[-1:] if verb in ("docker push", "docker pull") else ()
+    ):
         references.check(site, reference, at, pushed=verb == "docker push", is_reuse=True)
     if verb == "helm push":
         for address in (word for word in operands if word.startswith("oci://")):

@@ -14,7 +14,7 @@ from pathway.engine.witness import homes
 from pathway.model import paths
 from pathway.model.edit import InsertLine, Substitute
 from pathway.model.file import FOLDER, File
-from pathway.model.layers import Put, Unknown
+from pathway.model.layers import Output, Put, Unknown
 from pathway.model.location import AT_CONSUMER
 from pathway.model.need import Kind
 from pathway.model.resemblance import closest_file
@@ -65,10 +65,27 @@ def _moved(project: Project, tree: Tree, folder: str, path: str) -> str | None:
 def _from_the_root(tree: Tree, folder: str, written: str) -> str | None:
     """A path from the checkout's root that is written as absolute, or repeats the folder in which the step works."""
     inside, plain = paths.below(paths.CHECKOUT, folder), posixpath.normpath(written)
+    path = paths.resolve(folder, written)
+    if inside is not None and paths.below(paths.CHECKOUT, path) is None and not tree.witness(path):
+        plain = re.sub(r"^(/root|(\.\./)*\.\.)/", "/", plain)  # as if the checkout were the home, or lay deeper
     is_repeated = inside and paths.below(inside, plain) is not None
-    is_rooted = inside is not None and plain[0] == "/" and not tree.witness(plain)
+    is_rooted = inside is not None and plain[0] == "/" and not tree.witness(path)
     meant = paths.in_checkout(plain.lstrip("/"))
     return meant if (is_repeated or is_rooted) and meant != paths.CHECKOUT and tree.has(meant) else None
+
+
+def _built_instead(tree: Tree, path: str) -> str | None:
+    """A build that is seen to fill a folder weighs more than the habit of builds to make this other one."""
+    missing = next((above for above in reversed(paths.ancestors(path)) if not tree.has(above)), path)
+    if not names.is_a("sites", paths.name(missing)) or tree.find(missing):
+        return None
+    if any(gap.is_witness and not gap.is_habit for gap in tree.gaps(path)):
+        return None
+    built = {layer.root for layer in tree.layers if isinstance(layer, Output) and tree.has(layer.root)}
+    built = {
+        root for root in built if paths.name(root) == paths.name(missing) or paths.parent(root) == paths.parent(missing)
+    }
+    return built.pop() + path[len(missing) :] if len(built) == 1 else None
 
 
 def look_for(project: Project, tree: Tree, folder: str, written: str) -> Found | None:
@@ -80,6 +97,7 @@ def look_for(project: Project, tree: Tree, folder: str, written: str) -> Found |
     # A file of nearly this name that is known to be there weighs more than a step that may have made anything.
     is_by_hand = folder == paths.CHECKOUT and names.is_a("sources", paths.name(path)) and tree.has(paths.parent(path))
     other = _slipped(tree, path) or _from_the_root(tree, folder, written)
+    other = other or (_built_instead(tree, path) if paths.below(paths.CHECKOUT, path) else None)
     other = other or (_moved(project, tree, folder, path) if is_by_hand or not file else None)
     if other is None or (actual := tree.find(other)) is None:
         return Found(path, file) if file else None
@@ -127,6 +145,9 @@ def require(call: Call, written: str, use: str, subject: str = "") -> Found | No
 def read(call: Call, written: str) -> Found | None:
     """Record a read that a script may well survive, of a file that may well be the machine's own."""
     path = call.path(written)
+    is_in_checkout = call.in_workflow and call.machine.job and paths.below(paths.CHECKOUT, call.cwd) is not None
+    if is_in_checkout and (folder := re.match(r"([\w./-]+)/[^/]*\*", written)):
+        read(call, folder[1])
     if written in ("", "-") or "://" in written or has_wildcard(path) or "{" in path or not is_known(path):
         return None
     file = call.tree.expect(path)

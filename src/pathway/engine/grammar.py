@@ -38,11 +38,8 @@ class Reading:
         return [value for name, value in self.flags if name in names]
 
 
-def read(words: Sequence[str]) -> Reading | None:
-    program = grammars.command(words[0])
-    if program is None:
-        return None
-    reading, pending = Reading(program), list(reversed(words[1:]))
+def read(program: Command, words: Sequence[str]) -> Reading:
+    reading, pending = Reading(program), list(reversed(words))
     while pending:
         word, command = pending.pop(), reading.command
         if word == "--" or (command.starts_another and reading.operands):
@@ -107,10 +104,15 @@ def _unknown_flag(command: Command, name: str) -> Iterator[Fault]:
     defect, is_settled = f"{command.name} has no flag {name}", grammars.has(command.program, "settled")
     if len(name) > 2 and f"-{name}" in command.flags:
         yield Fault(name, f"{defect}: a long one takes two hyphens", f"write -{name}", "", f"-{name}")
-    elif near := closest(name, command.flags) if name[1] == "-" else None:
-        yield Fault(name, defect, f"write {near}", "" if is_settled else _OTHER_VERSION, near)
+    elif near := closest(name, command.flags) or _completed(name, command) if name[1] == "-" else None:
+        yield Fault(name, defect, f"write {near}", "" if is_settled and closest(name, [near]) else _OTHER_VERSION, near)
     elif command.is_whole:
         yield Fault(name, defect, f"see `{command.name} --help`", _OTHER_VERSION)
+
+
+def _completed(name: str, command: Command) -> str:
+    longer = [flag for flag in command.flags if flag.startswith(f"{name}-") and command.is_whole]
+    return longer[0] if len(longer) == 1 else ""
 
 
 def _unknown_command(parent: Command, word: str) -> Iterator[Fault]:
@@ -126,7 +128,7 @@ def _unknown_command(parent: Command, word: str) -> Iterator[Fault]:
 def _miscounted(reading: Reading) -> Iterator[Fault]:
     """A word that only the real pipeline knows may stand for none, for several, or for a flag that takes the next."""
     command, operands = reading.command, [word for word in reading.operands if word not in ("true", "false")]
-    known = [word for word in operands if not HOLE.fullmatch(word)]
+    known = [word for word in operands if HOLE.sub("", word)]
     is_counted = not grammars.has(command.program, "uncounted")
     if is_counted and command.most is not None and len(known) > command.most + len(operands) - len(known):
         limit = f"at most {command.most}" if command.most else "none"

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
+from pathway import rules
 from pathway.engine import files
 from pathway.engine.call import Call
 from pathway.model import paths
@@ -16,12 +18,15 @@ from pathway.model.trail import Loss, losses
 from pathway.model.tree import has_wildcard
 from pathway.model.value import is_known
 from pathway.rules import names
+from pathway.rules.programs import program
 
 _PLAIN_PATH = re.compile(r"(\./)?([\w.-]+/)*[\w.-]*\w/?")
 _NOT_FOR_READING = re.compile(
     r"(?i)^-[od]$|out|dest|target|remote|name|exclu|ignor|skip|report|log|result|write|save|cache|url|branch|pattern|tag|imag|repo"
     "|server|base|label|title|--paths"
 )
+_HOMES = r"^(/home/[^/]+|/root)"
+_MAY_MOVE = re.compile(r"\b(mv|cp|tar|unzip|ln) ")
 _GUESS = "it may be a path to write, or start elsewhere"
 
 
@@ -102,12 +107,20 @@ def _missing(call: Call, folder: str, written: str, at: Location) -> Loss | None
 def check_on_server(call: Call) -> None:
     """A server's files are unknown, but those with names like the project's mostly come from it."""
     project = call.site.project
-    for word in call.words if call.in_workflow and not call.may_fail else ():
-        name = paths.name(word.rpartition("=")[2])
-        is_cut_short = (
-            "compose" in name and "-f" in call.words and f"{name}.yml" in project.by_name and name != "compose"
+    if not call.in_workflow or call.may_fail:
+        return
+    _check_sent_elsewhere(call)
+    usual = rules.load("commands")["usual_on_servers"]
+    if call.words[0] not in usual and not program(call.program) and (meant := one_slip_from(call.words[0], usual)):
+        defect, edits = f"no program {call.words[0]} is known", call.edit(f"{call.words[0]} ", f"{meant} ")
+        loss = Loss(
+            "program-missing", call.location, defect, f"write {meant}", edits, False, guess="the server may have it"
         )
-        if name in project.by_name or not is_known(name) or has_wildcard(name) or word == call.words[0]:
+        call.site.broken(meant, Kind.PROGRAM, loss, fatal=True)
+    for before, word in pairwise(call.words):
+        name = paths.name(word.rpartition("=")[2])
+        is_cut_short = "compose" in name and before == "-f" and f"{name}.yml" in project.by_name and name != "compose"
+        if name in project.by_name or not is_known(name) or has_wildcard(name):
             continue
         if not (names.is_a("sources", name) or is_cut_short) or not _is_spelt(call, name, call.location):
             continue
@@ -117,3 +130,25 @@ def check_on_server(call: Call) -> None:
             guess = "the server may have it"
             loss = Loss("file-missing", call.location, defect, f"write {meant}", edits, False, guess=guess)
             call.site.broken(name, Kind.FILE, loss, fatal=True)
+
+
+def _check_sent_elsewhere(call: Call) -> None:
+    """The job has sent a file of this very name to the server, and to another place."""
+    if not call.machine.received or _MAY_MOVE.search(call.site.project.text(call.location.path).partition("scp")[2]):
+        return
+    sent = {re.sub(_HOMES, "~", path) for path in call.machine.received}
+    named = [word.rpartition("=")[2] for word in call.words if "." in paths.name(word)]
+    if call.program == "docker-compose" and {"-f", "--file"}.isdisjoint(call.words) and "up" in call.words:
+        named += [name for name in map(paths.name, sent) if re.fullmatch(r"(docker-)?compose\.ya?ml", name)]
+    for word in named if call.program not in ("rm", "echo", "sudo", "docker", "ls", "touch") else ():
+        path, name = re.sub(_HOMES, "~", call.path(word)), paths.name(word)
+        places = [each for each in sent if paths.name(each) == name]
+        if places and all(map(is_known, [path, *places])) and path not in places and not call.tree.has(call.path(word)):
+            defect = f"this looks for {name} in another folder than the one that the job sends it to"
+            remedy, guess = (
+                "send it there; scp-action keeps the folders of its source",
+                "the server may have it there too",
+            )
+            call.site.broken(
+                name, Kind.FILE, Loss("file-missing", call.location, defect, remedy, guess=guess), fatal=True
+            )

@@ -53,7 +53,7 @@ def apply(call: Call, entry: Program) -> None:
             for path in map(call.path, selected(selectors, options, skipped)):
                 reason = f"{step} may put it there"
                 call.machine.add(kind(path, reason) if is_known(path) else Possible(known_part(path), reason))
-    if entry.fetches:
+    if entry.fetches and re.search(entry.saves_with, " ".join(call.words)):
         call.may_write(entry.name, builds=False)
         if not all(is_known(paths.name(word)) for word in options.words) and not selected(entry.writes, options):
             call.machine.add(Possible(call.cwd if is_known(call.cwd) else "/", f"{step} may download it"))

@@ -55,7 +55,7 @@ class Ran(Layer):
         self.project, self.before, self.step = project, before, step
         self.named, self.places, self.hints, self.built_in = file_names_in(named), tuple(places), hints, built_in
         self.only_names = self.named
-        self.spares = frozenset(spares)  # the names of folders that it is known not to make
+        self.spares = frozenset(spares)  # patterns for the names that it is known not to make
 
     @property
     def key(self) -> Hashable:
@@ -88,6 +88,9 @@ class Ran(Layer):
         stem = paths.name(path).partition(".")[0]
         if self._is_new(path, self._mentioned.__contains__) or (self.built_in and stem in self._stems):
             return f"{self.step} names it in a script or a configuration, and is not followed"
+        return ""
+
+    def _habit(self, path: str) -> str:
         is_in_reach = (
             paths.below(paths.CHECKOUT, self.built_in) is None or paths.below(paths.CHECKOUT, path) is not None
         )
@@ -99,7 +102,9 @@ class Ran(Layer):
 
     def gaps(self, path: str) -> Iterator[Gap]:
         yield from super().gaps(path)
-        is_spared = self.spares and self._is_new(path, self.spares.__contains__)
+        is_spared = self.spares and self._is_new(path, lambda name: any(paths.fits(name, p) for p in self.spares))
+        if not (is_spared and paths.suffix(path)) and (reason := self._habit(path)):
+            yield Gap(reason, Affects.FILES, is_habit=True)
         if self.built_in and not is_spared and not names.is_a("hand_written", paths.name(path)):
             yield Gap(f"{self.step} is not followed, and might make it", Affects.FILES, is_witness=False)
 

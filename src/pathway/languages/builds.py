@@ -91,7 +91,8 @@ class Made(Layer):
         return [paths.name(path) for path in (*self.listed, *self.folders) if paths.parent(path) == folder != path]
 
     def witness(self, path: str) -> str:
-        return _UNLISTED if paths.below(self.root, path) else ""
+        is_unpacked = not self.listed and paths.parent(path) == self.root and path.endswith((".jar", ".war"))
+        return _UNLISTED if paths.below(self.root, path) and not is_unpacked else ""
 
     def stray(self, path: str) -> File | None:
         rest = paths.below(self.root, path)

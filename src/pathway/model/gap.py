@@ -25,6 +25,7 @@ class Gap(NamedTuple):
     reason: str  # it names the step
     affects: Affects
     is_witness: bool = True  # something points to the missing thing; otherwise it is merely possible
+    is_habit: bool = False  # a witness only in that builds usually make such a path
     spares: frozenset[str] = frozenset()  # names that it is known to leave alone
 
 

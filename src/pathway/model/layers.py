@@ -91,6 +91,20 @@ class Fitting(Possible):
         return is_on_the_way or any(holes.may_equal(self.pattern, above) for above in paths.ancestors(path))
 
 
+class Matching(Possible):
+    """A step puts files right here, of which only a pattern for their names is known."""
+
+    def __init__(self, folder: str, pattern: str, reason: str) -> None:
+        super().__init__(folder, reason)
+        self.pattern = pattern
+
+    def witness(self, path: str) -> str:
+        return self.reason if self.fills(path) else ""
+
+    def fills(self, path: str) -> bool:
+        return paths.parent(path) == self.root and (paths.fits(paths.name(path), self.pattern) or path.endswith("*"))
+
+
 class Unknown(Possible):
     """A step puts something at this very place, and the files do not show what."""
 

@@ -156,7 +156,8 @@ class Tree:
         return grown
 
     def without(self, unwanted: list[Layer]) -> Tree:
-        return Tree(*(layer for layer in self.layers if layer not in unwanted)) if unwanted else self
+        kept = [layer for layer in self.layers if layer not in unwanted] if unwanted else None
+        return self if kept is None or len(kept) == self.height else Tree(*kept)
 
     def key(self, folder: str) -> Hashable:
         """Equal for two trees that give the same answers about what lies in this folder."""

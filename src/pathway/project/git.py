@@ -62,8 +62,11 @@ def commit_before(root: Path, commit: str, *, days: int, commits: int) -> str:
     return text(root, "rev-list", "-1", "--first-parent", until, f"{commit}~{commits}", "--")
 
 
-def files_naming(root: Path, word: str) -> list[str]:
-    return rows(root, "grep", "-z", "-l", "-I", "-w", "-F", "--untracked", "--no-textconv", "-e", word) or []
+def files_naming(root: Path, word: str, commit: str = "HEAD") -> list[str]:
+    """HEAD stands for the working tree."""
+    where = ("--untracked",) if commit == "HEAD" else (commit, "--")
+    found = rows(root, "grep", "-z", "-l", "-I", "-w", "-F", "--no-textconv", "-e", word, *where) or []
+    return [path.removeprefix(f"{commit}:") for path in found]
 
 
 def repository_on(root: Path, host: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from datetime import date
 from fnmatch import fnmatchcase
 from functools import cache
 
@@ -93,8 +94,9 @@ def may(kind: str, name: str) -> bool:
     return bool(re.search(rules.load("actions/prerequisites")["by_name"][kind], name))
 
 
-def latest_major(name: str) -> int:
-    """0 for an action that is not known."""
+def latest_release(name: str) -> tuple[int, date]:
+    """Its newest major version, and the day of that knowledge. 0 for an action that is not known."""
     name = name.lower()
     known = derived.table(f"actions/derived/{name.partition('/')[0]}")[name] if action(name) else {}
-    return max((int(major) for major in known if major.isdigit()), default=0)
+    latest = max((int(major) for major in known if major.isdigit()), default=0)
+    return latest, date.fromisoformat(known["date"]) if known else date.min

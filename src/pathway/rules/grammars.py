@@ -43,6 +43,7 @@ def _table(program: str) -> dict[str, str]:
 
 
 def command(program: str) -> Command | None:
+    program = rules.load("grammars")["same"].get(program, program)
     is_listed = has(program, "programs") or has(program, "also")
     return _command(program, "") if is_listed else None
 

@@ -25,6 +25,7 @@ class Program(NamedTuple):
     config: Sequence[str] = ()
     builds: bool = False
     fetches: bool = False
+    saves_with: str = ""
     serves: bool = False
     wraps: int = 0
     remote: bool = False

@@ -47,11 +47,15 @@ def copy(call: Call) -> Status:
     hop = Hop(Stage.SHELL, call.location, f"{call.program} to {paths.name(target) or '/'}")
     for source in sources:
         matches = _matches(call, source)
+        if has_wildcard(source) and not matches and call.program != "ln":
+            files.read(call, source)
         is_one_file = not into and bool(matches) and paths.suffix(target) == paths.suffix(source) != ""
         if is_one_file and len(built := [path for path in matches if _is_built(call, path)]) > 1:
             defect = f"{source} matches {' and '.join(map(paths.name, built))}, and {destination} is no folder"
             call.refuse(source, Kind.FILE, "file-refused", defect, "name the one file that is meant")
         by_pattern = has_wildcard(source) and not is_one_file
+        if by_pattern and destination.endswith("/") and paths.suffix(source):
+            files.need_folder(call, paths.child(target, "any"))
         if by_pattern:
             call.machine.add(Possible(target, f"{call.location} copies files by pattern"))
         for path in matches:
@@ -59,6 +63,8 @@ def copy(call: Call) -> Status:
             placed, file = paths.child(target, name), call.tree.find(path)
             if call.program != "ln" and not has_wildcard(source) and (found := files.read(call, source)):
                 path, file = found
+            if file and file.folder and file.present and call.program == "cp" and not by_pattern:
+                _need_recursion(call, options, source)
             is_a_file = not file.folder if file and file.origin else paths.suffix(path)
             if is_a_file and not any("D" in flag for flag, _ in options.flags):
                 files.need_folder(call, placed)
@@ -74,6 +80,13 @@ def copy(call: Call) -> Status:
             if call.program == "mv" and not call.site.unsure and paths.below(path, placed) is None:
                 call.machine.add(Removed(path))
     return None
+
+
+def _need_recursion(call: Call, options: Options, source: str) -> None:
+    is_recursive = any(re.match("-[a-zA-Z]*[arR]|--(arch|rec)", flag) for flag, _ in options.flags)
+    if not is_recursive and call.in_workflow and source in call.site.project.line(call.location):
+        defect = f"{source} is a folder, which cp leaves out without -r"
+        call.refuse(source, Kind.FILE, "command-refused", defect, "add -r", call.edit("cp ", "cp -r "))
 
 
 def remove(call: Call) -> Status:

@@ -32,7 +32,8 @@ def shell(call: Call) -> Status:
     if not operands or "s" in flags or operands[0].text == "-":
         if call.stdin is not None and call.stdin.known and not operands:
             return run_script(replace(call, stdin=None), call.stdin.text)
-        call.machine.add(Possible(call.path("bin"), f"the installer at {call.location} may put it there"))
+        for folder in ("bin", *(word for word in call.words if word in (".", "./"))):
+            call.machine.add(Possible(call.path(folder), f"the installer at {call.location} may put it there"))
         return programs.unknown_program(call)
     script = operands[0].text
     if "c" in flags:

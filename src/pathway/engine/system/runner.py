@@ -37,7 +37,8 @@ class BareDisk(Possible):
 
     def witness(self, path: str) -> str:
         is_usual = path[1:].partition("/")[0] in rules.load("actions/prerequisites")["runner_folders"].split()
-        return self.reason if (is_usual or path == "/") and paths.below("/root/.ssh", path) is None else ""
+        is_bare = re.match(rules.load("actions/prerequisites")["not_in_its_home"], path)
+        return self.reason if (is_usual or path == "/") and not is_bare else ""
 
     def gaps(self, path: str) -> Iterator[Gap]:
         yield Gap(self.witness(path) or "a step may make it unseen", Affects.FILES, bool(self.witness(path)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import replace
 
 from pathway import rules
@@ -45,7 +45,7 @@ def maven(call: Call) -> Status:
         return _unfollowed(call)
     reactor = list(_reactor(call, pom.load(call, manifest, _defined(call, options)), set()))
     if others or any(_has_unknown_plugin(project) for project in reactor):
-        _unfollowed(call, "".join(project.text for project in reactor), listed=bool(others))
+        _unfollowed(call, "".join(project.text for project in reactor), goals, listed=bool(others))
     is_selective = options.has("-pl", "--projects")
     for project in reactor if goals & {*_PACKAGES, "compile", "test"} else ():
         if project.root["packaging"].text != "pom":
@@ -53,8 +53,9 @@ def maven(call: Call) -> Status:
     return None
 
 
-def _unfollowed(call: Call, configuration: str = "", *, listed: bool = True) -> Status:
-    call.may_write(call.program, hints=lambda: configuration)
+def _unfollowed(call: Call, configuration: str = "", goals: Set[str] = _PACKAGES, *, listed: bool = True) -> Status:
+    packs_nothing = all(map(_FOLLOWED.fullmatch, goals))
+    call.may_write(call.program, hints=lambda: configuration, spares=("*.jar", "*.war") if packs_nothing else ())
     return programs.unknown_program(call) if listed else None
 
 

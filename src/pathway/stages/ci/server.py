@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathway.engine import files, programs
 from pathway.engine.call import Call, Machine, Options, Status
 from pathway.engine.shell.interpreter import Shell
+from pathway.engine.shell.refusal import complaint
 from pathway.formats import shell as ast
 from pathway.model import paths
 from pathway.model.edit import Edit, Substitute
@@ -17,7 +18,7 @@ from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.tree import Tree, has_wildcard
-from pathway.model.value import Value, is_known, unknown
+from pathway.model.value import HOLE, Value, is_known, unknown
 from pathway.rules import names
 
 _DISK = "/.server"  # the server's files are kept in the sender's tree, so that a later step finds them
@@ -41,6 +42,7 @@ def copy(call: Call) -> Status:
     if call.program == "scp":
         valued = " ".join(filter(_SCP_FLAG_WITH_VALUE.fullmatch, call.words))
         _check_flag_order(call)
+        _check_port(call, [word for word in call.words if "@" in word], any("P" in flag for flag in valued.split()))
         _read_key(call, Options(call.argv[1:], valued).texts("-i"))
     *sources, last = Options(call.argv[1:], valued).words or [""]
     programs.publish(call, f"upload with {call.program}")
@@ -53,7 +55,9 @@ def copy(call: Call) -> Status:
         if not is_known(source) or ":" in source or not (source == sources[-1] or call.program == "scp"):
             continue
         if has_wildcard(source):
-            files.read(call, next(up for up in paths.ancestors(source) if not has_wildcard(up)))
+            files.read(
+                call, source if call.in_workflow else next(up for up in paths.ancestors(source) if not has_wildcard(up))
+            )
         elif target and (found := files.read(call, source)):
             name, folder = paths.name(found.path), target[1]
             is_content = source == "." or (call.program == "rsync" and source.endswith("/"))
@@ -65,6 +69,24 @@ def copy(call: Call) -> Status:
 def _read_key(call: Call, keys: list[str]) -> None:
     for key in keys if call.in_workflow and call.machine.job and not call.machine.job.unfollowed_actions else ():
         files.read(call, key)
+
+
+def _check_port(call: Call, hosts: list[str], has_port: bool) -> None:
+    """The workflow reaches its one server on a port of its own, except here."""
+    text = call.site.project.text(call.location.path) if call.in_workflow and call.machine.job and hosts else ""
+    ports = set(
+        re.findall(
+            r"(?:ssh-keyscan|ssh|scp)\b(?:(?!mkdir|docker).)* -[pP] +\"?(\$\{\{[^}]*\}\}|\$\{?\w+\}?|(?!22\b)\d+)", text
+        )
+    )
+    servers = set(re.findall(r"@(\$\{\{[^}]*\}\}|\$\{?\w+|\d+\.[\d.]+)", text))
+    if len(ports) == len(servers) == 1 and not has_port and not re.search(r"(?i)\bPort[ =]|sshpass", text):
+        defect = f"this {call.program} uses port 22, and the workflow's other commands another"
+        edits = call.edit(
+            f"{call.program} ", f"{call.program} {'-P' if call.program == 'scp' else '-p'} {ports.pop()} "
+        )
+        loss = Loss("command-refused", call.location, defect, "give it the port", edits, False, guess="it may be 22")
+        call.site_if_it_stops.broken("port", Kind.PORT, loss, fatal=True)
 
 
 def _check_flag_order(call: Call) -> None:
@@ -84,12 +106,22 @@ def ssh(call: Call) -> Status:
     text, start = " ".join(after_host.words), call.location
     if call.stdin is not None and re.fullmatch(r"((/bin/)?(ba)?sh( -\w+)*)?", text):
         text, start = call.stdin.text, call.location.down(1)
+    if call.in_workflow and ast.is_garbled(text) and not HOLE.search(text[-12:]) and (found := complaint(text)):
+        defect, guess = f"the server's shell refuses this script: {found[1]}", "a value may complete it"
+        loss = Loss("file-refused", call.location, defect, "mend it; `bash -n` checks it", guess=guess)
+        call.site_if_it_stops.broken("ssh", Kind.PROGRAM, loss, fatal=True)
+    _check_port(call, options.words[:1], options.has("-p") or after_host.has("-p"))
     if call.site.pipeline.in_ci and not call.site.in_image and not ast.is_garbled(text):
         flags = " ".join(name + value.text for name, value in (*options.flags, *after_host.flags))
         sent = call.env.variables if "SendEnv" in flags else {}
         remedy = "let the runner's shell expand {}: use double quotes, or a here-document with no quotes"
         run(call, text, start, sent, lambda name: (remedy.format(name), ()), has_terminal="-t" in flags)
     return programs.prints_only(call)
+
+
+def through_gcloud(call: Call) -> Status:
+    script = Options(call.argv[1:], "--command").values("--command")
+    return ssh(call.running(["ssh", "server", *script])) if script else programs.unknown_program(call)
 
 
 def run(
@@ -107,7 +139,12 @@ def run(
     env = Environment(sent, lambda name: unknown(name, "the server may set it"))
     site = call.site.unless("the script goes on without it", call.may_fail)
     site = site.unless("the server gives it a terminal", has_terminal and "-it " in text)
-    shell = Shell(Call(site, Machine(tree), env, _HOME, call.location), start, list(inlined), exits_on_error=True)
+    shell = Shell(
+        Call(site, Machine(tree, received=_sent(call)), env, _HOME, call.location),
+        start,
+        list(inlined),
+        exits_on_error=True,
+    )
     shell.run(text)
     _check_compose_file(call, text, start)
     if shell.variables.exported.is_open:
@@ -126,10 +163,14 @@ def run(
             site.broken(name, Kind.VARIABLE, loss, value.trail)
 
 
+def _sent(call: Call) -> list[str]:
+    layers = (layer for layer in call.tree.layers if isinstance(layer, Copied) and layer.target.startswith(_DISK))
+    return [layer.target.removeprefix(_DISK) for layer in layers]
+
+
 def _check_compose_file(call: Call, text: str, start: Location) -> None:
     """The job sends one Compose file, and starts another."""
-    layers = (layer for layer in call.tree.layers if isinstance(layer, Copied) and layer.target.startswith(_DISK))
-    sent = [paths.name(layer.target) for layer in layers]
+    sent = list(map(paths.name, _sent(call)))
     meant = [name for name in sent if re.fullmatch(r".*compose.*\.ya?ml", name)]
     used = re.search(r"compose .*?(?:-f|--file)[ =](?:\S*/)?([\w.-]+\.ya?ml)", text)
     if used and len(meant) == 1 and used[1] not in sent and meant[0] not in text:

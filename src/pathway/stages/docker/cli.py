@@ -19,12 +19,13 @@ from pathway.model.edit import Edit, Role, Substitute
 from pathway.model.gap import COMPUTED_FLAGS, UNUSED_VARIANT
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
-from pathway.model.value import Value, is_known, unknown
-from pathway.stages.docker import arguments, bake, platforms, registries
+from pathway.model.value import HOLE, SECRET, Value, is_known, unknown
+from pathway.stages.docker import arguments, bake, containers, platforms, registries
 from pathway.stages.docker.build import build_image, push
 from pathway.stages.docker.state import repository, with_tag
 from pathway.stages.runtime import container
 
+_STORED = (SECRET, "vars.")
 _BUILD_FLAGS = (
     "-f --file -t --tag --target --build-arg --secret --build-context --platform --cache-from --cache-to --label -o "
     "--output --progress --network --ssh --builder --iidfile --metadata-file --add-host --attest --annotation --format "
@@ -55,13 +56,14 @@ def docker(call: Call) -> Status:
             for image in named:
                 image.tags.append(operands[1])
         elif call.machine.job:
-            _need_source(call, operands[0])
+            _need_name(call, operands[0])
             call.machine.job.has_other_images = True
     elif verb == "login":
         registries.log_in(call.machine.job, "".join(Options(words[1:], "-u --username -p --password").words[-1:]))
     elif verb in ("push", "save"):
         if verb == "push" and operands:
             registries.need_login(call.site, call.machine.job, operands[-1], call.location)
+            registries.need_own_login(call)
             _need_name(call, operands[-1])
         call.machine.reached_outside |= verb == "push"
         for image in images_named(call, operands[-1] if operands else ""):
@@ -80,34 +82,48 @@ def docker(call: Call) -> Status:
 
 
 def _need_name(call: Call, reference: str) -> None:
-    """Report a use of a name that the job never gave, unless it may have pulled or loaded other images."""
-    job = call.machine.job
+    """Report a use of a name that the job never gave, unless it may have pulled or loaded other images by then."""
+    job, project = call.machine.job, call.site.project
     own = [image for image in call.site.walk.images if job is not None and image.job is job]
+    if job is None or job.has_other_images or not (own or (images_named(call, reference) and job.logins is not None)):
+        return
+    text = project.text(call.location.path)
+    if call.location.path == job.location.path:
+        text = "\n".join(text.split("\n")[job.location.line : call.location.line])
+    if re.search(rules.load("commands")["brings_images"] + "|services:", text) or (job.unfollowed_actions and not own):
+        return
     wanted = with_tag(reference).removeprefix("docker.io/")
     tags = [with_tag(tag).removeprefix("docker.io/") for image in own for tag in image.tags]
-    if job is None or job.logins is None or not (own or (images_named(call, reference) and not job.unfollowed_actions)):
-        return
-    if job.has_other_images or re.search(
-        rules.load("commands")["brings_images"], call.site.project.text(call.location.path)
-    ):
-        return
-    if "$" not in wanted + "".join(tags) and not any(holes.may_equal(wanted, tag) for tag in tags):
+    if "$" not in wanted + "".join(tags) and not any(_may_be_one(wanted, tag) for tag in tags):
         defect, remedy = "no step of this job gives an image this name", "use the name that is built, or tag it first"
         guess = "" if all(map(is_known, (wanted, *tags))) else "the names may turn out the same"
-        loss = Loss("image-not-pushed", call.location, defect, remedy, guess=guess)
-        call.site.broken(repository(reference), Kind.RESOURCE, loss)
-
-
-def _need_source(call: Call, reference: str) -> None:
-    """A bare name that the pipeline's file spells nowhere else, in a job that has built an image under another."""
-    name, text = repository(reference), call.site.project.text(call.location.path)
-    own = [tag for image in call.site.walk.images if image.job is call.machine.job for tag in image.tags]
-    spelt = re.findall(rf"(?m)^(?!.*docker (?:tag|push)).*(?<![\w/-]){re.escape(name)}(?![\w/-])", text)
-    may_come = re.search(rules.load("commands")["brings_images"], text)
-    if own and all(map(is_known, (name, *map(repository, own)))) and "/" not in name and not (spelt or may_come):
-        defect, remedy = "no step of this job gives an image this name", "tag the name that is built"
-        loss = Loss("image-not-pushed", call.location, defect, remedy, guess="another tool may build it")
+        guess = guess or ("" if job.logins is not None and not job.unfollowed_actions else "the engine may have it")
+        edits = _naming(call, own[0].tags[0]) if len(own) == len(tags) == 1 else ()
+        loss = Loss("image-not-pushed", call.location, defect, remedy, edits, False, guess=guess)
         call.site_if_it_stops.broken("tag", Kind.RESOURCE, loss, fatal=True)
+        job.has_other_images = True  # one repair mends every later use
+
+
+def _may_be_one(one: str, other: str) -> bool:
+    """Two stored names that differ, in the same place, are taken to hold different texts."""
+    pairs = zip(HOLE.findall(one), HOLE.findall(other), strict=False)
+    differ = any(a != b and a.startswith(_STORED) and b.startswith(_STORED) for a, b in pairs)
+    return holes.may_equal(one, other) and not (differ and HOLE.sub("*", one) == HOLE.sub("*", other))
+
+
+def _naming(call: Call, built: str) -> tuple[Edit, ...]:
+    """A source is renamed. A name to push is the one that others count on, so the image gets that too."""
+    line = call.site.project.line(call.location)
+    if not is_known(built) or built not in call.site.project.text(call.location.path):
+        return ()
+    if source := re.search(r"docker tag (\S+) ", line):
+        return (Substitute(call.location, source[0], f"docker tag {built} "),)
+    pushed = re.search(r"(sudo )?docker push ((?:\$\{\{.*?\}\}|\S)+)", line)
+    return (
+        (Substitute(call.location, pushed[0], f"{pushed[1] or ''}docker tag {built} {pushed[2]} && {pushed[0]}"),)
+        if pushed
+        else ()
+    )
 
 
 def images_named(call: Call, reference: str) -> list[Image]:
@@ -221,6 +237,7 @@ def _with_quotes(name: str, value: Value) -> Value:
 
 
 def _run(call: Call, options: Options) -> None:
+    containers.check_start(call, options)
     is_named = options.words and (is_known(options.words[0]) or call.on_server)
     images = images_named(call, options.words[0]) if is_named else []
     where = Fate.IN_A_REGISTRY if call.on_server else Fate.IN_THE_ENGINE

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from pathway import rules
+from pathway.engine.call import Call
 from pathway.engine.place import Fate
 from pathway.engine.products import Job
 from pathway.engine.references import substitutions
@@ -62,6 +63,24 @@ def need_login(site: Site, job: Job | None, reference: str, at: Location) -> Non
         if is_guessed or registry not in _ONLY_BY_LOGIN:
             guess = guess or "the name may hold another registry, or a helper log in"
         site.broken(registry, Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy, guess=guess))
+
+
+def need_own_login(call: Call) -> None:
+    """A login is kept in the home of whoever makes it, and sudo has another."""
+    job, text = call.machine.job, call.site.project.text(call.location.path)
+    logins = re.findall(r"(?m)^[^#\n]*?(sudo )?docker[ /]login", text)
+    is_other = logins and all(bool(login) != call.elevated for login in logins)
+    if (
+        job
+        and job.logins != set()
+        and call.in_workflow
+        and is_other
+        and not re.search(r"sudo -\w*E|DOCKER_CONFIG|--config", text)
+    ):
+        defect = "the login and the push are made as different users, so the push has no credentials"
+        edits = call.edit("sudo docker push", "docker push") or call.edit("docker push", "sudo docker push")
+        loss = Loss("not-granted", call.location, defect, "use sudo for both or neither", edits, False)
+        call.site_if_it_stops.broken("login", Kind.RESOURCE, loss._replace(guess="sudo may keep the home"), fatal=True)
 
 
 def _is_a_clouds(site: Site, registry: str) -> bool:

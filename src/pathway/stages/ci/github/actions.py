@@ -28,6 +28,7 @@ from pathway.stages.ci.github import (
     metadata,
     pitfalls,
     prerequisites,
+    sources,
     spelling,
     ssh_actions,
     token,
@@ -60,6 +61,8 @@ def use(job: JobState, step: Node, scope: Scope) -> dict[str, Value] | None:
     clone.check_action(job, scope, name, inputs)
     prerequisites.of_action(job, call, scope, name, inputs)
     workspace.check_action(job, call, scope, name, inputs)
+    if not (scope.is_foreign or scope.run.is_rehearsal):
+        sources.check(job, call, name, facts.path_inputs if facts else frozenset())
     pitfalls.check(job, call, name)
     spelling.check_version(scope.wiring, step["uses"])
     if facts is None:
@@ -163,6 +166,8 @@ def _checkout(job: JobState, step: Node, scope: Scope) -> None:
     large_files = (
         unless("lfs", "Git LFS files, so it leaves pointers in their place") if uses_large_files(project) else None
     )
+    if inputs["clean"].text != "false" and folder == paths.CHECKOUT:
+        job.machine.tree = job.machine.tree.without([job.leftovers])
     job.machine.add(
         Checkout(project, folder, step.location, submodules=unless("submodules", "submodules"), large_files=large_files)
     )

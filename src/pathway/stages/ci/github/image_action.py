@@ -160,7 +160,7 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
                 "command-refused", given("load").location, defect, "load one platform only", edits, False, guess=guess
             )
             call.site.broken("load", Kind.RESOURCE, loss, fatal=True)
-        if pushes and not outputs and "@v1" not in step["uses"].text:
+        if pushes and not re.search("name=|\ue000", outputs.partition("dest=")[0]) and "@v1" not in step["uses"].text:
             _need_a_tag(call, given("tags"), items("tags"))
         if pushes is False and re.search(r"github\.(event_name|ref)", given("push").text):
             _check_never_pushed(scope, given("push"))

@@ -17,7 +17,8 @@ from pathway.model.resemblance import closest
 from pathway.model.trail import Loss, losses
 from pathway.model.tree import has_wildcard
 from pathway.model.value import Value
-from pathway.rules.actions import Action
+from pathway.rules.actions import Action, latest_release
+from pathway.rules.actions import action as known_action
 from pathway.stages.ci.github.scope import Scope, Use
 
 _FIELDS_OF_A_STEP = {"id", "if", "name", "uses", "run", "with", "env", "shell", "working-directory", "timeout-minutes"}
@@ -66,6 +67,8 @@ def check(call: Call, scope: Scope, step: Node, action: Action, values: dict[str
     for name in sorted(step.mapping.keys() & action.inputs - _FIELDS_OF_A_STEP):
         refusal = Refused(step[name].heading, f"a step has no field {name}", "put it under `with`")
         scope.site.refused(refusal)
+    if len(given) > 2 and not any(map(action.takes, given)):
+        _wrong_action(scope, step["uses"], given)
     for name, value in values.items():
         node = step["with"][name]
         if not action.takes(name):
@@ -91,6 +94,19 @@ def check(call: Call, scope: Scope, step: Node, action: Action, values: dict[str
                     continue  # BuildKit tries that spelling too
                 if not has_wildcard(path) and "$" not in path and "://" not in path:
                     files.require(at_input, path, f"given to {action.name}")
+
+
+def _wrong_action(scope: Scope, uses: Node, given: set[str]) -> None:
+    """It takes none of its inputs, and one action that ships takes them all."""
+    others = (known_action(name) for name in rules.load("actions/facts"))
+    meant = [other.name for other in others if other and other.ships and given <= other.inputs]
+    if meant:
+        edits = (
+            () if meant[1:] else (Substitute(uses.location, uses.text, f"{meant[0]}@v{latest_release(meant[0])[0]}"),)
+        )
+        defect, guess = "this action takes none of these inputs", "an unknown version may take them"
+        loss = Loss("input-unknown", uses.location, defect, f"use {' or '.join(meant)}", edits, False, guess=guess)
+        scope.site.broken(uses.text, Kind.RESOURCE, loss, fatal=True)
 
 
 def _unknown_input(scope: Scope, action: Action, name: str, node: Node, given: set[str]) -> None:

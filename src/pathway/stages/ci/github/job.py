@@ -11,6 +11,7 @@ from pathway.engine import files, retired
 from pathway.engine.call import Call
 from pathway.engine.shell.interpreter import Shell
 from pathway.engine.system.runner import BareDisk, HostedJob
+from pathway.engine.walk import Site
 from pathway.formats import document
 from pathway.formats.document import Node
 from pathway.formats.expression import Reference
@@ -21,6 +22,7 @@ from pathway.model.file import FOLDER
 from pathway.model.gap import NOT_LINUX
 from pathway.model.layers import Possible, Put, Removed
 from pathway.model.location import Location
+from pathway.model.need import Kind
 from pathway.model.trail import Loss, losses
 from pathway.model.tree import Tree
 from pathway.model.value import Value, absent, either, is_known, unknown
@@ -50,7 +52,7 @@ _SYSTEMS = {"windows": "Windows", "macos": "macOS", "ubuntu": "Linux"}
 _SKIPPED: dict[str, Value] = {}  # the outputs of a step that a trigger keeps out
 
 
-def _step_outputs(steps: Node, outputs: dict[str, dict[str, Value] | None]) -> Context:
+def _step_outputs(site: Site, steps: Node, outputs: dict[str, dict[str, Value] | None]) -> Context:
     declared = {step["id"].text: step["run"].text for step in steps if step["id"]}
 
     def context(path: tuple[str, ...], at: Location) -> Value:
@@ -89,6 +91,16 @@ def _step_outputs(steps: Node, outputs: dict[str, dict[str, Value] | None]) -> C
             )
             return unknown(name).dropped(Loss("reference-missing", at, defect, f"write steps.{edit.new}", (edit,)))
         name = path[2] if path[2:] else name
+        if (
+            known is None
+            and path[1:2] == ("outputs",)
+            and path[2:]
+            and _writes_none(declared.get(step, ""))
+            and spelling.is_only_read(site.project, name)
+        ):
+            defect, guess = f"nothing in the project writes the output {name}", "a program that the step runs may"
+            loss = Loss("output-missing", at, defect, "write it to GITHUB_OUTPUT in that step", guess=guess)
+            site.broken(name, Kind.RESOURCE, loss)
         if len(path) < 3 or path[1] != "outputs" or known is None or (path[3:] and name.lower() in known):
             return unknown("steps." + ".".join(path))
         if name.lower() in known:
@@ -101,6 +113,10 @@ def _step_outputs(steps: Node, outputs: dict[str, dict[str, Value] | None]) -> C
         return missing._replace(trail=(loss,))
 
     return context
+
+
+def _writes_none(script: str) -> bool:
+    return bool(script) and "output" not in script.lower()
 
 
 def _runs_on_every_system(step: Node, holds: bool | None) -> bool:
@@ -135,9 +151,10 @@ class JobRun(JobState):
             {name: Value(path) for name, path in (runner_files.PATHS | {"GITHUB_WORKSPACE": paths.CHECKOUT}).items()},
             self._unset,
         )
+        self.leftovers = Possible(paths.CHECKOUT, "the runner's own machine may have it")
         if "self-hosted" in machines or job["container"]:
             env = env.doubted("the runner's own machine or container may set it")
-            self.machine.add(Possible(paths.CHECKOUT, "the runner's own machine may have it"))
+            self.machine.add(self.leftovers)
         if scope.run.is_rehearsal:
             env = env.doubted("a script of the project's may set it")
         self.outputs = {}
@@ -190,7 +207,7 @@ class JobRun(JobState):
         return self._run_steps(self.job["steps"], self.scope, self.outputs, 0)
 
     def _run_steps(self, steps: Node, scope: Scope, outputs: dict[str, dict[str, Value] | None], depth: int) -> Scope:
-        scope = scope.having(steps=_step_outputs(steps, outputs))
+        scope = scope.having(steps=_step_outputs(scope.wiring, steps, outputs))
         for step in steps:
             self.step, before = step, self.machine.tree
             inner = replace(scope, env=scope.env if depth else self.scope.env, may_export=self.scope.may_export)

@@ -18,7 +18,13 @@ from pathway.model.trail import Loss
 def check(site: Site, step: Node) -> None:
     node = step["run"]
     found = (*_folded(site, node), *_unended(site, node), *_escaped_spaces(site, node), *_swallowed(node))
-    for subject, loss in (*found, *_lone_cd(node), *_several_lines(node)):
+    for subject, loss in (
+        *found,
+        *_lone_cd(node),
+        *_several_lines(node),
+        *_unexpandable(node),
+        *_spaced_backslashes(node),
+    ):
         site.broken(subject, Kind.RESOURCE, loss._replace(safe=False))
 
 
@@ -111,3 +117,30 @@ def _several_lines(node: Node) -> Iterator[tuple[str, Loss]]:
         defect = f"{found[1]} may have several lines, which the runner refuses in this form"
         remedy, guess = f"write {found[1]}<<EOF, the lines, and EOF", "a real run may give only one line"
         yield found[1], Loss("command-refused", _at(node, found.start()), defect, remedy, guess=guess)
+
+
+def _unexpandable(node: Node) -> Iterator[tuple[str, Loss]]:
+    """The shell stops at a ${ } that holds no variable."""
+    text = "" if re.search(r"""<<-? *['"\\]""", node.text) else blanked(node.text)
+    for part in re.finditer(r"""\\.|'[^']*'|(?<!\S)#.*|"(?:\\.|[^"\\])*"|\$\{[^{}\n]*\}""", text):
+        found = (
+            re.search(r"(?<!\\)\$\{([a-z]\w*)([. ])[^{}\n]*\}", part[0])
+            if re.match(r"""\$|"(?!.*\$\(.*')""", part[0])
+            else None
+        )
+        if found and found[0] in node.text:
+            is_a_field = found[1] in ("github", "env", "secrets", "vars", "matrix", "steps", "needs", "inputs")
+            meant = f"$({found[0][2:-1]})" if found[2] == " " else f"\\{found[0]}"
+            at, defect = _at(node, node.text.index(found[0])), "the shell refuses this ${ }, which holds no variable"
+            edits = (Substitute(at, found[0], meant),)
+            if not is_a_field:  # which is reported as an expression that lacks its braces
+                remedy = "write $( ) for a command, or escape the $"
+                yield found[1], Loss("command-refused", at, defect, remedy, edits, guess="it may never be reached")
+
+
+def _spaced_backslashes(node: Node) -> Iterator[tuple[str, Loss]]:
+    """A flag on the next line is reported where the shell takes it for a command."""
+    for found in re.finditer(r"(?m)^[^#\n]*( \\ +)\n(?! *-)(?= *\S)", node.text) if node.style == "|" else ():
+        at, defect = _at(node, found.start()), "a space follows this backslash, so the command ends here"
+        edits = (Substitute(at, found[1], " \\"),)
+        yield "backslash", Loss("command-refused", at, defect, "take the space out", edits, guess="it may be text")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -19,24 +20,70 @@ _NEARBY = 4
 _MOST_LINES, _MOST_TRIED = 2000, 5
 
 
-def read(project: Project, path: str) -> tuple[Node, list[Refused]]:
-    """The workflow as its author meant it, as far as that is plain, and what GitHub refuses in it."""
-    lines = _lines(project, path)
+def read(project: Project, path: str) -> tuple[Node, list[Refused], bool]:
+    """The workflow as its author meant it, what GitHub refuses in it, and whether some of it had to be left out."""
+    lines, found, left_out = _lines(project, path), list[Refused](), set[int]()
     try:
-        root, found = refusals.parsed(project, path), []
+        root = refusals.parsed(project, path)
     except Refused as error:
-        _offer(lines, error, set())
-        if not _keeps_lines(error.edits) or not document.is_valid(_edited(lines, error.edits)):
+        faults = _faults(lines, error)
+        for fault, _ in faults:
+            others = (number for other, numbers in faults if other is not fault for number in numbers)
+            _offer(_without(lines, others), fault, set())
+        found = [fault for fault, _ in faults]
+        left_out = {number for fault, numbers in faults if not _keeps_lines(fault.edits) for number in numbers}
+        text = _edited(_without(lines, left_out), (e for each in found if _keeps_lines(each.edits) for e in each.edits))
+        if not document.is_valid(text):
             raise
-        lines = lines._replace(texts=_edited(lines, error.edits).split("\n"))
-        root, found = project.parsed(path, lambda *_: document.parse("\n".join(lines.texts), path)), [error]
+        lines = lines._replace(texts=text.split("\n"))
+        root = project.parsed(path, lambda *_: document.parse(text, path))
     later = refusals.of_workflow(root) if root else []
+    later = [each for each in later if not left_out or _is_apart(each, left_out)]
     for refusal in [each for each in later if not each.edits][:_MOST_TRIED] if not found else ():
         _offer(lines, refusal, {each.reason for each in later})
     if edits := [edit for each in later if _keeps_lines(each.edits) and not each.guess for edit in each.edits]:
         with suppress(InputError):
             root = document.parse(_edited(lines, edits), path)
-    return root, [*found, *later]
+    return root, [*found, *later], bool(left_out)
+
+
+def _faults(lines: mends.Lines, first: Refused) -> list[tuple[Refused, set[int]]]:
+    """A parser stops at the first. Each comes with the lines without which it gets further."""
+    found: list[tuple[Refused, set[int]]] = [(first, set())]
+    error: Refused | None = first
+    for _ in range(_MOST_TRIED if len(lines.texts) <= _MOST_LINES else 0):
+        if error is None:
+            break
+        if error.location.line - max(found[-1][1], default=error.location.line) > _NEARBY:
+            found.append((error, set()))
+        for numbers in mends.suspected(lines, error.location.line):
+            following = _error_in(_without(lines, numbers))
+            if following is None or following.location.line > max(error.location.line, *numbers):
+                lines, error = _without(lines, numbers), following
+                found[-1][1].update(numbers)
+                break
+        else:
+            break
+    return found if error is None else [(first, set())]
+
+
+def _error_in(lines: mends.Lines) -> Refused | None:
+    try:
+        document.parse("\n".join(lines.texts), lines.path)
+    except Refused as error:
+        return error
+    return None
+
+
+def _without(lines: mends.Lines, numbers: Iterable[int]) -> mends.Lines:
+    gone = set(numbers)
+    return lines._replace(texts=["" if number in gone else text for number, text in enumerate(lines.texts, 1)])
+
+
+def _is_apart(refusal: Refused, left_out: set[int]) -> bool:
+    """What is lacking, or stands near the lines that were left out, may come of that."""
+    is_near = any(abs(refusal.location.line - number) <= 2 * _NEARBY for number in left_out)
+    return not is_near and bool(re.fullmatch(r"jobs has \S+ twice", refusal.reason))
 
 
 def of_script(project: Project, at: Location) -> mends.Mend | None:
@@ -51,7 +98,7 @@ def _lines(project: Project, path: str) -> mends.Lines:
 
 def _keeps_lines(edits: tuple[Edit, ...]) -> bool:
     """Later findings have to name the lines of the file as it is."""
-    kept = (isinstance(e, Substitute) or (isinstance(e, Rewrite) and e.length == len(e.lines)) for e in edits)
+    kept = (isinstance(e, Substitute) or (isinstance(e, Rewrite) and e.length >= len(e.lines)) for e in edits)
     return bool(edits) and all(kept)
 
 
@@ -60,7 +107,7 @@ def _edited(lines: mends.Lines, edits: Iterable[Edit]) -> str:
     for edit in sorted(set(edits), key=lambda edit: -edit.at.line):
         index = edit.at.line - 1
         if isinstance(edit, Rewrite):
-            texts[index : index + edit.length] = edit.lines
+            texts[index : index + edit.length] = [*edit.lines, *[""] * (edit.length - len(edit.lines))]
         elif isinstance(edit, Substitute) and index < len(texts):
             texts[index] = texts[index].replace(edit.old, edit.new, 1)
     return "\n".join(texts)

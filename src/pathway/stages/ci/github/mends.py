@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from pathway.formats.expression import blanked
@@ -69,6 +69,19 @@ def of_yaml(lines: Lines, refusal: Refused) -> Iterator[Mend]:
         parent = next((each for each in reversed(keys) if lines.depth(each) < lines.depth(index)), index)
         for first in [each for each in keys if each > parent][:1]:
             yield from _moved(lines, first)
+
+
+def suspected(lines: Lines, line: int) -> Iterator[range]:
+    """The numbers of the lines that may be to blame for an error here, the fewest first."""
+    near = [
+        each
+        for each in range(min(line, len(lines.texts)) - 1, max(line - _BEFORE, 0) - 1, -1)
+        if lines.texts[each].strip()
+    ]
+    starts = (each for each in reversed(range(min(line, len(lines.texts)))) if re.match(r" +- \w+:", lines.texts[each]))
+    yield from (range(each + 1, each + 2) for each in near)
+    for each in (*near, *islice(starts, 1)):
+        yield range(each + 1, lines.end(each, lines.depth(each)) + 1)
 
 
 def _moved(lines: Lines, index: int) -> Iterator[Mend]:

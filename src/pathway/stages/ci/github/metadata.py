@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 
 from pathway.formats.document import Node
+from pathway.model import holes
 from pathway.model.edit import Edit, InsertLine
 from pathway.model.holes import REF_NAME
 from pathway.model.location import Location
@@ -106,8 +107,8 @@ def _refusals(entry: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
         yield "type", f"the action has no rule of type {made}", f"write one of {', '.join(_NEEDS)}"
     elif (key := _NEEDS[made]) and key not in entry and not (made == "raw" and "" in entry.values()):
         yield key, f"the action refuses a rule of type {made} with no {key}", f"add {key}="
-    elif made == "ref" and is_known(entry[key]) and entry[key] not in ("branch", "tag", "pr"):
-        yield key, f"the action knows no event {entry[key]}", "write branch, tag or pr"
+    elif made == "ref" and not any(holes.may_equal(entry[key], event) for event in ("branch", "tag", "pr")):
+        yield key, "the action knows no such event", "write branch, tag or pr"
 
 
 def _makes_a_tag(entry: Mapping[str, str], trigger: Trigger) -> bool:

@@ -14,7 +14,7 @@ from pathway.model.edit import AddEntry, Edit, Substitute
 from pathway.model.errors import Refused
 from pathway.model.resemblance import closest
 from pathway.project.files import Project
-from pathway.rules.actions import latest_major
+from pathway.rules.actions import latest_release
 from pathway.rules.shapes import shapes
 from pathway.stages.ci.github import corrections
 
@@ -90,6 +90,9 @@ def _of_events(on: Node) -> Iterator[Refused]:
         if node.text not in known and (near := closest(node.text, known)):
             edit = Substitute(node.location, node.text, near, node.column)
             yield Refused(node.location, f"there is no event {node.text}", f"write {near}", (edit,))
+    for event in ("push", "pull_request"):
+        if isinstance(on[event].value, list):
+            yield Refused(on[event].location, f"{event} takes filters, and no list", "list these under `branches`")
     for event, kinds in rules.load("actions/events")["types"].items():
         for node in (node for node in on[event]["types"] if node.text not in kinds.split()):
             near = closest(node.text, kinds.split())
@@ -146,7 +149,7 @@ def of_workflow(root: Node) -> list[Refused]:
                 found.append(Refused(rename.at, f"two steps have the id {name}", "give each its own", edits))
             seen.add(name)
             if (uses := step["uses"].text) and "@" not in uses and not uses.startswith((".", "docker://", "$")):
-                major = latest_major(uses)
+                major = latest_release(uses)[0]
                 edits = (Substitute(step["uses"].location, uses, f"{uses}@v{major}"),) if major else ()
                 found.append(Refused(step["uses"].location, f"{uses} names no version", "add @ and a version", edits))
             elif re.fullmatch(r"(actions|docker)/[\w-]+@\d{1,2}(\.\d+){0,2}", uses):

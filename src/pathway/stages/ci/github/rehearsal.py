@@ -21,6 +21,7 @@ from pathway.rules.programs import ships
 from pathway.stages.ci.github.scope import Known, Scope, Use
 from pathway.stages.ci.github.triggers import ANY, Trigger
 
+SKIPPED = "it may be skipped"
 _TESTS_TRIGGER = re.compile(r"(?i)\bif\b.*github[._](ref|event_name)")
 
 
@@ -65,7 +66,8 @@ def guarded(scope: Scope, condition: Node) -> Iterator[tuple[Scope, bool | None]
         # What is not known may keep just this trigger out, in a way that the walk does not follow.
         may_follow_trigger = any(path[0] != "github" or "ref" in path[-1] for path in known)
         is_open = scope.run.is_rehearsal and None in verdicts.values() and may_follow_trigger
-        inner = replace(scope, triggers=passing, site=scope.site.unless("it may be skipped", is_open))
+        why = SKIPPED if any(path[0] in ("needs", "steps") for path in known) else "a trigger may skip it"
+        inner = replace(scope, triggers=passing, site=scope.site.unless(why, is_open))
         yield inner, True if all(verdicts.values()) else None
         return
     mistake, before = None if scope.run.is_rehearsal else _mistake(scope, parsed, known, at), pipeline.shipments

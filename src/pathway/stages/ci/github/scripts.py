@@ -158,7 +158,9 @@ def _check_unset(job: JobState, scope: Scope, text: str, name: str) -> None:
     if parts and parts[1] in set_here and f"${name}" in text:
         defect, remedy = f"the shell reads this as one variable, {name}, which is empty", f"write ${{{parts[1]}}}"
         edits: tuple[Edit, ...] = (Substitute(at, f"${parts[1]}_", f"${{{parts[1]}}}_"),)
-    elif near := meant_as(name, (other for other in job.step["env"].mapping if not re.search(rf"\b{other}\b", text))):
+    elif near := meant_as(
+        name, (other for other in job.step["env"].mapping if not re.search(rf"\b{other}\b(?!=)", text))
+    ):
         defect, remedy = f"this uses ${name}, and the step sets {near}", f"call it {name}"
         edits = (Substitute(job.step["env"][near].heading, f"{near}:", f"{name}:"),)
     elif not (scope.may_export or scope.is_called or re.search(r"os-release|printf -v|\bread ", text)):

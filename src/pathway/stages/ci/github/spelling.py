@@ -14,6 +14,9 @@ from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.resemblance import closest, one_slip_from
 from pathway.model.trail import Loss
+from pathway.project import git
+from pathway.project.files import Project
+from pathway.rules.actions import latest_release
 
 _ONLY_GITHUB_KNOWS = "only GitHub can tell that there is none"
 
@@ -46,6 +49,9 @@ def check_version(site: Site, uses: Node) -> None:
         meant := one_slip_from(ref, (pin for pin in pins if pin != ref and pins.count(pin) > 1))
     ):
         _report(site, uses, ref, meant, "commit", _ONLY_GITHUB_KNOWS)
+    latest, known_on = latest_release(name)
+    if (major := re.fullmatch(r"v(\d+)", ref)) and int(major[1]) > latest > 0 and site.project.day < known_on:
+        _report(site, uses, f"@{ref}", f"@v{latest}", "version", _ONLY_GITHUB_KNOWS)
     if name.partition("/")[0].lower() in rules.load("actions/runner")["tag_with_v"].split() and re.fullmatch(
         r"\d(\.\d+){0,2}", ref
     ):
@@ -81,3 +87,17 @@ def check_stored(site: Site, path: str, inputs: Container[str]) -> None:
             )
             loss = Loss("name-unknown", at, defect, f"write {meant}", edits, False, guess="the settings may have both")
             site.broken(read[3], Kind.RESOURCE, loss)
+
+
+def is_only_read(project: Project, name: str) -> bool:
+    """Whether the project spells an output's name only where its workflows read it, hand it on or log it."""
+
+    def search() -> bool:
+        read = rf"(?im)([\w-]+: *\$\{{\{{[^}}]*)?outputs\.{re.escape(name)}\b|^ *#.*|echo [^>\n]*$"
+        naming = git.files_naming(project.root, name, project.commit)
+        others = (
+            re.sub(read, "", project.text(path)) if path.startswith(".github/workflows/") else name for path in naming
+        )
+        return bool(naming) and not any(name in text for text in others)
+
+    return project.remember(name, is_only_read, search)

@@ -15,7 +15,7 @@ from pathway.model.environment import Environment
 from pathway.model.location import Location
 from pathway.model.need import Artifact
 from pathway.model.trail import Loss
-from pathway.model.tree import Tree
+from pathway.model.tree import Layer, Tree
 from pathway.model.value import Value, unknown
 from pathway.stages.ci.github.scope import Scope
 
@@ -54,6 +54,7 @@ class JobState:
     in_step: Scope
     defaults: Node  # for its scripts
     outputs: dict[str, dict[str, Value] | None]  # by step; None for one that may give any
+    leftovers: Layer  # what earlier runs may have left in the workspace, until a checkout cleans it
     worked_in: set[str]  # the folders in which its scripts have started so far
 
     def call(self, scope: Scope, at: Location, cwd: str = ".") -> Call:

@@ -8,7 +8,8 @@ from pathway import rules
 from pathway.formats.document import Node
 from pathway.model import paths
 from pathway.model.edit import AddEntry, Edit, Substitute
-from pathway.model.layers import Copied, Dropped, Possible, Unknown
+from pathway.model.file import FOLDER
+from pathway.model.layers import Copied, Dropped, Matching, Possible, Put, Unknown
 from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.tree import Tree, has_wildcard
@@ -35,6 +36,10 @@ def upload(job: JobState, step: Node, scope: Scope) -> None:
         defect = f"an artifact's name cannot hold a {sign[0]}"
         loss = Loss("artifact-missing", inputs["name"].location, defect, "replace it in an earlier step")
         scope.wiring.broken("name", Kind.RESOURCE, loss)
+    if ".." in inputs["path"].text.strip().split("/") and job.major >= 4:
+        defect = "upload-artifact refuses a path with .., and starts each at the workspace"
+        loss = Loss("artifact-missing", inputs["path"].location, defect, "write it from there", guess="it may resolve")
+        scope.wiring.broken("path", Kind.RESOURCE, loss)
     fault = None
     if len(listed) == 1 and paths.name(listed[0]).startswith(".") and not inputs["include-hidden-files"]:
         defect = f"upload-artifact skips hidden files, and {paths.name(listed[0])} is one"
@@ -76,6 +81,10 @@ def download(job: JobState, step: Node, scope: Scope) -> None:
     if fault and tree.expect(listed[0]) is None:
         scope.wiring.broken(name, Kind.RESOURCE, fault)
     place = target if is_known(target) else paths.CHECKOUT
+    if len(listed) == 1 and re.fullmatch(r"[^*?[]+/[^/]*\*[^/]*\.\w+", listed[0]) and is_known(target):
+        job.machine.add(Put(place, FOLDER))  # the files that fit the pattern land there, without their folder
+        job.machine.add(Matching(place, "*" + paths.suffix(listed[0]), "the artifact may hold it"))
+        return
     job.machine.add((Possible if place == paths.CHECKOUT else Unknown)(place, "an artifact may hold it"))
     job.call(scope, step.location).may_write("the download", " ".join(listed), builds=False)
     is_closed = artifacts.uploaded or not (scope.is_called or artifacts.may_have_more or inputs["github-token"])

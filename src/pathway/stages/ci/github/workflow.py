@@ -17,8 +17,9 @@ from pathway.formats.evaluation import Choice, Data
 from pathway.model import limits, paths
 from pathway.model.edit import AddEntry, Edit, Substitute
 from pathway.model.errors import InputError, Refused
+from pathway.model.gap import Affects, Gap
 from pathway.model.location import Location
-from pathway.model.need import Kind
+from pathway.model.need import Kind, Need
 from pathway.model.resemblance import closest
 from pathway.model.trail import Hop, Loss, Stage, losses
 from pathway.model.value import Value, either, secrets_in, unknown
@@ -44,6 +45,7 @@ from pathway.stages.ci.github.state import Artifacts
 from pathway.stages.ci.github.triggers import ANY, Trigger
 
 _UNDER_A_TRIGGER = ("image-not-pushed", "not-granted", "release-without-tag")  # what needs no files to be judged
+_READ_IN_PART = Gap("the workflow was read without its lines that are not valid", Affects.COURSE, is_witness=False)
 _FOLDER = ".github/workflows"
 _SAYS_IT_SHIPS = re.compile(r"(?i)deploy|publish|releas")
 _COMMENTED_TRIGGER = re.compile(r"(?m)^ *# *(push|pull_request|release|schedule|workflow_run):")
@@ -70,13 +72,14 @@ def find(survey: Survey) -> list[str]:
 def walk(walk: Walk, path: str) -> None:
     site = walk.begin(path, Location(path), in_ci=True)
     with site.surviving_bad_input():
-        root, refused = mending.read(walk.project, path)
+        root, refused, is_in_part = mending.read(walk.project, path)
         events = triggers.events(root["on"])
         if events in ([], ["workflow_dispatch"]) and _COMMENTED_TRIGGER.search(walk.project.text(path)):
             site.pipeline.is_switched_off = True
             for refusal in refused if not events else ():
                 refusal.guess = "it may be switched off on purpose"
         site.refused(*refused)
+        site = site.unless(_READ_IN_PART, is_in_part)
         if events == ["workflow_call"] and path in walk.reached:
             return
         run, first = Run(triggers.of_workflow(root["on"])), len(walk.needs)
@@ -101,6 +104,14 @@ def walk(walk: Walk, path: str) -> None:
         # A workflow for pull requests is often a copy of the one that ships, with the shipping switched off.
         if not any(event.startswith("pull_request") for event in events):
             idle.report_switched_off(scope)
+        if is_in_part:  # what was left out may be just what an edit would add
+            walk.needs[first:] = map(_without_edits, walk.needs[first:])
+
+
+def _without_edits(need: Need) -> Need:
+    return need._replace(
+        trail=tuple(step._replace(edits=()) if isinstance(step, Loss) else step for step in need.trail)
+    )
 
 
 def _start(site: Site, root: Node, run: Run, starts: tuple[Trigger, ...]) -> Scope:
@@ -122,8 +133,12 @@ def _rehearse(site: Site, root: Node, run: Run, reported: set[tuple[str, Locatio
         stage = Walk(site.project, site.walk.survey, site.walk.workstation)
         own = stage.aside(site.pipeline.name, site.pipeline.location, in_ci=True)
         _start(own, root, Run(run.triggers, is_rehearsal=True, has_files=run.skips_a_script), tuple(starts))
-        for need in (need for need in stage.needs if not need.proviso):
+        for need in (need for need in stage.needs if not need.proviso or need.proviso.reason == rehearsal.SKIPPED):
             for loss in losses(need.trail):
+                if need.proviso:
+                    if loss.rule != "image-not-pushed" or loss.guess:
+                        continue
+                    loss = loss._replace(guess=need.proviso.reason)
                 if loss.rule == "file-missing" and need.artifact.shipped and own.pipeline.shipments:
                     loss = loss._replace(guess="nobody may start it that way", edits=())
                 elif loss.rule not in _UNDER_A_TRIGGER:
@@ -197,7 +212,7 @@ class Workflow:
         ready = set(scope.triggers).intersection(*(self.succeeds[other] for other in needed))
         self.runs[name] = self.succeeds[name] = ready
         waits = not re.search(r"(?i)\b(always|cancelled|failure|success)\(", job["if"].text)
-        scope = replace(scope, site=scope.site.unless("it may be skipped", not self.unsure.isdisjoint(needed)))
+        scope = replace(scope, site=scope.site.unless(rehearsal.SKIPPED, not self.unsure.isdisjoint(needed)))
         with rehearsal.guarded(scope, job["if"]) as (scope, holds):
             if scope.run.is_rehearsal and scope.site.unsure:
                 self.unsure.add(name)

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
 from collections.abc import Iterable, Mapping
 
 from pathway import rules
-from pathway.engine import references, tabled
+from pathway.engine import references
 from pathway.engine.call import Call, Options
 from pathway.engine.place import Fate
 from pathway.engine.products import Image
 from pathway.engine.system import runner
 from pathway.model import holes, paths
-from pathway.model.edit import Edit, Substitute
-from pathway.model.layers import Output, Possible
+from pathway.model.edit import Edit
+from pathway.model.layers import Possible
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss, losses
 from pathway.model.value import Value, is_known
 from pathway.rules.actions import action as known_action
-from pathway.rules.programs import program
 from pathway.stages.ci import goreleaser
 from pathway.stages.ci.github import npm
 from pathway.stages.ci.github.scope import Scope
@@ -46,7 +44,6 @@ def check_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Map
         _need_output(call, table["publishes_by_default"][name][0], name)
     if name in table["takes_output"]:
         key = table["takes_output"][name]
-        _check_folder(job, call, scope, key)
         listed = re.split(r"[,\s]+", inputs.get(key, Value("")).text.strip())
         _need_archives(job, call, listed, job.step["with"][key].location)
     elif name in table["reads_by_default"] and not job.clones and scope.is_hosted:
@@ -71,24 +68,6 @@ def _need_checkout(call: Call, name: str, path: str) -> None:
         call.site.broken(path, Kind.FILE, loss, fatal=True)
 
 
-def _check_folder(job: JobState, call: Call, scope: Scope, key: str) -> None:
-    """A working directory holds for scripts. An action's paths still start at the workspace."""
-    node, folder = job.step["with"][key], paths.below(paths.CHECKOUT, min(job.worked_in, default=""))
-    if len(job.worked_in) != 1 or not folder or not is_known(folder) or "../" in job.text:
-        return
-    written = node.text.strip().partition("\n")[0]
-    top = written.removeprefix("./").partition("/")[0]
-    if not re.fullmatch(r"\.?\w[\w.-]*", top) or top == folder.partition("/")[0] or call.find(top):
-        return
-    is_open = job.hosted.unfollowed_actions and not call.tree.has(call.path(f"{folder}/{top}"))
-    if not is_open and not re.search("(?i)workspace|cd \\.\\.", job.text):
-        meant = f"{folder}/{written.removeprefix('./')}"
-        defect = f"the job's scripts work in {folder}, but an action looks for {written} at the root"
-        edits, guess = (Substitute(node.text_start, written, meant),), "a script may write it there"
-        loss = Loss("file-missing", node.location, defect, f"write {meant}", edits, False, guess=guess)
-        scope.wiring.broken(written, Kind.FILE, loss, fatal=True)
-
-
 def check_command(job: JobState, call: Call) -> None:
     command = " ".join(call.words[:2])
     allows = rules.load("actions/prerequisites")["needs_clean_checkout"].get(command)
@@ -110,9 +89,6 @@ def check_command(job: JobState, call: Call) -> None:
         and not re.search("git.* (commit|stash|clean)|exclude|git-checks", job.text)
     ):
         _need_clean_checkout(call, command)
-    if (entry := program(call.program, call.words[1:])) and entry.publishes:
-        for written in tabled.selected(entry.reads, Options(call.argv[1:], entry.valued), entry.name.count(" ")):
-            _check_built_elsewhere(call, written)
     if (
         command == "goreleaser release"
         and all(map(is_known, call.words))
@@ -224,19 +200,6 @@ def _need_ssh_files(job: JobState, call: Call) -> None:
         guess="a step may see to that",
     )
     call.site.broken(call.program, Kind.PROGRAM, loss, fatal=True)
-
-
-def _check_built_elsewhere(call: Call, written: str) -> None:
-    """A build that is seen to fill a folder of this name weighs more than a step that may have made one here."""
-    path = call.path(written)
-    built = {
-        each.root for each in call.tree.layers if isinstance(each, Output) and paths.name(each.root) == paths.name(path)
-    }
-    if len(built) == 1 and call.tree.find(path) is None and (guess := call.tree.witness(path)):
-        meant = posixpath.relpath(built.pop(), call.cwd)
-        defect, edits = f"this uploads {written}, but the build wrote {meant}", call.edit(f" {written} ", f" {meant} ")
-        loss = Loss("file-missing", call.location, defect, f"write {meant}", edits, False, guess=guess)
-        call.site.broken(written, Kind.FILE, loss, fatal=True)
 
 
 def _need_clean_checkout(call: Call, command: str) -> None:
