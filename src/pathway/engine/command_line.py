@@ -134,6 +134,8 @@ def _refuse(site: Site, subject: str, loss: Loss) -> None:
 def _as_spelt(site: Site, word: str, at: Location) -> str:
     """What a variable gives is never shown, and how the walk has split it is less sure."""
     name, equals, _ = word.partition("=")
+    if re.search(r"\{.*,.*\}", word):
+        return hole("words")
     if not is_known(word) or word in site.project.text(at.path):
         return word
     return f"{name}={hole('value')}" if equals and name in site.project.text(at.path) else hole("word")

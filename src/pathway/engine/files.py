@@ -14,7 +14,7 @@ from pathway.engine.witness import homes
 from pathway.model import paths
 from pathway.model.edit import InsertLine, Substitute
 from pathway.model.file import FOLDER, File
-from pathway.model.layers import Output, Put, Unknown
+from pathway.model.layers import Copied, Output, Put, Unknown
 from pathway.model.location import AT_CONSUMER
 from pathway.model.need import Kind
 from pathway.model.resemblance import closest_file
@@ -88,6 +88,25 @@ def _built_instead(tree: Tree, path: str) -> str | None:
     return built.pop() + path[len(missing) :] if len(built) == 1 else None
 
 
+def _put_elsewhere(tree: Tree, path: str) -> str | None:
+    """The one place where a step has put a file of this very name."""
+    if any(gap.is_witness and not gap.is_habit for gap in tree.gaps(path)) or names.is_a(
+        "usual_in_builds", paths.name(path)
+    ):
+        return None
+    places = (
+        layer.target if isinstance(layer, Copied) else layer.root
+        for layer in tree.layers
+        if isinstance(layer, Put | Copied | Unknown)
+    )
+    found = {
+        place
+        for place in places
+        if paths.name(place) == paths.name(path) and paths.below(paths.CHECKOUT, place) and tree.find(place)
+    }
+    return found.pop() if len(found) == 1 and path not in found else None
+
+
 def look_for(project: Project, tree: Tree, folder: str, written: str) -> Found | None:
     """The file that is meant. One that lies elsewhere comes with that loss, so that the walk can go on."""
     path = paths.resolve(folder, written)
@@ -97,7 +116,8 @@ def look_for(project: Project, tree: Tree, folder: str, written: str) -> Found |
     # A file of nearly this name that is known to be there weighs more than a step that may have made anything.
     is_by_hand = folder == paths.CHECKOUT and names.is_a("sources", paths.name(path)) and tree.has(paths.parent(path))
     other = _slipped(tree, path) or _from_the_root(tree, folder, written)
-    other = other or (_built_instead(tree, path) if paths.below(paths.CHECKOUT, path) else None)
+    if other is None and paths.below(paths.CHECKOUT, folder) is not None:
+        other = _built_instead(tree, path) or _put_elsewhere(tree, path)
     other = other or (_moved(project, tree, folder, path) if is_by_hand or not file else None)
     if other is None or (actual := tree.find(other)) is None:
         return Found(path, file) if file else None
@@ -124,6 +144,7 @@ def require(call: Call, written: str, use: str, subject: str = "") -> Found | No
     """Record that the command cannot do without the file."""
     path, site = call.path(written), call.site
     if not is_known(path) or (has_wildcard(written) and not call.tree.has(path)):
+        read_known_folder(call, written)
         return None
     found = look_for(site.project, call.tree, call.cwd, path if written.startswith("~") else written)
     if found and found.path != path and "/" not in written and written not in site.project.line(call.location):
@@ -145,9 +166,7 @@ def require(call: Call, written: str, use: str, subject: str = "") -> Found | No
 def read(call: Call, written: str) -> Found | None:
     """Record a read that a script may well survive, of a file that may well be the machine's own."""
     path = call.path(written)
-    is_in_checkout = call.in_workflow and call.machine.job and paths.below(paths.CHECKOUT, call.cwd) is not None
-    if is_in_checkout and (folder := re.match(r"([\w./-]+)/[^/]*\*", written)):
-        read(call, folder[1])
+    read_known_folder(call, written)
     if written in ("", "-") or "://" in written or has_wildcard(path) or "{" in path or not is_known(path):
         return None
     file = call.tree.expect(path)
@@ -167,6 +186,13 @@ def read(call: Call, written: str) -> Found | None:
         maker = next((name for name in job.unfollowed_actions if paths.name(path).partition(".")[0] in name), "")
         inner.site = inner.site.unless(f"the action {maker} may make it", maker)
     return require(inner, written, f"read by {call.program}", paths.name(path))
+
+
+def read_known_folder(call: Call, written: str) -> None:
+    """Of a path with a wildcard or a hole, the folder before that has to be there."""
+    is_in_checkout = call.in_workflow and call.machine.job and paths.below(paths.CHECKOUT, call.cwd) is not None
+    if is_in_checkout and (folder := re.match(r"([\w./-]+)/[^/:]*[*\ue000][^:]*$", written)):
+        read(call, folder[1])
 
 
 def need_folder(call: Call, written: str) -> None:

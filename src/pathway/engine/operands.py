@@ -79,7 +79,8 @@ def _is_a_path(call: Call, text: str) -> bool:
         return False
     top = text.removeprefix("./").partition("/")[0]
     if "." in paths.name(text):
-        return names.is_a("sources", paths.name(text)) and bool(paths.suffix(text))
+        is_the_projects = "/" in text and paths.name(text) in call.site.project.by_name
+        return is_the_projects or (names.is_a("sources", paths.name(text)) and bool(paths.suffix(text)))
     return text.startswith("./") or ("/" in text and bool(call.find(top)))
 
 

@@ -133,6 +133,8 @@ def unknown_program(call: Call, named: str = "") -> Status:
     """For a command whose work is not followed. `named` is text that names files which it may write."""
     call.leave_gap(Affects.PORTS)
     entry = entry_of(call)
+    if entry and entry.model.startswith("languages.") and not named:
+        operands.check_command(call)
     launch.note_unfollowed(call, entry)
     if names.is_a("fill_in_variables", call.program):
         call.machine.rewrites += 1

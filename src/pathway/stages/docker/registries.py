@@ -87,6 +87,9 @@ def _is_a_clouds(site: Site, registry: str) -> bool:
     """One that takes a login or a helper, where the workflow has credentials and sets up no helper."""
     text = site.project.text(site.pipeline.location.path)
     has_secrets, has_helper = re.search(r"secrets\.|id-token", text), re.search("configure-docker|cred.?helper", text)
+    helped = re.findall(r"configure-docker +(?:-\S+ +)*([a-z][\w.,-]+(?!\S))?", text)
+    if helped and registry.endswith("pkg.dev") and not re.search(r"configure-docker.*[$\\\"']|cred.?helper", text):
+        has_helper = has_helper if any(registry in hosts.split(",") for hosts in helped) else None
     return bool(registry.endswith(_OF_CLOUDS) and has_secrets and not has_helper)
 
 
@@ -105,7 +108,9 @@ def check_deployed(site: Site, text: str, at: Location) -> None:
     """An image that this pipeline pushes, and that a later step names with a tag which it was not given."""
     images = (image for image in site.walk.images if image.site.pipeline is site.pipeline)
     given = [with_tag(tag) for image in images if image.site.artifact.shipped for tag in image.tags]
-    for reference in re.findall(r"[^\s=,]+/[^\s=,]+:[^\s=,@]+(?!\S*@)", text) if given else ():
+    for reference in (
+        re.findall(r"[^\s=,]+/[^\s=,]+:[^\s=,@]+(?!\S*@)|^[\w-]+\.[^\s=,:@]+/[^\s=,:@]+$", text) if given else ()
+    ):
         own = [_tag(tag) for tag in given if repository(tag) == repository(reference)]
         alike = [tag for tag in given if _is_alike(repository(tag), repository(reference))]
         is_lacking = not any(holes.may_equal(tag, _tag(reference)) for tag in own) if own else bool(alike)

@@ -56,7 +56,32 @@ def kubectl(call: Call) -> Status:
                 else [file.origin]
             )
             walk.applied |= dict.fromkeys(inside, replace(call.site, gap=None))
+    if words[:1] in (["rollout"], ["set"]):
+        _need_workload(call, "/".join(words[2:4]) if "/" not in "".join(words[2:3]) else words[2])
     return programs.prints_only(call)
+
+
+def _need_workload(call: Call, reference: str) -> None:
+    """A Deployment that the project's manifests do not have, in a pipeline that applies them."""
+    project, named = call.site.project, re.fullmatch(r"deploy(?:ments?)?(?:\.apps)?/([a-z][\w-]+)", reference)
+    own = [path for path, site in call.site.walk.applied.items() if site.pipeline is call.site.pipeline]
+    texts = [project.text(path) for path in own if named and path.endswith((".yml", ".yaml"))]
+    listed = [
+        name for text in texts for name in re.findall(r"kind: Deployment\s+metadata:\n(?:  .*\n)*?  name: *(\S+)", text)
+    ]
+    if not named or not listed or re.search(r"helm |kustomiz|https://.*\.ya?ml| -k ", project.text(call.location.path)):
+        return
+    if (
+        all(re.fullmatch(r"[a-z][\w-]+", name) for name in listed)
+        and named[1] not in listed
+        and named[1] in project.line(call.location)
+    ):
+        defect, guess = f"the manifests that this job applies have no Deployment {named[1]}", "the cluster may have it"
+        edits = () if set(listed[1:]) else call.edit(named[1], listed[0])
+        loss = Loss(
+            "name-unknown", call.location, defect, f"name one of: {', '.join(listed)}", edits, False, guess=guess
+        )
+        call.site_if_it_stops.broken(named[1], Kind.RESOURCE, loss, fatal=True)
 
 
 def need_cluster(call: Call) -> None:

@@ -129,6 +129,8 @@ class JobRun(JobState):
         self.text = json.dumps([[step[key].text for key in ("uses", "run")] for step in job["steps"]])
         self.defaults = document.overlay(workflow["defaults"], job["defaults"])["run"]
         machines = " ".join(scope.text(node) for node in job["runs-on"]).lower()
+        if job["runs-on"].text and (lost := losses(scope.value(job["runs-on"]).trail)):
+            scope.site.broken("runs-on", Kind.RESOURCE, lost[0], fatal=True)
         self.is_windows, self._label = "windows" in machines, machines
         self.site = scope.site.unless("this job is allowed to fail", job["continue-on-error"].true)
         self.site = self.site.unless(NOT_LINUX, self.is_windows or "macos" in machines)
@@ -331,6 +333,7 @@ class JobRun(JobState):
         """Where the one that is named does not exist, the step is judged in the likeliest other."""
         call, written = self.call(scope, node.location), scope.text(node) or "."
         path = call.path(written)
+        files.read_known_folder(call.running(["cd"]), written)
         if not is_known(path) or call.tree.has(path) or paths.below(paths.CHECKOUT, path) is None:
             return written
         if (file := call.tree.find(path)) and file.doubt:

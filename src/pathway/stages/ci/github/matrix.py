@@ -11,6 +11,7 @@ from itertools import product
 from pathway.formats.document import Node
 from pathway.formats.evaluation import Data
 from pathway.model import limits
+from pathway.model.edit import Substitute
 from pathway.model.errors import InputError
 from pathway.model.location import Location
 from pathway.model.need import Kind
@@ -28,6 +29,7 @@ def combinations(scope: Scope, job: Node) -> list[Context]:
         raise InputError(matrix.location, f"this matrix has more than the limit of {limits.MATRIX_JOBS} jobs")
     rows = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     rows = [row for row in rows if not any(_fits(row, entry, axes) for entry in matrix["exclude"])]
+    _check_exclusions(scope, matrix["exclude"], axes)
     extra = []
     for entry in matrix["include"]:
         extended = [row for row in rows if axes and _fits(row, entry, axes)]
@@ -59,6 +61,22 @@ def _check_overwritten(scope: Scope, include: Node, axes: Mapping[str, object], 
             defect, remedy = "a later entry overwrites this one, so no job has it", "make one of its keys an axis"
             loss = Loss("never-started", entry.location, defect, remedy, guess="it may be a leftover")
             scope.wiring.broken("matrix", Kind.RESOURCE, loss)
+
+
+def _check_exclusions(scope: Scope, exclude: Node, axes: Mapping[str, list[Node]]) -> None:
+    """One that names a value of another axis leaves nothing out."""
+    listed = {key: [node.text for node in nodes] for key, nodes in axes.items()}
+    for key, node in (pair for entry in exclude for pair in entry.mapping.items()):
+        other = next((other for other, texts in listed.items() if node.text in texts), key)
+        if node.text and node.text not in listed.get(key, ()) and other != key:
+            defect, edits = (
+                f"this is a value of {other}, so it excludes no job",
+                (Substitute(node.heading, f"{key}:", f"{other}:"),),
+            )
+            loss = Loss(
+                "condition-never-true", node.location, defect, f"write {other}", edits, False, guess="that job may pass"
+            )
+            scope.wiring.broken(key, Kind.RESOURCE, loss)
 
 
 def _fits(row: dict[str, Node], entry: Node, axes: dict[str, list[Node]]) -> bool:

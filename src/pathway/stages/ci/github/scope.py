@@ -401,9 +401,22 @@ class Scope:
         later = (line for number, line in lines if number >= at.line or line.lstrip().startswith("#"))
         return "\n".join(line for line in later if line.count(name) == 1)  # one that also reads it builds on it
 
+    def _check_set_anywhere(self, name: str, at: Location) -> None:
+        text, defect = self.site.project.text(at.path), f"nothing sets env.{name}, so it is empty here"
+        if not re.search(rf"(?m)\b{re.escape(name)}(=.*GITHUB_ENV|<<|: (?! *\$\{{\{{ *env\.))", text):
+            edits, guess = (Substitute(at, f"env.{name}", f"vars.{name}"),), "its reader may do without it"
+            loss = Loss("reference-missing", at, defect, f"set it, or write vars.{name}", edits, False, guess=guess)
+            self.wiring.broken(name, Kind.RESOURCE, loss)
+
     def _variable(self, name: str, at: Location, use: Use) -> Value:
         spelt = next((other for other in self.env.variables if other.lower() == name.lower()), name)
         value = self.env.get(name if name in self.env.variables else spelt)
+        if (
+            spelt not in self.env.variables
+            and use is Use.HANDED_ON
+            and not (value.supplied or self.may_export or self.is_called)
+        ):
+            self._check_set_anywhere(name, at)
         if spelt in self.env.variables or use is not Use.RELIED_ON or (value.supplied and name not in _NOT_IN_ENV):
             return value
         # A name that the workflow itself sets only later is no action's.

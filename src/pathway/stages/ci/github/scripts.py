@@ -30,7 +30,7 @@ from pathway.stages.docker import registries
 # Only at the start of a line, where it is sure to be reached, or to be parsed.
 _NOT_FOR_DASH = re.compile(r"(?m)^(?:set -[a-z -]*o (pipefail)$|(source) |(function) \w+|\w+(=\()|if (\[\[) )")
 _NOT_FOR_POWERSHELL = re.compile(r"(?m)^(if \[|export \w+=|set -e|for \w+ in .*; do\b)|( \\)$(?=\n +-)")
-_MAY_SLIP = r"GITHUB_|::|\[ | =|wc -l|\$\w+=|\.outputs\.[mla]| // |--[a-z-]+,|secrets\.|\}\}\}"
+_MAY_SLIP = r"GITHUB_|::|\[ | =|wc -l|\$\w+=|\.outputs\.[mla]| // |--[a-z-]+,|secrets\.|base64|\}\}\}"
 _TAGS_AS_ONE_WORD = re.compile(
     r"(?m)(?:(?: -t| --tag| --image|docker (?:push|pull|tag))[ =]+\"?|echo \"?\w+=(?=.*GITHUB_(?:ENV|OUTPUT)))"
     r"\$\{\{ *steps\.([\w-]+)\.outputs\.tags *\}\}"
@@ -151,7 +151,11 @@ def _check_read_too_early(scope: Scope, node: Node, text: str, name: str) -> Non
 def _check_unset(job: JobState, scope: Scope, text: str, name: str) -> None:
     use = _relied_on(name, text) or re.search(rf'\[ "?\$\{{?{name}\}}?"? ==? "?[\w/*]', text)
     # One that is given a default, asked for, or joined to another is known to be empty at times.
-    if not use or name.islower() or re.search(rf"\$\{{{name}:?[-+=?]| -[nz] \W*{name}|\b{name}=|\$\w+\${name}", text):
+    if (
+        not use
+        or name.islower()
+        or re.search(rf"\$\{{{name}:?[-+=?]| -[nz] \W*{name}|(?<!echo )\b{name}=|\$\w+\${name}", text)
+    ):
         return
     at, set_here = _line(text, job.step["run"].text_start, use), [*scope.env.variables, *re.findall(r"\b(\w+)=", text)]
     parts = re.fullmatch(r"([A-Z][A-Z0-9_]*?)_[A-Z]?[a-z]\w*", name)
