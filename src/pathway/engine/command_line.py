@@ -79,7 +79,11 @@ def _misuses(site: Site, words: Sequence[str], at: Location) -> Iterator[tuple[s
         found = re.search(entry["words"], " ".join(word.replace(" ", "_") for word in words[1:]))
         if found and site.project.day >= entry.get("since", site.project.day):
             old = found[1]
-            new = entry["write"].format(old, kebab=re.sub("(?=[A-Z])", "-", old).lower()) if "write" in entry else ""
+            new = (
+                entry["write"].format(old, kebab=re.sub("(?=[A-Z])", "-", old).lower(), cut=old[:-1])
+                if "write" in entry
+                else ""
+            )
             line = _line_with(site, old, at)
             edits = (Substitute(line, old, new),) if new and site.project.line(line).count(old) == 1 else ()
             defect, remedy = entry["defect"].format(old), entry.get("remedy", f"write {new}")
@@ -143,7 +147,8 @@ def _as_spelt(site: Site, word: str, at: Location) -> str:
 
 def _check_grammar(site: Site, reading: Reading, at: Location) -> None:
     lines = (site.project.line(at.down(count)) for count in range(1, 40))
-    is_literal = "$" not in "".join([site.project.line(at), *takewhile(_CONTINUES.match, lines)])
+    written = [site.project.line(at), *takewhile(_CONTINUES.match, lines)]
+    is_literal, is_one_line = "$" not in "".join(written), not re.search(r"""[\\#&|;'"]""", "".join(written[0]))
     if is_literal and grammars.has(reading.command.program, "settled") and at.path.startswith(".github/"):
         reading.faults = [each._replace(guess="") if each.guess == grammar.UNSEEN else each for each in reading.faults]
     if not site.pipeline.in_ci or site.in_image:  # which version runs, and with what arguments, is less sure there
@@ -153,7 +158,17 @@ def _check_grammar(site: Site, reading: Reading, at: Location) -> None:
         word = rf"(?<![\w-]){re.escape(fault.word)}(?![\w-])" if fault.word else ""
         if spelt := re.search(word, site.project.line(line)):
             edits = (Substitute(line, fault.word, fault.write, spelt.start()),) if fault.write else ()
-            loss = Loss("command-refused", line, fault.defect, fault.remedy, edits, not fault.guess, guess=fault.guess)
+            if reading.command.name == "docker build" and not reading.operands and reading.is_whole and is_one_line:
+                edits = (Substitute(at, last := site.project.line(at).split()[-1], f"{last} ."),)
+            loss = Loss(
+                "command-refused",
+                line,
+                fault.defect,
+                fault.remedy,
+                edits,
+                not fault.guess and bool(fault.write),
+                guess=fault.guess,
+            )
             _refuse(site, fault.word or reading.command.name, loss)
     asks = reading.given("-i", "--interactive") and reading.given("-t", "--tty") and not reading.given("-d", "--detach")
     if asks and reading.command.name in ("docker run", "docker exec") and site.pipeline.in_ci:

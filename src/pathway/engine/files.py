@@ -17,7 +17,7 @@ from pathway.model.file import FOLDER, File
 from pathway.model.layers import Copied, Output, Put, Unknown
 from pathway.model.location import AT_CONSUMER
 from pathway.model.need import Kind
-from pathway.model.resemblance import closest_file
+from pathway.model.resemblance import closest_file, closest_path
 from pathway.model.trail import Loss
 from pathway.model.tree import Tree, has_wildcard
 from pathway.model.value import is_known
@@ -125,6 +125,7 @@ def look_for(project: Project, tree: Tree, folder: str, written: str) -> Found |
     right = other if is_absolute or written.startswith(paths.CHECKOUT) else posixpath.relpath(other, folder)
     if written.startswith("./"):
         right = f"./{right}"
+    written, right = (re.sub("^/root/", "~/", text) if tree.has(paths.CHECKOUT) else text for text in (written, right))
     edit = Substitute(AT_CONSUMER, written.rstrip("/"), right)
     defect = f"there is no {written} here, and nothing makes it; there is {right}"
     mistyped, guess = paths.name(path) != paths.name(other), file.doubt if file else tree.guess(path)
@@ -132,6 +133,24 @@ def look_for(project: Project, tree: Tree, folder: str, written: str) -> Found |
         "file-missing", AT_CONSUMER, defect, f"write {right}", (edit,), safe=False, is_slip=mistyped, guess=guess
     )
     return Found(other, actual.via(loss))
+
+
+def _likeliest(call: Call, written: str) -> str:
+    """For a path that is missing in any case: the one of the checkout that is most like it as a whole."""
+    project, wanted = call.site.project, paths.below(paths.CHECKOUT, call.path(written))
+    if (
+        not wanted
+        or not call.in_workflow
+        or project.ignored_by(wanted)
+        or names.is_a("build_outputs", paths.name(wanted))
+    ):
+        return ""
+    others = (each for each in (*project.modes, *project.folders) if paths.suffix(wanted) in ("", paths.suffix(each)))
+    meant = closest_path(wanted, others) or closest_path(posixpath.normpath(written), project.modes)
+    if not meant or not call.tree.has(paths.in_checkout(meant)):
+        return ""
+    right = posixpath.relpath(paths.in_checkout(meant), call.cwd)
+    return f"./{right}" if written.startswith("./") and right[:3] != "../" else right
 
 
 def _belongs_to_system(call: Call, path: str) -> bool:
@@ -154,7 +173,9 @@ def require(call: Call, written: str, use: str, subject: str = "") -> Found | No
             found = found._replace(file=found.file._replace(trail=(*hops, loss)))
     if found is None:
         edits = () if site.in_image else runner.checkout_for(site, call.machine.job, call.tree, path)
-        site.missing_file(written, call.location, call.tree.guess(path), edits)
+        meant = "" if edits else _likeliest(call, written)
+        edits = (Substitute(call.location, written.rstrip("/"), meant),) if meant else edits
+        site.missing_file(written, call.location, call.tree.guess(path), edits, meant)
         call.machine.add(Unknown(path, f"it is reported as missing at {call.location}"))
     elif found.file.doubt and site.in_image and (slip := misspelt(site.project, written, call.location)):
         site.broken(written, Kind.FILE, slip, fatal=not site.running)

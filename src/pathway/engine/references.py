@@ -51,19 +51,26 @@ def _mended(site: Site, reference: str, at: Location) -> tuple[Substitute, ...]:
     for sign, old, new in rules.load("wires")["image_slips"]:
         if re.search(sign, reference) and (edits := substitutions(site, at, old, new)):
             return edits
+    if reference.endswith(('"', "'")):
+        return substitutions(site, at, rf"^[^#\"']*({re.escape(reference[-12:])}) *$", reference[-12:-1])
     if twice := re.search(r"/[\w.-]+:[\w.-]+:", reference):
         return substitutions(site, at, f"({re.escape(twice[0])})", twice[0][:-1] + "-")
     if any(label.endswith((holes.HAS_CAPITAL, holes.MAY_HAVE_CAPITAL)) for label in HOLE.findall(name)):
         return _lowered_by_shell(site, at) or _spelt_out(site, name, at)
     right = name.lower()
     if re.fullmatch(r"ghcr\.io/[^/]+", name) and at.path.startswith(".github/"):
-        right = right.replace("/", "/${{ github.repository_owner }}/")
+        owner = site.project.on_github.partition("/")[0]
+        right = right.replace(
+            "/", "/${{ github.repository_owner }}/" if owner == owner.lower() else f"/{owner.lower()}/"
+        )
         if name not in site.project.text(at.path):
-            return substitutions(site, at, rf"{_IN_A_NAME}({re.escape(name[8:])})\W?$", right[8:])
+            return substitutions(site, at, rf"{_IN_A_NAME}({re.escape(name[8:])})(:|\W?$)", right[8:])
     edits = substitutions(site, at, rf"^[^#]*({re.escape(name)})(?![\w/-])", right) if right != name else ()
     for part in re.findall(r"[\w/.-]*[A-Z][\w/.-]*", HOLE.sub(" ", name)) if not edits else ():
         word = "(?:{})".format("|".join(map(re.escape, (part.strip("/"), part.rpartition("/")[2]))))
-        edits += substitutions(site, at, rf"{_IN_A_NAME}({word})(?![\w-])")
+        edits += substitutions(site, at, rf"{_IN_A_NAME}({word})(?![\w-])") or substitutions(
+            site, at, rf"^[^#]*(?:IMAGE|TAG)\w*=.*/({word})[:/]"
+        )
     return edits
 
 

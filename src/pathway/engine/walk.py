@@ -172,11 +172,14 @@ class Site(Place):
     def broken(self, subject: str, kind: Kind, loss: Loss, trail: Trail = (), *, fatal: bool = False) -> None:
         self.need(subject, kind, loss.location, (*trail, loss), fatal=fatal)
 
-    def missing_file(self, path: str, at: Location, guess: str = "", edits: tuple[Edit, ...] = ()) -> None:
+    def missing_file(
+        self, path: str, at: Location, guess: str = "", edits: tuple[Edit, ...] = (), meant: str = ""
+    ) -> None:
         defect = f"there is no {path} here, and nothing makes it"
         elsewhere = self.project.by_name.get(paths.name(path), [])[:3]
         remedy = f"bring it here, or correct the path; the project has {', '.join(elsewhere)}"
-        loss = Loss("file-missing", at, defect, remedy if elsewhere else "add the file, or correct the path")
+        remedy = f"did you mean {meant}?" if meant else remedy if elsewhere else "add the file, or correct the path"
+        loss = Loss("file-missing", at, defect, remedy)
         self.broken(path, Kind.FILE, loss._replace(edits=edits, safe=False, guess=guess), fatal=not self.running)
 
     def note(self, rule: str, at: Location, subject: str, text: str, remedy: str, edits: tuple[Edit, ...] = ()) -> None:

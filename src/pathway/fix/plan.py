@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -13,6 +14,7 @@ from pathway.formats import dotenv
 from pathway.model import paths
 from pathway.model.edit import Edit, MakeExecutable, Substitute
 from pathway.model.findings import Defect, Excuse, Verdict
+from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss, losses
 from pathway.project.files import Mode, Project
@@ -20,6 +22,7 @@ from pathway.rules import names
 from pathway.stages.ci.github import mending
 
 _ROUNDS = 4
+_LONGEST_STEP = 15
 _LETTING_IN = ("context-excludes-file", "file-not-copied")
 
 
@@ -91,6 +94,7 @@ def plan(before: Audit, *, unsafe: bool, suspects: bool = False) -> Batch:
             for defect in found
             if defect.loss.edits and (unsafe or defect.loss.safe) and not _lets_in_secret(current, defect)
         ]
+        chosen = [each if _applies_alone(batch.draft, each) else _where_spelt(current, each) for each in chosen]
         chosen = [defect for defect in chosen if _applies_alone(batch.draft, defect)]
         if not _adopt(batch, chosen) and len(chosen) > 1:
             _adopt(batch, [defect for defect in chosen if _trial(batch, [defect])])
@@ -106,6 +110,20 @@ def _applies_alone(draft: Draft, defect: Defect) -> bool:
     except Inapplicable:
         return False
     return True
+
+
+def _where_spelt(current: Audit, defect: Defect) -> Defect:
+    """A workflow's path often reaches its reader through a variable or an input, and is mended where it is written."""
+    match defect.loss:
+        case Loss(rule="file-missing", safe=False, edits=(Substitute(at, old, new),)) if at.path.startswith(".github/"):
+            old, new = (text.removeprefix(paths.CHECKOUT) for text in (old, new))
+            word = rf"^[^#]*(?:(?<![\w./-])|(?<=WORKSPACE)){re.escape(old)}(?![\w.-])"
+            lines = enumerate(current.project.text(at.path).split("\n"), 1)
+            places = [Location(at.path, number) for number, line in lines if re.search(word, line)]
+            places = [each for each in places if 0 < each.line - at.line < _LONGEST_STEP][:1] or places
+            if len(places) == 1:
+                return replace(defect, loss=defect.loss._replace(edits=(Substitute(places[0], old, new),)))
+    return defect
 
 
 def _with_script_mended(current: Audit, defect: Defect) -> Defect:
@@ -165,6 +183,17 @@ def _places(result: Audit) -> Counter[tuple[str, str, bool]]:
     return Counter(map(_kind, lost.values()))
 
 
+def _moved_on(defect: Defect, after: Audit) -> bool:
+    """A missing file is reported at its first use only, so mending that one brings the next to light."""
+    match defect.loss:
+        case Loss(rule="file-missing", edits=(Substitute(_, old, _),)):
+            alike = [each.loss for each in (*after.defects, *after.suspects) if each.loss.defect == defect.loss.defect]
+            return all(
+                each.location > defect.loss.location and old in after.project.line(each.location) for each in alike
+            ) and bool(alike)
+    return False
+
+
 def _trial(batch: Batch, defects: list[Defect]) -> tuple[Draft, Audit, list[Defect]] | None:
     """The result of these repairs, unless it is in any way worse."""
     current = batch.after
@@ -194,7 +223,7 @@ def _trial(batch: Batch, defects: list[Defect]) -> tuple[Draft, Audit, list[Defe
         )
         stayed = [defect for defect in defects if remaining.issuperset(identities(defect, {}))]
         lessened = _places(current) - _places(after) if stayed else Counter()
-        useless = [defect for defect in stayed if _kind(defect.loss) not in lessened]
+        useless = [defect for defect in stayed if _kind(defect.loss) not in lessened and not _moved_on(defect, after)]
         if worse or not useless:
             return None if worse else (draft, after, defects)
         defects, tidying = [defect for defect in defects if defect not in useless], []

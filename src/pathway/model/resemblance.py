@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 from functools import lru_cache
-from posixpath import splitext
+from posixpath import basename, splitext
 
 from pathway.model.value import is_known
 
@@ -48,3 +48,18 @@ def closest_file(name: str, others: Iterable[str]) -> str | None:
     stems = (splitext(other)[0] for other in others if splitext(other)[1] == ending and abs(len(other) - len(name)) < 3)
     meant = closest(stem, stems)
     return meant + ending if meant else twin if twin in others else None
+
+
+def closest_path(path: str, others: Iterable[str]) -> str:
+    """The one that is plainly the most alike. Its last name has to hold the other's, or to be close to it."""
+
+    def is_akin(other: str) -> bool:
+        one, two = (splitext(basename(each))[0].lower() for each in (path, other))
+        words = [set(re.split(r"[-_.]", each)) for each in (one, two)]
+        return words[0] <= words[1] or words[1] <= words[0] or bool(one_slip_from(one, [two]))
+
+    akin = (other for other in others if other and abs(len(other) - len(path)) < len(path) and is_akin(other))
+    best, *rest = sorted(((SequenceMatcher(None, path, other).ratio(), other) for other in akin), reverse=True) or [
+        (0.0, "")
+    ]
+    return best[1] if best[0] >= _ALIKE - 0.05 and not (rest and rest[0][0] > best[0] - 0.04) else ""

@@ -104,7 +104,8 @@ def check(call: Call) -> None:
 
 def _need_sudo(call: Call) -> None:
     if not call.elevated and not call.may_fail and call.program.startswith("apt"):
-        edit = Substitute(call.location, f"{call.program} {call.words[1]}", f"sudo {call.program} {call.words[1]}")
+        on_the_line = re.findall(r"(?<!sudo )\bapt(?:-get)? [a-z-]+", call.site.project.line(call.location))
+        edits = tuple(Substitute(call.location, command, f"sudo {command}") for command in on_the_line)
         defect = f"{call.program} needs root, and a runner's steps do not run as root"
-        loss = Loss("not-permitted", call.location, defect, "put sudo in front", (edit,))
+        loss = Loss("not-permitted", call.location, defect, "put sudo in front", edits)
         call.site.broken(call.program, Kind.PROGRAM, loss, fatal=True)

@@ -11,6 +11,7 @@ from pathway.engine.call import Call, Options, Status
 from pathway.engine.expansion import assignment
 from pathway.engine.place import Fate
 from pathway.engine.products import BuildCall, Container, Image, Port, Startup
+from pathway.engine.references import substitutions
 from pathway.engine.result import Handed
 from pathway.engine.shell import redirects
 from pathway.formats.dotenv import Dialect
@@ -117,7 +118,8 @@ def _naming(call: Call, built: str) -> tuple[Edit, ...]:
     if not is_known(built) or built not in call.site.project.text(call.location.path):
         return ()
     if source := re.search(r"docker tag (\S+) ", line):
-        return (Substitute(call.location, source[0], f"docker tag {built} "),)
+        pushes = substitutions(call.site, call.location, rf"docker push ({re.escape(source[1])})$", built)
+        return (Substitute(call.location, f"tag {source[1]} ", f"tag {built} "), *pushes)
     pushed = re.search(r"(sudo )?docker push ((?:\$\{\{.*?\}\}|\S)+)", line)
     return (
         (Substitute(call.location, pushed[0], f"{pushed[1] or ''}docker tag {built} {pushed[2]} && {pushed[0]}"),)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pathway import rules
 from pathway.formats import expression
 from pathway.formats.document import Node
 from pathway.model.edit import AddEntry, DeleteLine, Edit, Substitute
 from pathway.model.location import Location
-from pathway.model.resemblance import closest
+from pathway.model.resemblance import closest, one_slip_from
 
 
 def of_expression(node: Node, at: Location) -> tuple[Edit, ...]:
@@ -18,6 +18,11 @@ def of_expression(node: Node, at: Location) -> tuple[Edit, ...]:
     edits: list[Substitute] = []
     for old in dict.fromkeys(re.findall(r"\$\{\{(.*?)\}\}", node.text) or [node.text]):
         new = re.sub(r"([=!])==", r"\1=", old).replace("?.", ".").replace("??", "||").replace("\\!", "!")
+        new = re.sub(
+            r"\bgithub (?=event|ref)",
+            "github.",
+            re.sub(r"^ *GITHUB_REF##?(\*|refs/(\*|tags|heads))/ *$", "github.ref_name", new),
+        )
         new = new if node.style == "'" else re.sub(r'"([^"\']*)"', r"'\1'", new)
         if expression.parse(old) == expression.MALFORMED and expression.parse(new) != expression.MALFORMED:
             edits.append(Substitute(at, old.strip(), new.strip()))
@@ -31,6 +36,36 @@ def as_field(node: Node, name: str, at: Location) -> tuple[Edit, ...]:
     written = re.search(rf"(?i)\$\{{\{{ *{re.escape(name)} *\}}\}}", node.text)
     is_field = field != name and field in rules.load("actions/events")["fields"]["github"].split()
     return (Substitute(at, written[0], f"${{{{ github.{field} }}}}"),) if written and is_field else ()
+
+
+def as_context(node: Node, name: str, contexts: Sequence[str], at: Location) -> tuple[Edit, ...]:
+    """A context whose name is mistyped."""
+    meant = one_slip_from(name, contexts)
+    return (Substitute(at, f"{name}.", f"{meant}."),) if meant and f"{name}." in node.text else ()
+
+
+def of_jobs(root: Node, job: Node) -> Iterator[tuple[Location, tuple[Edit, ...]]]:
+    """For a job with no runner, an empty one, and one that reads another's output as a step's."""
+    labels = {each["runs-on"].text for each in root["jobs"].mapping.values() if each["runs-on"]} or {"ubuntu-latest"}
+    if not job:
+        yield from ((at, (DeleteLine(job.heading),)) for at in (job.heading, job.location))
+    elif job["steps"] and "runs-on" not in job and len(labels) == 1 and re.fullmatch(r"[\w.-]+", min(labels)):
+        yield from ((at, (AddEntry(job.heading, (), "runs-on", min(labels)),)) for at in (job.heading, job.location))
+    declared = {name for owner in (root, job) for name in owner["env"].mapping}
+    for node in (job["if"], job["environment"], *job["with"].mapping.values(), *(step["if"] for step in job["steps"])):
+        for name in (
+            re.findall(r"\bsteps\.([\w-]+)\.outputs", node.text)
+            if node.heading.line < job["steps"].location.line or job["uses"]
+            else ()
+        ):
+            if name in job["needs"].texts:
+                yield node.location, (Substitute(node.location, f"steps.{name}.", f"needs.{name}."),)
+        for name in (
+            declared.intersection(re.findall(r"(?<![\w.'-])[A-Z][A-Z0-9_]+\b", node.text))
+            if node is not job["if"]
+            else ()
+        ):
+            yield node.location, (Substitute(node.location, name, f"env.{name}"),)
 
 
 def of_shapes(root: Node, job: Node) -> Iterator[tuple[Location, tuple[Edit, ...]]]:

@@ -53,6 +53,14 @@ def of_yaml(lines: Lines, refusal: Refused) -> Iterator[Mend]:
         yield from _repeated(lines, index)
     elif not re.search("not valid YAML|alias", refusal.reason):
         yield from _reshaped(lines, index)
+        for inner in range(index, lines.end(index, lines.depth(index))) if refusal.reason.endswith("lacks run") else ():
+            yield from _moved(lines, inner) if re.match(" *(run|uses):", lines.texts[inner]) else ()
+        if refusal.reason.endswith("lacks jobs"):
+            jobs = (each for each in range(1, len(lines.texts)) if re.match(r"  [\w-]+:", lines.texts[each]))
+            for each in (
+                each for each in jobs if re.search("runs-on:", "".join(lines.texts[each : lines.end(each, 2)]))
+            ):
+                yield "put the jobs under `jobs`", lines.put(each, 1, "jobs:", lines.texts[each])
         yield from _moved(lines, index) if re.search("no field (?!uses)", refusal.reason) and not refusal.guess else ()
         yield from (
             mend for near in range(index, lines.end(index, lines.depth(index)) + 1) for mend in _dashes(lines, near)
@@ -100,14 +108,21 @@ def _moved(lines: Lines, index: int) -> Iterator[Mend]:
 
 def _retyped(lines: Lines, index: int) -> Iterator[Mend]:
     text = lines.texts[index]
-    if plain := re.fullmatch(rf"{_KEY}(?![|>'\"])(.*: .*|[{{*@`].*)", text if " #" not in text else ""):
+    if plain := re.fullmatch(rf"{_KEY}(?<!with: )(?![|>'\"])(.*: .*|[{{*@`].*)", text if " #" not in text else ""):
         quoted = plain[3].replace("'", "''")
         yield "put the value in quotes", lines.put(index, 1, f"{plain[1]}{plain[2]}: '{quoted}'")
+    if joined := re.fullmatch(r"( *)(with|env): +([\w-]+: .*)", text):
+        yield (
+            "give the entry a line of its own",
+            lines.put(index, 1, f"{joined[1]}{joined[2]}:", f"{joined[1]}  {joined[3]}"),
+        )
+    if starred := re.fullmatch(r"(.*\[ *)(\*[\w*/.-]*)( *\])", text):
+        yield "put the value in quotes", lines.put(index, 1, f"{starred[1]}'{starred[2]}'{starred[3]}")
     if spaced := re.fullmatch(r"( *(?:- )?[a-z-]+) ?:(\w.*)", text):
         yield "put a space after the colon", lines.put(index, 1, f"{spaced[1]}: {spaced[2]}")
     if text.count("]") > text.count("[") and text.endswith("]"):
         yield "take the last bracket out", lines.put(index, 1, text[:-1])
-    if re.fullmatch(r" *[A-Z][\w ,.']+", text) and len(text.split()) > 3:
+    if re.fullmatch(r" *[A-Z][\w ,.']+|[^\s:#-][^:]*", text) and len(text.split()) > 3:
         yield "make this line a comment", lines.put(index, 1, " " * lines.depth(index) + "# " + text.lstrip())
     if item := re.fullmatch(r"( *- )([*@`][^']*)", text):
         yield "put the value in quotes", lines.put(index, 1, f"{item[1]}'{item[2]}'")
@@ -166,7 +181,14 @@ def _reshaped(lines: Lines, index: int) -> Iterator[Mend]:
     if text.strip() == "-":
         yield "take the dash out", lines.put(index, 1)
     inner = lines.texts[index + 1 : end]
-    if re.fullmatch(_KEY, text) and inner and all(re.match(r" *(- [^:]|- \S+$|- .*\$\{\{|$)", each) for each in inner):
+    if re.fullmatch(r" *(push|pull_request): *", text) and inner and all(re.match(r" *(- |$)", each) for each in inner):
+        yield (
+            "list them under `branches`",
+            lines.put(index, end - index, text, " " * (depth + 2) + "branches:", *lines.shifted(index + 1, end, 2)),
+        )
+    elif (
+        re.fullmatch(_KEY, text) and inner and all(re.match(r" *(- [^:]|- \S+$|- .*\$\{\{|$)", each) for each in inner)
+    ):
         items = (re.sub(r"""- (["']?)(.*)\1$""", r"\2", each) for each in inner)
         yield "write them as lines of one text", lines.put(index, end - index, f"{text.rstrip()} |", *items)
     if re.fullmatch(_KEY, text) and inner and all(re.match(r" *- \w+[=:]", each) for each in inner):
@@ -187,6 +209,9 @@ def of_script(lines: Lines, line: int) -> Iterator[Mend]:
         return
     if re.search(r"run: *>-? *$", lines.texts[start]):
         yield "write `run: |`", lines.put(start, 1, lines.texts[start].replace(">", "|"))
+    inner = lines.texts[start + 1 : lines.end(start, len(re.split("[a-z]", lines.texts[start])[0]))]
+    if inner and all(re.match(r" *(- |$)", each) for each in inner):
+        yield "take the dashes out", lines.put(start + 1, len(inner), *(each.replace("- ", "", 1) for each in inner))
     for index in range(start, min(lines.end(start, len(re.split("[a-z]", lines.texts[start])[0])), start + 200)):
         text, depth = lines.texts[index].rstrip(), lines.depth(index)
         for quote in (quote for quote in "\"'" if blanked(text).count(quote) % 2):
@@ -200,6 +225,8 @@ def of_script(lines: Lines, line: int) -> Iterator[Mend]:
             yield f"take this {text.strip()} out", lines.put(index, 1)
         if text.lstrip().startswith("elif ") and index + 1 == line:
             yield "write if", lines.put(index, 1, text.replace("elif", "if", 1))
+        if command := re.fullmatch(r"( *(?:el)?if )\[\[ ([a-z]+ .*) \]\](; then)?", text):
+            yield "take the brackets off the command", lines.put(index, 1, "".join(command.groups("")))
         if re.search(r"[^ ]\]\](;|$)", text):
             yield "put a space before ]]", lines.put(index, 1, re.sub(r"([^ ])\]\](;|$)", r"\1 ]]\2", text))
         if re.match(r" *(if|elif|else|for|while)\b", text):

@@ -64,6 +64,7 @@ def _in_expressions(node: Node, contexts: Sequence[str]) -> Iterator[Refused]:
             for name in dict.fromkeys(name for name in _names(piece) if name not in contexts):
                 if name.replace("-", "_").isidentifier():
                     edits = corrections.as_field(node, name, at) if "github" in contexts else ()
+                    edits = edits or corrections.as_context(node, name, contexts, at)
                     yield Refused(
                         at, f"an expression cannot use {name} here", f"use one of: {', '.join(contexts[:10])}", edits
                     )
@@ -92,7 +93,7 @@ def _of_events(on: Node) -> Iterator[Refused]:
             yield Refused(node.location, f"there is no event {node.text}", f"write {near}", (edit,))
     for event in ("push", "pull_request"):
         if isinstance(on[event].value, list):
-            yield Refused(on[event].location, f"{event} takes filters, and no list", "list these under `branches`")
+            yield Refused(on[event].heading, f"{event} takes filters, and no list", "list these under `branches`")
     for event, kinds in rules.load("actions/events")["types"].items():
         for node in (node for node in on[event]["types"] if node.text not in kinds.split()):
             near = closest(node.text, kinds.split())
@@ -134,7 +135,8 @@ def of_workflow(root: Node) -> list[Refused]:
             reason = "a job's id has only letters, digits, - and _, and no digit first"
             found.append(Refused(job.heading, reason, f"write {meant}", (Substitute(job.heading, job_id, meant),)))
         found += _texts_for_mappings(job)
-        for at, edits in (*corrections.of_shapes(root, job), *corrections.other_contexts(root, job)) if found else ():
+        correctors = (corrections.of_shapes, corrections.of_jobs, corrections.other_contexts) if found else ()
+        for at, edits in (each for corrector in correctors for each in corrector(root, job)):
             for refusal in (each for each in found if each.location == at and not each.edits):
                 refusal.edits = edits
         for other in (other for other in job["needs"] if other.text.lower() not in jobs):

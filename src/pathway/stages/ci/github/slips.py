@@ -27,6 +27,7 @@ def check(site: Site, kind: str, places: Iterable[Location]) -> None:
         if len(line) > _LONGEST_LINE or line.lstrip().startswith("#"):
             continue
         line = re.sub(r"^[ -]*run: +", "", line)
+        indent = len(site.project.line(at)) - len(line)
         for entry in rules.load("actions/slips")[kind]:
             found = re.search(entry["text"], line)
             if not found or site.project.day < entry.get("since", site.project.day):
@@ -36,11 +37,11 @@ def check(site: Site, kind: str, places: Iterable[Location]) -> None:
                 continue
             if not re.search(entry.get("when", ""), whole) or re.search(entry.get("unless", "(?!)"), whole):
                 continue
-            new = found.expand(entry.get("write", ""))
-            edits, remedy = (
-                (Substitute(at, found.groupdict().get("old", found[1]), new),) if new else (),
-                entry.get("remedy", f"write {new}"),
-            )
+            new, edits = found.expand(entry.get("write", "")), tuple[Substitute, ...]()
+            for each in re.finditer(entry["text"], line) if new else ():
+                group = "old" if "old" in each.groupdict() else 1
+                edits += (Substitute(at, each[group], each.expand(entry["write"]), indent + each.start(group)),)
+            remedy = entry.get("remedy", f"write {new}")
             defect, guess = found.expand(entry["defect"]), entry.get("guess", "")
             site.broken(
                 entry["subject"], Kind.RESOURCE, Loss(entry["rule"], at, defect, remedy, edits, False, guess=guess)

@@ -59,7 +59,10 @@ def _missing(job: JobState, call: Call, node: Node, written: str) -> Loss | None
     """Only where something else was evidently meant, or the job builds nothing: the action may make it itself."""
     found, guess = files.look_for(call.site.project, call.tree, call.cwd, written), "the action may make it itself"
     if found and (lost := losses(found.file.trail)) and lost[-1].edits:
-        edits = tuple(edit._replace(at=node.text_start) for edit in lost[-1].edits)
+        own = (edit for edit in lost[-1].edits if isinstance(edit, Substitute))
+        edits = tuple(
+            Substitute(node.text_start, written, f"/{written}".replace(e.old, e.new)[1:], node.column) for e in own
+        )
         return lost[-1]._replace(location=node.location, edits=edits, guess=guess)
     is_built = names.is_a("sites", written.removeprefix("./").partition("/")[0])
     if not found and is_built and job.clones and not call.tree.guess(call.path(written)):

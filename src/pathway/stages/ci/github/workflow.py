@@ -20,7 +20,7 @@ from pathway.model.errors import InputError, Refused
 from pathway.model.gap import Affects, Gap
 from pathway.model.location import Location
 from pathway.model.need import Kind, Need
-from pathway.model.resemblance import closest
+from pathway.model.resemblance import closest, closest_file
 from pathway.model.trail import Hop, Loss, Stage, losses
 from pathway.model.value import Value, either, secrets_in, unknown
 from pathway.project.survey import Survey
@@ -315,7 +315,11 @@ class Workflow:
             if scope.run.has_files and not scope.is_foreign:
                 operands.check(Call(site, Machine(runner.cloned(site)), scope.env, paths.CHECKOUT, job.location), given)
             if job["uses"].text.startswith("./") and path not in site.project.modes:
-                raise Refused(job["uses"].location, f"it calls {path}, which the project does not have")
+                others = [name for name in site.project.folders[_FOLDER] if name != paths.name(job.location.path)]
+                near, at = closest_file(paths.name(path), others), job["uses"].location
+                edits = (Substitute(at, paths.name(path), near),) if near else ()
+                remedy = f"write {near}" if near else "add it, or take the job out"
+                raise Refused(at, f"it calls {path}, which the project does not have", remedy, edits)
             self._check_own_name(job["uses"])
             reason = (
                 "it is not in this project"
