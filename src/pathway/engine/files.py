@@ -171,11 +171,19 @@ def require(call: Call, written: str, use: str, subject: str = "") -> Found | No
         if isinstance(loss, Loss) and not loss.is_slip and (edits := runner.start_in(call, paths.parent(found.path))):
             loss = loss._replace(remedy=f"run it in {paths.shown(paths.parent(found.path))}", edits=edits)
             found = found._replace(file=found.file._replace(trail=(*hops, loss)))
+    if found and found.path != path and (shown := call.as_written(written)) != written:
+        *hops, last = found.file.trail
+        last = (
+            last._replace(defect=last.defect.replace(f"no {written} ", f"no {shown} "))
+            if isinstance(last, Loss)
+            else last
+        )
+        found, subject = found._replace(file=found.file._replace(trail=(*hops, last))), shown
     if found is None:
         edits = () if site.in_image else runner.checkout_for(site, call.machine.job, call.tree, path)
         meant = "" if edits else _likeliest(call, written)
         edits = (Substitute(call.location, written.rstrip("/"), meant),) if meant else edits
-        site.missing_file(written, call.location, call.tree.guess(path), edits, meant)
+        site.missing_file(call.as_written(written), call.location, call.tree.guess(path), edits, meant)
         call.machine.add(Unknown(path, f"it is reported as missing at {call.location}"))
     elif found.file.doubt and site.in_image and (slip := misspelt(site.project, written, call.location)):
         site.broken(written, Kind.FILE, slip, fatal=not site.running)

@@ -26,7 +26,8 @@ _FOLLOWED = re.compile(
 
 
 def maven(call: Call) -> Status:
-    options = Options(call.argv[1:], _VALUED)
+    usual = call.env.get("MAVEN_ARGS")
+    options = Options([*map(usual.saying, usual.text.split() if usual.present else ()), *call.argv[1:]], _VALUED)
     goals = set(options.words)
     if call.program == "mvnw":
         files.require(

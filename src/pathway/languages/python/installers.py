@@ -41,6 +41,8 @@ class ConsoleScript(Product):
 
 
 def installer(call: Call) -> Status:
+    if call.program == "uv" and not {"UV_PROJECT", "UV_WORKING_DIR"}.isdisjoint(call.env.variables):
+        return programs.unknown_program(call)
     options = Options(call.argv[1:], builds.flags_with_values("pip"))
     is_pip = (call.program.startswith("pip") and call.program != "pipenv") or options.words[:1] == ["pip"]
     verb, *operands = builds.without("pip", options.words) or [""]

@@ -54,7 +54,7 @@ def need_login(site: Site, job: Job | None, reference: str, at: Location) -> Non
         and (registry in _ONLY_BY_LOGIN or _is_a_clouds(site, registry))
     ):
         others = f"; it logs in only to {', '.join(sorted(job.logins))}" if job.logins else ""
-        shown = "the image" if is_guessed else repository(reference)
+        shown = "the image" if is_guessed or not _is_spelt(site, reference, at) else repository(reference)
         defect = f"{shown} is pushed to {registry}, where this job has not logged in{others}"
         remedy = f"log in to {registry} first, or name the registry that is meant"
         if job.step and job.step.path != at.path:
@@ -63,6 +63,12 @@ def need_login(site: Site, job: Job | None, reference: str, at: Location) -> Non
         if is_guessed or registry not in _ONLY_BY_LOGIN:
             guess = guess or "the name may hold another registry, or a helper log in"
         site.broken(registry, Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy, guess=guess))
+
+
+def _is_spelt(site: Site, reference: str, at: Location) -> bool:
+    """A name that a variable gives, whole or in part, is never shown."""
+    lines = (site.project.line(at.down(count)) for count in range(20))
+    return any(repository(reference) in line and not re.match(r" *[A-Z_]+[:=]", line) for line in lines)
 
 
 def need_own_login(call: Call) -> None:

@@ -159,11 +159,20 @@ def _branches(project: Project, push: Node) -> Iterator[tuple[str, Loss]]:
         existing = [name for on in others for event in on.mapping.values() for name in event["branches"].texts]
         existing = existing if other in existing else []
         guess = f"only the other workflows show that the branch is called {other}"
+    if not existing and other and project.remember("", _last_merged, lambda: _last_merged(project)) == other:
+        existing, guess = [other], f"only git's merges show that the branch is called {other}"
     if existing and set(existing).isdisjoint(listed) and not re.search("[A-Z]{4}", listed[0]):  # as in DISABLED
         defect, meant = f"there is no branch {' or '.join(listed)}, so nothing on one starts this workflow", ""
         if other in existing:
             meant = other
         yield first.text, _never(first, defect, "name a branch that exists", guess, meant)
+
+
+def _last_merged(project: Project) -> str:
+    """For a clone with no branches: git names them in the message of a merge."""
+    subjects = git.text(project.root, "log", "--merges", "-50", "--format=%s", "--no-show-signature", project.commit)
+    found = re.search(r"(?m)^Merge branch '(main|master)' into |^Merge .* into (main|master)$", subjects)
+    return found[1] or found[2] if found else ""
 
 
 def _paths(project: Project, node: Node) -> Iterator[tuple[str, Loss]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -79,7 +79,7 @@ def of_yaml(lines: Lines, refusal: Refused) -> Iterator[Mend]:
             yield from _moved(lines, first)
 
 
-def suspected(lines: Lines, line: int) -> Iterator[range]:
+def suspected(lines: Lines, line: int) -> Iterator[Sequence[int]]:
     """The numbers of the lines that may be to blame for an error here, the fewest first."""
     near = [
         each
@@ -87,7 +87,10 @@ def suspected(lines: Lines, line: int) -> Iterator[range]:
         if lines.texts[each].strip()
     ]
     starts = (each for each in reversed(range(min(line, len(lines.texts)))) if re.match(r" +- \w+:", lines.texts[each]))
-    yield from (range(each + 1, each + 2) for each in near)
+    marks = [each + 1 for each, text in enumerate(lines.texts) if re.match(r"(<{7}|={7}|>{7})( |$)", text)][:3]
+    if len(marks) == 3 and marks[0] - 1 in near:  # of a merge's two sides, the first is read
+        yield [marks[0], *range(marks[1], marks[2] + 1)]
+    yield from ([each + 1] for each in near)
     for each in (*near, *islice(starts, 1)):
         yield range(each + 1, lines.end(each, lines.depth(each)) + 1)
 

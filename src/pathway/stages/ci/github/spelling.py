@@ -12,7 +12,7 @@ from pathway.formats.document import Node
 from pathway.model.edit import Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
-from pathway.model.resemblance import RESEMBLES, closest, one_slip_from
+from pathway.model.resemblance import closest, one_slip_from
 from pathway.model.trail import Loss
 from pathway.project import git
 from pathway.project.files import Project
@@ -87,26 +87,6 @@ def check_stored(site: Site, path: str, inputs: Container[str]) -> None:
             )
             loss = Loss("name-unknown", at, defect, f"write {meant}", edits, False, guess="the settings may have both")
             site.broken(read[3], Kind.RESOURCE, loss)
-
-
-def check_resources(site: Site, path: str) -> None:
-    """A name with hyphens, such as a bucket's or an image's, that stands once where one nearly like it stands often."""
-    text = re.sub(r"(?m)^[ -]*(#|name:|description:|echo [^>\n]*$).*| #.*", "", site.project.text(path))
-    found = list(re.finditer(r"(?<![\w.-])[a-z]\w*(-\w+)+(?![\w-]|: )", text))
-    counts = Counter(each[0] for each in found)
-    usual = [name for name, count in counts.items() if count > 1]
-    for each in (each for each in found if counts[each[0]] == 1 and usual):
-        meant = one_slip_from(each[0], usual)
-        parts = [pair for pair in zip(each[0].split("-"), meant.split("-"), strict=False) if pair[0] != pair[1]]
-        if (
-            len(parts) == 1
-            and all(re.fullmatch("[a-z]{4,}", part) for part in parts[0])
-            and parts[0][0][-1] == parts[0][1][-1]
-        ):
-            at = Location(path, text.count("\n", 0, each.start()) + 1)
-            defect, edits = "this name stands once, and one nearly like it often", (Substitute(at, each[0], meant),)
-            loss = Loss("name-unknown", at, defect, "spell them alike", edits, False, guess=RESEMBLES)
-            site.broken("name", Kind.RESOURCE, loss)
 
 
 def is_only_read(project: Project, name: str) -> bool:

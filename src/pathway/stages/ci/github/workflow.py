@@ -96,7 +96,6 @@ def walk(walk: Walk, path: str) -> None:
             run.shipment.ship()
             filters.check(site, root["on"])
             filters.check_named_branches(site, path)
-            spelling.check_resources(site, path)
             secrets = set(map(str.lower, root["on"]["workflow_call"]["secrets"].mapping))
             spelling.check_stored(
                 site, path, {name for name in triggers.inputs(root["on"]).keys() - secrets if "-" in name}

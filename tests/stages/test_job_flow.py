@@ -1,0 +1,136 @@
+"""What a job makes, against what its later steps take. Each row is written with «wrong¦repaired»."""
+
+import pytest
+
+from tests.projects import VITE, WORKFLOW
+from tests.stages.test_runner import FILES, IMAGE, LOGIN, PUSH, PUSHED, UPLOAD, findings, flow, run, sh, then
+from tests.support import breaks, commit, git, pathway, sides, suspects
+
+MORE = {
+    "web/package.json": VITE["package.json"],
+    "web/index.html": "",
+    "k8s/shop-deployment.yaml": "apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: shop\nspec:\n"
+    "  selector: {matchLabels: {app: shop}}\n  template:\n    metadata: {labels: {app: shop}}\n"
+    "    spec: {containers: [{name: shop, image: redis}]}\n",
+    ".github/workflows/checks.yaml": "on: workflow_call\njobs: {a: {runs-on: ubuntu-latest, steps: [{run: ls}]}}\n",
+}
+BUILT = run("cd web", "npm install", "npm run build")
+SYNC = "- uses: acme/s3-upload@v1\n  with:\n    source: "
+SEND = (
+    "- uses: appleboy/scp-action@v1\n  with:\n    host: a\n    key: b\n    source: conf/settings.toml\n    target: /srv"
+)
+ON_SERVER = "- uses: appleboy/ssh-action@v1\n  with:\n    host: a\n    key: b\n    script: "
+CLUSTER = "- run: echo ${{ secrets.A }} > /tmp/kubeconfig"
+TAKEN = "- uses: actions/download-artifact@v4\n  with: {name: app}"
+
+# fmt: off
+REPAIRED_BY_FIX = {
+    "a site that is built in a folder": flow(BUILT, SYNC + "«¦web/»dist", PUSH),
+    "a site under another name": flow(BUILT, SYNC + "web/«build¦dist»", PUSH),
+    "a file that a step put elsewhere": sh("mkdir a b", "echo 1 > a/stamp.txt", "cp «b¦a»/stamp.txt ."),
+    "the home for the checkout": sh("cd «~/¦»conf", "ls"),
+    "the folder above the checkout": sh("cp «../¦»README.md conf"),
+    "a file that was renamed": sh("cp k8s/«¦shop-»deployment.yaml a"),
+    "a path in a variable": flow("- run: cp $FILE a\n  env:\n    FILE: «./conf/setings¦./conf/settings».toml", PUSH),
+    "the source of a tag": flow(run("docker build -t web .", f"docker tag «app¦web» {IMAGE}", f"docker push {IMAGE}")),
+    "a push under another tag": flow(run(
+        f"docker build -t {IMAGE}:1 .", f"«¦docker tag {IMAGE}:1 {IMAGE}:2 && »docker push {IMAGE}:2")),
+    "a push as another user": flow(
+        LOGIN, run("docker build -t ghcr.io/acme/a .", "«sudo ¦»docker push ghcr.io/acme/a")),
+    "a server in the foreground": sh("docker run «¦-d »--name db -p 1:1 redis"),
+    "another container's name": sh("docker rm -f «old¦db»", "docker run -d --name db redis"),
+    "a port that one command lacks": sh(
+        "ssh-keyscan -p 2222 a > hosts", "ssh «¦-p 2222 »-o StrictHostKeyChecking=no app@192.0.2.1 ls"),
+    "a mistyped program on the server": flow(ON_SERVER + "«ocker¦docker» ps", PUSH),
+    "a Deployment of another name": flow(
+        CLUSTER, run("kubectl apply -f k8s", "kubectl rollout status deploy/«web¦shop»")),
+    "a value of another axis": flow(PUSH).replace(
+        "    steps:", "    strategy:\n      matrix:\n        os: [a, b]\n        cpu: [x, y]\n"
+        "        exclude:\n          - «cpu¦os»: a\n    steps:"),
+    "a variable that nothing sets": flow("- run: ls\n  env:\n    HOST: ${{ «env¦vars».HOST }}", PUSH),
+    "a bare tilde": flow(SEND.replace("/srv", "«~¦'~'»"), PUSH),
+    "a test with no alternative": sh("ls ${{ vars.A == 'b' && '-l'«¦ || ''» }}"),
+    "two apt commands on a line": sh("«¦sudo »apt-get update && «¦sudo »apt-get install -y jq"),
+    "a job with no runner": flow(PUSH) + "  later:\n    steps:\n      - run: ls\n«¦    runs-on: ubuntu-latest\n»",
+    "an entry on its key's line": flow("- uses: actions/setup-node@v4\n  with:« ¦\n    »node-version: 22", PUSH),
+    "dashes in a script": sh("«- ¦»if true; then ls; fi", "«- ¦»ls"),
+    "a list of branches": flow(PUSH, on="\n  push:\n«¦    branches:\n  »    - main"),
+    "a called workflow's ending": flow(PUSH) + "  later:\n    uses: ./.github/workflows/checks.«yml¦yaml»\n",
+    "two faults of YAML": flow(
+        "- name: «a: b¦'a: b'»\n  run: ls", *["- run: ls"] * 8, "- name: «c: d¦'c: d'»\n  run: ls", PUSH),
+}
+REPAIRED_BY_HAND = {
+    "a file that is sent with its folder": flow(SEND, ON_SERVER + "cat /srv/«¦conf/»settings.toml"),
+    "a folder before a hole": sh("cd «deploy¦conf»/${{ vars.STAGE }}"),
+    "a folder before a wildcard": sh("cp «settings¦conf»/*.toml ."),
+    "an artifact's files in a folder": flow(run("mkdir out", "touch out/a.jar"), UPLOAD % ("app", "out/*.jar"), PUSH)
+    + then(TAKEN, "- run: mv «app/¦»*.jar conf", PUSH, top="needs: deploy"),
+    "a chart that is not there": sh("helm package «charts/shop¦conf»"),
+    "a push of another secret's name": flow(run(
+        "docker build -t ${{ secrets.LIVE }} .", "docker push ${{ secrets.«TEST¦LIVE» }}")),
+    "an output that nothing writes": flow(
+        "- id: cut\n  run: «npx cutter¦echo edition=1 >> $GITHUB_OUTPUT»",
+        "- run: touch a${{ steps.cut.outputs.edition }}", PUSH),
+    "the inputs of another action": flow(
+        ON_SERVER.replace("appleboy/ssh-action@v1", "«actions/checkout@v4¦appleboy/ssh-action@v1»") + "ls", PUSH),
+    "a template's placeholder": flow(PUSHED + "example.com/«YOUR_IMAGE¦web»:1"),
+    "a platform that does not exist": flow(PUSHED + IMAGE + "\n    platforms: linux/«x86¦amd64»"),
+    "a self-hosted runner's clean checkout": sh("cp «notes.md¦README.md» a").replace("ubuntu-latest", "self-hosted"),
+}
+# fmt: on
+
+
+@pytest.fixture
+def project(tmp_path):
+    return commit(tmp_path, FILES | MORE | {WORKFLOW: flow(PUSH)})
+
+
+@pytest.mark.parametrize("name", REPAIRED_BY_FIX | REPAIRED_BY_HAND)
+def test_a_mistake_is_found_and_its_repair_is_not(project, name):
+    wrong, repaired = sides((REPAIRED_BY_FIX | REPAIRED_BY_HAND)[name])
+    assert findings(project, repaired) == []
+    assert findings(project, wrong) != []
+    if name in REPAIRED_BY_FIX:
+        assert pathway(project, "fix", "--unsafe", "--suspects").status == 0
+        assert (project / WORKFLOW).read_text() == repaired
+
+
+def test_what_follows_lines_that_are_not_valid_is_a_suspect_with_no_edit(project):
+    conflict = "- name: a\n<<<<<<< ours\n  run: ls\n=======\n  run: pwd\n>>>>>>> theirs"
+    text = (
+        flow(conflict, *["- run: ls"] * 8, "- run: cp READNE.md a", PUSH)
+        .replace("      <", "<")
+        .replace("      =", "=")
+    )
+    commit(project, {WORKFLOW: text.replace("      >", ">")})
+    assert {rule for rule, _, _ in breaks(project)} == {"file-refused"}
+    assert {subject for _, _, subject in suspects(project)} == {"READNE.md"}
+    pathway(project, "fix", "--unsafe", "--suspects")
+    assert "READNE.md" in (project / WORKFLOW).read_text()
+
+
+def test_a_clone_with_no_branches_takes_their_names_from_its_merges(project):
+    commit(project, {WORKFLOW: flow(PUSH, on="{push: {branches: [master]}}")})
+    assert suspects(project) == set()
+    merge = git(project, "commit-tree", "HEAD^{tree}", "-p", "HEAD", "-p", "HEAD~", "-m", "Merge branch 'main' into a")
+    git(project, "reset", "--hard", merge.strip())
+    assert suspects(project) == {("never-started", WORKFLOW, "master")}
+
+
+@pytest.mark.parametrize(
+    "line", ["cp $PLACE.md a", "cp $PLACE/README.md a", "docker build --push -t ghcr.io/a/$PLACE ."]
+)
+def test_no_finding_shows_a_value_in_a_path_or_an_images_name(project, line):
+    found = findings(project, flow(run(line), top="env: {PLACE: hushhush, A: '${{ secrets.A }}'}\n"))
+    assert found
+    assert "hushhush" not in str(found)
+
+
+@pytest.mark.parametrize(("goal", "found"), [("compile", {"file-missing"}), ("package", set())])
+def test_maven_makes_a_jar_only_when_it_packages(tmp_path, goal, found):
+    files = {
+        "api/pom.xml": "<project><artifactId>shop</artifactId><version>1</version></project>",
+        "Dockerfile": "FROM eclipse-temurin:21\nCOPY api/target/shop-1.jar /\n",
+        WORKFLOW: flow(f"- run: mvn {goal}\n  env: {{MAVEN_ARGS: -B -f api/pom.xml}}", PUSH),
+    }
+    assert {rule for rule, _, _ in breaks(commit(tmp_path, files))} == found
