@@ -41,8 +41,6 @@ class ConsoleScript(Product):
 
 
 def installer(call: Call) -> Status:
-    if call.program == "uv" and not {"UV_PROJECT", "UV_WORKING_DIR"}.isdisjoint(call.env.variables):
-        return programs.unknown_program(call)
     options = Options(call.argv[1:], builds.flags_with_values("pip"))
     is_pip = (call.program.startswith("pip") and call.program != "pipenv") or options.words[:1] == ["pip"]
     verb, *operands = builds.without("pip", options.words) or [""]
@@ -53,6 +51,7 @@ def installer(call: Call) -> Status:
     system.may_supply(call)
     call.machine.add(Unknown(call.path(".venv"), f"{call.program} makes it"))
     is_elsewhere = options.has("--directory", "--project", "-C", "--script")
+    is_elsewhere |= not {"UV_PROJECT", "UV_WORKING_DIR"}.isdisjoint(call.env.variables)
     if verb == "venv":
         return make_environment(call.running(["venv", *operands]))
     if is_pip and verb in ("install", "wheel", "sync"):
