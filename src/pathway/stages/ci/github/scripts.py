@@ -167,7 +167,7 @@ def _check_unset(job: JobState, scope: Scope, text: str, name: str) -> None:
     ):
         defect, remedy = f"this uses ${name}, and the step sets {near}", f"call it {name}"
         edits = (Substitute(job.step["env"][near].heading, f"{near}:", f"{name}:"),)
-    elif not (scope.may_export or scope.is_called or re.search(r"os-release|printf -v|\bread ", text)):
+    elif not (scope.may_export or scope.is_called or re.search(r"os-release|printf -v|\b(read|eval) ", text)):
         lost = losses(scope.env.get(name).trail)[0]
         defect, remedy, edits = f"nothing sets {name}, so it is empty here", lost.remedy, lost.edits
     else:
