@@ -32,7 +32,8 @@ REPAIRED_BY_FIX = {
     "the folder above the checkout": sh("cp «../¦»README.md conf"),
     "a file that was renamed": sh("cp k8s/«¦shop-»deployment.yaml a"),
     "a path in a variable": flow("- run: cp $FILE a\n  env:\n    FILE: «./conf/setings¦./conf/settings».toml", PUSH),
-    "the source of a tag": flow(run("docker build -t web .", f"docker tag «app¦web» {IMAGE}", f"docker push {IMAGE}")),
+    "the source of a tag": flow(run(
+        "docker build -t web-app .", f"docker tag web«¦-app» {IMAGE}", f"docker push {IMAGE}")),
     "a push under another tag": flow(run(
         f"docker build -t {IMAGE}:1 .", f"«¦docker tag {IMAGE}:1 {IMAGE}:2 && »docker push {IMAGE}:2")),
     "a push as another user": flow(
@@ -40,10 +41,10 @@ REPAIRED_BY_FIX = {
     "a server in the foreground": sh("docker run «¦-d »--name db -p 1:1 redis"),
     "another container's name": sh("docker rm -f «old¦db»", "docker run -d --name db redis"),
     "a port that one command lacks": sh(
-        "ssh-keyscan -p 2222 a > hosts", "ssh «¦-p 2222 »-o StrictHostKeyChecking=no app@192.0.2.1 ls"),
+        "ssh-keyscan -p 2222 192.0.2.1 > hosts", "ssh «¦-p 2222 »-o StrictHostKeyChecking=no app@192.0.2.1 ls"),
     "a mistyped program on the server": flow(ON_SERVER + "«ocker¦docker» ps", PUSH),
     "a Deployment of another name": flow(
-        CLUSTER, run("kubectl apply -f k8s", "kubectl rollout status deploy/«web¦shop»")),
+        CLUSTER, run("kubectl apply -f k8s", "kubectl rollout status deploy/shop«s¦»")),
     "a value of another axis": flow(PUSH).replace(
         "    steps:", "    strategy:\n      matrix:\n        os: [a, b]\n        cpu: [x, y]\n"
         "        exclude:\n          - «cpu¦os»: a\n    steps:"),

@@ -77,7 +77,8 @@ def _misuses(site: Site, words: Sequence[str], at: Location) -> Iterator[tuple[s
         else ()
     ):
         found = re.search(entry["words"], " ".join(word.replace(" ", "_") for word in words[1:]))
-        if found and site.project.day >= entry.get("since", site.project.day):
+        is_spelt = found and (found[1][0] in "-\ue000" or found[1].strip() in _statement(site, at))
+        if found and is_spelt and site.project.day >= entry.get("since", site.project.day):
             old = found[1]
             new = (
                 entry["write"].format(old, kebab=re.sub("(?=[A-Z])", "-", old).lower(), cut=old[:-1])
@@ -88,6 +89,11 @@ def _misuses(site: Site, words: Sequence[str], at: Location) -> Iterator[tuple[s
             edits = (Substitute(line, old, new),) if new and site.project.line(line).count(old) == 1 else ()
             defect, remedy = entry["defect"].format(old), entry.get("remedy", f"write {new}")
             yield old, Loss("command-refused", line, defect, remedy, edits, False, guess=entry.get("guess", ""))
+
+
+def _statement(site: Site, at: Location) -> str:
+    """A command's line, and those that may go on with it."""
+    return " ".join(site.project.line(at.down(count)) for count in range(40))
 
 
 def _line_with(site: Site, text: str, at: Location) -> Location:
@@ -138,7 +144,7 @@ def _refuse(site: Site, subject: str, loss: Loss) -> None:
 def _as_spelt(site: Site, word: str, at: Location) -> str:
     """What a variable gives is never shown, and how the walk has split it is less sure."""
     name, equals, _ = word.partition("=")
-    if re.search(r"\{.*,.*\}", word):
+    if re.search(r"\{[^{},]*,[^{}]*\}", word):
         return hole("words")
     if not is_known(word) or word in site.project.text(at.path):
         return word
@@ -153,7 +159,8 @@ def _check_grammar(site: Site, reading: Reading, at: Location) -> None:
         reading.faults = [each._replace(guess="") if each.guess == grammar.UNSEEN else each for each in reading.faults]
     if not site.pipeline.in_ci or site.in_image:  # which version runs, and with what arguments, is less sure there
         reading.faults = [fault for fault in reading.faults if not fault.guess]
-    for fault in reading.faults if "<<" not in site.project.line(at) else ():  # the shell's grammar loses a - there
+    has_lost_dash = re.search(r" - +\d?[<>]", " ".join(written))  # the shell's grammar takes it for the redirection's
+    for fault in () if has_lost_dash else reading.faults:
         line = _line_with(site, fault.word, at)
         word = rf"(?<![\w-]){re.escape(fault.word)}(?![\w-])" if fault.word else ""
         if spelt := re.search(word, site.project.line(line)):

@@ -66,10 +66,13 @@ def _from_the_root(tree: Tree, folder: str, written: str) -> str | None:
     """A path from the checkout's root that is written as absolute, or repeats the folder in which the step works."""
     inside, plain = paths.below(paths.CHECKOUT, folder), posixpath.normpath(written)
     path = paths.resolve(folder, written)
-    if inside is not None and paths.below(paths.CHECKOUT, path) is None and not tree.witness(path):
+    is_unexplained = not tree.witness(path) or (
+        bool(re.match(r"/root/\w", path)) and sum(gap.is_witness for gap in tree.gaps(path)) == 1
+    )
+    if inside is not None and paths.below(paths.CHECKOUT, path) is None and is_unexplained:
         plain = re.sub(r"^(/root|(\.\./)*\.\.)/", "/", plain)  # as if the checkout were the home, or lay deeper
     is_repeated = inside and paths.below(inside, plain) is not None
-    is_rooted = inside is not None and plain[0] == "/" and not tree.witness(path)
+    is_rooted = inside is not None and plain[0] == "/" and is_unexplained
     meant = paths.in_checkout(plain.lstrip("/"))
     return meant if (is_repeated or is_rooted) and meant != paths.CHECKOUT and tree.has(meant) else None
 
@@ -79,7 +82,7 @@ def _built_instead(tree: Tree, path: str) -> str | None:
     missing = next((above for above in reversed(paths.ancestors(path)) if not tree.has(above)), path)
     if not names.is_a("sites", paths.name(missing)) or tree.find(missing):
         return None
-    if any(gap.is_witness and not gap.is_habit for gap in tree.gaps(path)):
+    if tree.is_pointed_to(path):
         return None
     built = {layer.root for layer in tree.layers if isinstance(layer, Output) and tree.has(layer.root)}
     built = {
@@ -90,9 +93,7 @@ def _built_instead(tree: Tree, path: str) -> str | None:
 
 def _put_elsewhere(tree: Tree, path: str) -> str | None:
     """The one place where a step has put a file of this very name."""
-    if any(gap.is_witness and not gap.is_habit for gap in tree.gaps(path)) or names.is_a(
-        "usual_in_builds", paths.name(path)
-    ):
+    if tree.is_pointed_to(path) or names.is_a("usual_in_builds", paths.name(path)):
         return None
     places = (
         layer.target if isinstance(layer, Copied) else layer.root
@@ -126,12 +127,10 @@ def look_for(project: Project, tree: Tree, folder: str, written: str) -> Found |
     if written.startswith("./"):
         right = f"./{right}"
     written, right = (re.sub("^/root/", "~/", text) if tree.has(paths.CHECKOUT) else text for text in (written, right))
-    edit = Substitute(AT_CONSUMER, written.rstrip("/"), right)
+    edits = () if names.are_of_two_places(written, right) else (Substitute(AT_CONSUMER, written.rstrip("/"), right),)
     defect = f"there is no {written} here, and nothing makes it; there is {right}"
     mistyped, guess = paths.name(path) != paths.name(other), file.doubt if file else tree.guess(path)
-    loss = Loss(
-        "file-missing", AT_CONSUMER, defect, f"write {right}", (edit,), safe=False, is_slip=mistyped, guess=guess
-    )
+    loss = Loss("file-missing", AT_CONSUMER, defect, f"write {right}", edits, safe=False, is_slip=mistyped, guess=guess)
     return Found(other, actual.via(loss))
 
 
@@ -147,7 +146,14 @@ def _likeliest(call: Call, written: str) -> str:
         return ""
     others = (each for each in (*project.modes, *project.folders) if paths.suffix(wanted) in ("", paths.suffix(each)))
     meant = closest_path(wanted, others) or closest_path(posixpath.normpath(written), project.modes)
-    if not meant or not call.tree.has(paths.in_checkout(meant)):
+    text = project.text(call.location.path)
+    is_named_elsewhere = text.count(paths.name(wanted)) > text.count(written.rstrip("/")) > 0  # as on a server
+    if (
+        not meant
+        or is_named_elsewhere
+        or names.are_of_two_places(wanted, meant)
+        or not call.tree.has(paths.in_checkout(meant))
+    ):
         return ""
     right = posixpath.relpath(paths.in_checkout(meant), call.cwd)
     return f"./{right}" if written.startswith("./") and right[:3] != "../" else right
@@ -157,6 +163,11 @@ def _belongs_to_system(call: Call, path: str) -> bool:
     if call.site.in_image:
         return names.is_a("system_folders", path[1:].partition("/")[0])
     return paths.below(paths.CHECKOUT, path) is None
+
+
+def _without_values(call: Call, loss: Loss) -> Loss:
+    edits = (each for each in loss.edits if not isinstance(each, Substitute) or call.as_written(each.new) == each.new)
+    return loss._replace(defect=call.as_written(loss.defect), remedy=call.as_written(loss.remedy), edits=tuple(edits))
 
 
 def require(call: Call, written: str, use: str, subject: str = "") -> Found | None:
@@ -171,24 +182,20 @@ def require(call: Call, written: str, use: str, subject: str = "") -> Found | No
         if isinstance(loss, Loss) and not loss.is_slip and (edits := runner.start_in(call, paths.parent(found.path))):
             loss = loss._replace(remedy=f"run it in {paths.shown(paths.parent(found.path))}", edits=edits)
             found = found._replace(file=found.file._replace(trail=(*hops, loss)))
-    if found and found.path != path and (shown := call.as_written(written)) != written:
+    if found and found.path != path:
         *hops, last = found.file.trail
-        last = (
-            last._replace(defect=last.defect.replace(f"no {written} ", f"no {shown} "))
-            if isinstance(last, Loss)
-            else last
-        )
-        found, subject = found._replace(file=found.file._replace(trail=(*hops, last))), shown
+        trail = (*hops, _without_values(call, last) if isinstance(last, Loss) else last)
+        found = found._replace(file=found.file._replace(trail=trail))
     if found is None:
         edits = () if site.in_image else runner.checkout_for(site, call.machine.job, call.tree, path)
         meant = "" if edits else _likeliest(call, written)
         edits = (Substitute(call.location, written.rstrip("/"), meant),) if meant else edits
-        site.missing_file(call.as_written(written), call.location, call.tree.guess(path), edits, meant)
+        site.missing_file(call.as_written(written), call.location, call.tree.guess(path), edits, call.as_written(meant))
         call.machine.add(Unknown(path, f"it is reported as missing at {call.location}"))
     elif found.file.doubt and site.in_image and (slip := misspelt(site.project, written, call.location)):
         site.broken(written, Kind.FILE, slip, fatal=not site.running)
     elif site.running or not found.file.doubt or found.file.lost or not _belongs_to_system(call, path):
-        site.need_file(subject or written, found.file, call.location, use)
+        site.need_file(call.as_written(subject or written), found.file, call.location, use)
     return found
 
 
@@ -202,9 +209,9 @@ def read(call: Call, written: str) -> Found | None:
     if file and file.written and not file.written.meant and call.status_is_dropped:
         return Found(path, file)  # an optional secret: its loss travels with the value, to whatever requires that
     is_the_projects = file is not None and (file.origin is not None or file.lost)
-    if file and call.in_workflow and call.machine.job and call.tree.find(path) is None and written[0] != "~":
+    if file and call.in_workflow and call.machine.job and call.tree.find(path) is None:
         is_the_projects = (
-            meant := look_for(call.site.project, call.tree, call.cwd, written)
+            meant := look_for(call.site.project, call.tree, call.cwd, path if written[0] == "~" else written)
         ) is not None and meant.file.lost
     is_the_systems = _belongs_to_system(call, path) and not call.in_workflow
     if not is_the_projects and (file is not None or call.site.running or is_the_systems):

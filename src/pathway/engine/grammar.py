@@ -78,6 +78,12 @@ def _read_flag(reading: Reading, word: str, pending: list[str]) -> None:
             pending.pop()
         return
     kind = command.flags.get(known, "")
+    if kind and command.path and known in grammars.of(command.program, "only_before_the_command").split():
+        reading.faults.append(
+            Fault(
+                name, f"{command.program.replace('-', ' ')} takes {name} only before its command", "move it there", ""
+            )
+        )
     if kind == "=" and not equals:
         if not pending or (pending[-1].startswith("--") and _known_as(command, pending[-1].partition("=")[0])):
             reading.faults.append(Fault(name, f"{command.name} is given no value for {name}", "give it one", UNSEEN))
@@ -94,7 +100,7 @@ def _known_as(command: Command, name: str) -> str | None:
         name = re.sub("(?<=[a-z])(?=[A-Z])", "-", name).lower() if name[1] == "-" else name
     if grammars.has(command.program, "take_one_hyphen") and f"-{name}" in command.flags:
         return f"-{name}"
-    if name in command.flags or name.replace("--no-", "--") in command.flags:
+    if {name, name.replace("--no-", "--"), name.replace("--", "--no-")} & command.flags.keys():
         return name
     longer = (flag for flag in command.flags if flag.startswith(name) and name[1] == "-")
     return next(longer, None) if grammars.has(command.program, "take_abbreviations") else None
@@ -105,8 +111,9 @@ def _unknown_flag(command: Command, name: str) -> Iterator[Fault]:
     if len(name) > 2 and f"-{name}" in command.flags:
         yield Fault(name, f"{defect}: a long one takes two hyphens", f"write -{name}", "", f"-{name}")
     elif near := closest(name, command.flags) or _completed(name, command) if name[1] == "-" else None:
-        yield Fault(name, defect, f"write {near}", "" if is_settled and closest(name, [near]) else _OTHER_VERSION, near)
-    elif command.is_whole:
+        is_its_start = near.startswith(name) and len(near) > len(name) + 1  # which an older version often took
+        yield Fault(name, defect, f"write {near}", "" if is_settled and not is_its_start else _OTHER_VERSION, near)
+    elif command.is_whole and not (len(name) == 2 and grammars.has(command.program, "list_no_short_flags")):
         yield Fault(name, defect, f"see `{command.name} --help`", _OTHER_VERSION)
 
 
@@ -119,7 +126,7 @@ def _unknown_command(parent: Command, word: str) -> Iterator[Fault]:
     if word in parent.children or not parent.is_whole or not re.fullmatch(r"[A-Za-z][\w-]*", word):
         return
     near = closest(word, parent.children) or next((name for name in parent.children if word[:5] == name[:5]), "")
-    is_a_slip = one_slip_from(word, parent.children) and not word.startswith(near)
+    is_a_slip = one_slip_from(word, parent.children) and not (word.startswith(near) or word.endswith(near))
     if is_a_slip or not grammars.has(parent.name, "take_other_commands"):
         remedy = f"write {near}" if near else f"see `{parent.name} --help`"
         yield Fault(word, f"{parent.name} has no command {word}", remedy, "a plugin or another version may", near)
@@ -141,6 +148,9 @@ def _miscounted(reading: Reading) -> Iterator[Fault]:
         if not reading.given("--cli-input-json", "--cli-input-yaml", "--generate-cli-skeleton"):
             for flag in (flag for flag in command.required if not reading.given(flag)):
                 yield Fault("", f"{command.name} needs {flag}", "add it", UNSEEN)
+    fitting = grammars.of(command.program, "operands") or "(?s).*"
+    if word := next((word for word in known if is_known(word) and not re.fullmatch(fitting, word)), ""):
+        yield Fault(word, f"{command.name} cannot take {word}", "look for a slip or a stray space", _OTHER_VERSION)
     handed = [word.partition("=")[0] for word in reading.rest if word.startswith("-")]
     if is_counted and handed[1:] and handed[0] == reading.rest[0] and all(flag in command.flags for flag in handed):
         defect = f"{command.name} hands all after its first operand to the program that it starts, so {handed[0]} too"

@@ -138,7 +138,11 @@ def _check_sent_elsewhere(call: Call) -> None:
     if not call.machine.received or _MAY_MOVE.search(call.site.project.text(call.location.path).partition("scp")[2]):
         return
     sent = {re.sub(_HOMES, "~", path) for path in call.machine.received}
-    named = [word.rpartition("=")[2] for word in call.words if "." in paths.name(word)]
+    named = [
+        word.rpartition("=")[2]
+        for word in call.words
+        if "." in paths.name(word) and _is_spelt(call, paths.name(word), call.location)
+    ]
     if call.program == "docker-compose" and {"-f", "--file"}.isdisjoint(call.words) and "up" in call.words:
         named += [name for name in map(paths.name, sent) if re.fullmatch(r"(docker-)?compose\.ya?ml", name)]
     for word in named if call.program not in ("rm", "echo", "sudo", "docker", "ls", "touch") else ():

@@ -207,6 +207,9 @@ class Job:
     lacks: set[str] = field(default_factory=set)  # what its runner is known not to be set up for
     step: Location | None = None  # the one that is running, where steps are apart
     has_other_images: bool = False  # it has named one that it was not seen to build
+    has_wrong_name: bool = False  # that is reported once, since one repair mends every later use
+    logs_in_as_root: set[bool] = field(default_factory=set)  # for each of its logins to a registry
+    ports: dict[str, Location] = field(default_factory=dict)  # by server: a command that names its port
     archives: list[str] = field(default_factory=list)  # the paths that its steps pack, with their holes
     shares_shell: bool = True  # its steps are lines of one script
 

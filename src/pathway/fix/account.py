@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathway.audit import Audit
 from pathway.fix.changes import Change
 from pathway.fix.plan import Batch, Repair
 from pathway.fix.text import edited
@@ -15,17 +16,22 @@ _WHOLE_FILE: dict[type, str] = {MakeExecutable: "made it executable", UnixLineEn
 
 def events(batch: Batch, symptom: str) -> list[Fixed]:
     commit = git.commit_of(batch.draft.root, "HEAD")
-    return [_event(repair, symptom, commit) for repair in batch.repaired]
+    return [_event(repair, symptom, commit, batch.after) for repair in batch.repaired]
 
 
-def _event(repair: Repair, symptom: str, commit: str) -> Fixed:
+def _event(repair: Repair, symptom: str, commit: str, after: Audit) -> Fixed:
+    """A subject that is still lost in the same way is left out, or it would later be taken for a reverted repair."""
     defect, loss = repair.defect, repair.defect.loss
+    alike = (
+        each for each in after.defects if (each.loss.rule, each.loss.location.path) == (loss.rule, loss.location.path)
+    )
+    left = {subject for each in alike for subject in each.subjects}
     return Fixed(
         symptom=symptom,
         rule=loss.rule,
         path=loss.location.path,
         line=loss.location.line,
-        subjects=defect.subjects,
+        subjects=[subject for subject in defect.subjects if subject not in left],
         services=sorted({route.service for route in defect.routes}),
         defect=printable(loss.defect),
         remedy=printable(_made(repair)),

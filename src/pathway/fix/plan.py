@@ -121,7 +121,9 @@ def _where_spelt(current: Audit, defect: Defect) -> Defect:
             lines = enumerate(current.project.text(at.path).split("\n"), 1)
             places = [Location(at.path, number) for number, line in lines if re.search(word, line)]
             places = [each for each in places if 0 < each.line - at.line < _LONGEST_STEP][:1] or places
-            if len(places) == 1:
+            if len(places) == 1 and not re.search(
+                rf"{re.escape(new)}(?![\w./-])", current.project.line(places[0]).replace(old, "")
+            ):
                 return replace(defect, loss=defect.loss._replace(edits=(Substitute(places[0], old, new),)))
     return defect
 
@@ -172,6 +174,12 @@ def _keys(result: Audit) -> set[tuple[str, str, str]]:
     return {key for defect in (*result.defects, *result.suspects) for key in identities(defect, {})}
 
 
+def _refused(result: Audit) -> set[str]:
+    """The workflows that GitHub or its shell refuses."""
+    lost = (each.loss for each in (*result.defects, *result.suspects) if each.loss.rule == "file-refused")
+    return {loss.location.path for loss in lost if loss.location.path.startswith(".github/")}
+
+
 def _kind(loss: Loss) -> tuple[str, str, bool]:
     """A file that cannot be read hides its other faults."""
     return loss.rule, loss.location.path, "not valid YAML" in loss.defect
@@ -218,8 +226,10 @@ def _trial(batch: Batch, defects: list[Defect]) -> tuple[Draft, Audit, list[Defe
         was_ok = {route.subject for route in current.routes if route.verdict == "ok"} - {
             key[2] for key in _keys(current)
         }
-        worse = len(after.unreadable) > len(current.unreadable) or any(
-            rule.startswith("secret-in") or subject in was_ok for rule, _, subject in new
+        worse = (
+            _refused(after) - _refused(current)
+            or len(after.unreadable) > len(current.unreadable)
+            or any(rule.startswith("secret-in") or subject in was_ok for rule, _, subject in new)
         )
         stayed = [defect for defect in defects if remaining.issuperset(identities(defect, {}))]
         lessened = _places(current) - _places(after) if stayed else Counter()

@@ -102,7 +102,8 @@ class Matching(Possible):
         return self.reason if self.fills(path) else ""
 
     def fills(self, path: str) -> bool:
-        return paths.parent(path) == self.root and (paths.fits(paths.name(path), self.pattern) or path.endswith("*"))
+        name = (paths.below(self.root, path) or "").partition("/")[0]
+        return paths.fits(name, self.pattern) or name.endswith("*")
 
 
 class Unknown(Possible):

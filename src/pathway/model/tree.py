@@ -221,6 +221,10 @@ class Tree:
         """Why the file is plausibly here."""
         return next((gap.reason for gap in self.gaps(path) if gap.is_witness), "")
 
+    def is_pointed_to(self, path: str) -> bool:
+        """Whether it has a witness that is more than the habit of builds."""
+        return any(gap.is_witness and not gap.is_habit for gap in self.gaps(path))
+
     def guess(self, path: str) -> str:
         """Why its absence is not proven, though nothing points to it."""
         return next((gap.reason for gap in self.gaps(path) if not gap.is_witness), "")

@@ -32,6 +32,10 @@ def has(program: str, trait: str) -> bool:
     return program in rules.load("grammars")[trait]
 
 
+def of(program: str, trait: str) -> str:
+    return str(rules.load("grammars")[trait].get(program, ""))
+
+
 @cache
 def _table(program: str) -> dict[str, str]:
     facts = rules.load("grammars")

@@ -48,3 +48,11 @@ def without_prefix(name: str) -> str:
 def is_for_development(text: str) -> bool:
     """Whether a name, such as a file's or a stage's, has a word for development and none for production."""
     return has_word("development_words", text) and not has_word("production", text)
+
+
+def are_of_two_places(one: str, other: str) -> bool:
+    """Whether the words in which they differ name an environment or a region, so that neither stands for the other."""
+    table = rules.load("environments")
+    deployed = (words for name, words in table["words"].items() if name not in ("ci", "local"))
+    differing = set(re.findall("[a-z]+", one.lower())) ^ set(re.findall("[a-z]+", other.lower()))
+    return any(differing.intersection(words) for words in (*deployed, table["regions"]))

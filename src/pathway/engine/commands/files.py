@@ -29,8 +29,8 @@ def _is_built(call: Call, path: str) -> bool:
 
 
 def copy(call: Call) -> Status:
-    options = Options(call.argv[1:], "-t -m -o -g")
-    operands = [*options.words, *options.texts("-t")]
+    options = Options(call.argv[1:], "-t --target-directory -m -o -g")
+    operands = [*options.words, *options.texts("-t", "--target-directory")]
     if call.program == "install" and options.has("-d"):
         return create(call.running(["mkdir", *operands]))
     if len(operands) < 2 or not all(map(is_known, [call.cwd, *operands])) or options.has("--parents"):
@@ -43,7 +43,9 @@ def copy(call: Call) -> Status:
     target = call.path(destination)
     existing = call.tree.find(target)
     into = destination.endswith("/") or len(sources) > 1 or bool(existing and existing.folder and existing.present)
-    into = (into or options.has("-t") or (target.endswith("bin") and call.site.in_image)) and not options.has("-T")
+    into = (
+        into or options.has("-t", "--target-directory") or (target.endswith("bin") and call.site.in_image)
+    ) and not options.has("-T")
     hop = Hop(Stage.SHELL, call.location, f"{call.program} to {paths.name(target) or '/'}")
     for source in sources:
         matches = _matches(call, source)

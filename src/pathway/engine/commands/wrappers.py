@@ -14,7 +14,7 @@ from pathway.formats.dotenv import Dialect
 from pathway.model import paths
 from pathway.model.edit import Substitute
 from pathway.model.environment import Environment
-from pathway.model.layers import Possible
+from pathway.model.layers import Matching, Possible
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage
@@ -32,8 +32,9 @@ def shell(call: Call) -> Status:
     if not operands or "s" in flags or operands[0].text == "-":
         if call.stdin is not None and call.stdin.known and not operands:
             return run_script(replace(call, stdin=None), call.stdin.text)
-        for folder in ("bin", *(word for word in call.words if word in (".", "./"))):
-            call.machine.add(Possible(call.path(folder), f"the installer at {call.location} may put it there"))
+        reason = f"the installer at {call.location} may put it there"
+        call.machine.add(Possible(call.path("bin"), reason))
+        call.machine.add(Matching(call.cwd, "*", reason))
         return programs.unknown_program(call)
     script = operands[0].text
     if "c" in flags:

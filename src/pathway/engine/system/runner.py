@@ -19,6 +19,7 @@ from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.tree import Tree
 
+_APT = r"(?:^[ -]*(?:run: +)?|&& |; )(apt(?:-get)? [a-z-]+)"
 CHECKOUT_STEP = "uses: actions/checkout@v4"
 
 
@@ -37,8 +38,7 @@ class BareDisk(Possible):
 
     def witness(self, path: str) -> str:
         is_usual = path[1:].partition("/")[0] in rules.load("actions/prerequisites")["runner_folders"].split()
-        is_bare = re.match(rules.load("actions/prerequisites")["not_in_its_home"], path)
-        return self.reason if (is_usual or path == "/") and not is_bare else ""
+        return self.reason if (is_usual or path == "/") and paths.below("/root/.ssh", path) is None else ""
 
     def gaps(self, path: str) -> Iterator[Gap]:
         yield Gap(self.witness(path) or "a step may make it unseen", Affects.FILES, bool(self.witness(path)))
@@ -104,7 +104,8 @@ def check(call: Call) -> None:
 
 def _need_sudo(call: Call) -> None:
     if not call.elevated and not call.may_fail and call.program.startswith("apt"):
-        on_the_line = re.findall(r"(?<!sudo )\bapt(?:-get)? [a-z-]+", call.site.project.line(call.location))
+        on_the_line = re.findall(_APT, re.split("[\"']", call.site.project.line(call.location))[0])
+        on_the_line = on_the_line or [f"{call.program} {call.words[1]}"]
         edits = tuple(Substitute(call.location, command, f"sudo {command}") for command in on_the_line)
         defect = f"{call.program} needs root, and a runner's steps do not run as root"
         loss = Loss("not-permitted", call.location, defect, "put sudo in front", edits)

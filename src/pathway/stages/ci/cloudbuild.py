@@ -22,7 +22,7 @@ from pathway.project.survey import Survey
 from pathway.rules import names
 from pathway.stages.ci import runner
 from pathway.stages.docker.build import push
-from pathway.stages.docker.cli import images_named
+from pathway.stages.docker.naming import images_named
 from pathway.stages.docker.state import repository
 from pathway.stages.runtime.container import given
 from pathway.stages.runtime.deploy_commands import GCLOUD_FLAGS, build_remotely, uploaded

@@ -26,6 +26,7 @@ _HOME = "/root"
 _REMOTE = re.compile(r"[^/:]+:(.*)")
 _SSH_FLAGS = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"
 _SCP_FLAG_WITH_VALUE = re.compile(r"-[346ABCOpqRrsTv]*[cDFiJloPSX]")  # it may be joined to others, as in -rP
+_GIVES_A_PORT = re.compile(r"\bPort[ =]+[$\d]| -[pP][$\d]| -F ")  # in another way than by its flag and a word
 _RSYNC_FLAGS = "-e -f --rsh --exclude --include --filter --exclude-from"
 
 
@@ -42,7 +43,8 @@ def copy(call: Call) -> Status:
     if call.program == "scp":
         valued = " ".join(filter(_SCP_FLAG_WITH_VALUE.fullmatch, call.words))
         _check_flag_order(call)
-        _check_port(call, [word for word in call.words if "@" in word], any("P" in flag for flag in valued.split()))
+        port = Options(call.argv[1:], valued).text(*(flag for flag in valued.split() if flag.endswith("P")))
+        _check_port(call, [word for word in call.words if "@" in word], port)
         _read_key(call, Options(call.argv[1:], valued).texts("-i"))
     *sources, last = Options(call.argv[1:], valued).words or [""]
     programs.publish(call, f"upload with {call.program}")
@@ -71,22 +73,30 @@ def _read_key(call: Call, keys: list[str]) -> None:
         files.read(call, key)
 
 
-def _check_port(call: Call, hosts: list[str], has_port: bool) -> None:
-    """The workflow reaches its one server on a port of its own, except here."""
-    text = call.site.project.text(call.location.path) if call.in_workflow and call.machine.job and hosts else ""
-    ports = set(
-        re.findall(
-            r"(?:ssh-keyscan|ssh|scp)\b(?:(?!mkdir|docker).)* -[pP] +\"?(\$\{\{[^}]*\}\}|\$\{?\w+\}?|(?!22\b)\d+)", text
-        )
-    )
-    servers = set(re.findall(r"@(\$\{\{[^}]*\}\}|\$\{?\w+|\d+\.[\d.]+)", text))
-    if len(ports) == len(servers) == 1 and not has_port and not re.search(r"(?i)\bPort[ =]|sshpass", text):
-        defect = f"this {call.program} uses port 22, and the workflow's other commands another"
-        edits = call.edit(
-            f"{call.program} ", f"{call.program} {'-P' if call.program == 'scp' else '-p'} {ports.pop()} "
-        )
-        loss = Loss("command-refused", call.location, defect, "give it the port", edits, False, guess="it may be 22")
-        call.site_if_it_stops.broken("port", Kind.PORT, loss, fatal=True)
+def scan_key(call: Call) -> Status:
+    options = Options(call.argv[1:], "-p -t -T -f")
+    if options.has("-p"):
+        _check_port(call, options.words[:1], options.text("-p"))
+    return programs.prints_only(call)
+
+
+def _check_port(call: Call, servers: list[str], port: str) -> None:
+    """An earlier command of the job reaches the same server on a port of its own."""
+    job, project = call.machine.job, call.site.project
+    if not job or not call.in_workflow or port == "22" or _GIVES_A_PORT.search(project.text(call.location.path)):
+        return
+    for server in (each.rpartition("@")[2].partition(":")[0] for each in servers):
+        if port:
+            job.ports[server] = call.location
+        elif server in job.ports:
+            flag, spelt = (
+                "-P" if call.program == "scp" else "-p",
+                re.search(r" -[pP] (\$\{\{.*?\}\}|\d+) ", project.line(job.ports[server])),
+            )
+            edits = call.edit(f"{call.program} ", f"{call.program} {flag} {spelt[1]} ") if spelt else ()
+            defect = f"this {call.program} uses port 22, and line {job.ports[server].line} another on the same server"
+            loss = Loss("command-refused", call.location, defect, f"add {flag}", edits, False, guess="that may be 22")
+            call.site_if_it_stops.broken("port", Kind.PORT, loss, fatal=True)
 
 
 def _check_flag_order(call: Call) -> None:
@@ -110,7 +120,7 @@ def ssh(call: Call) -> Status:
         defect, guess = f"the server's shell refuses this script: {found[1]}", "a value may complete it"
         loss = Loss("file-refused", call.location, defect, "mend it; `bash -n` checks it", guess=guess)
         call.site_if_it_stops.broken("ssh", Kind.PROGRAM, loss, fatal=True)
-    _check_port(call, options.words[:1], options.has("-p") or after_host.has("-p"))
+    _check_port(call, options.words[:1], options.text("-p") or after_host.text("-p"))
     if call.site.pipeline.in_ci and not call.site.in_image and not ast.is_garbled(text):
         flags = " ".join(name + value.text for name, value in (*options.flags, *after_host.flags))
         sent = call.env.variables if "SendEnv" in flags else {}

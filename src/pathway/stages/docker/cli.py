@@ -2,31 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from posixpath import relpath
 
-from pathway import rules
 from pathway.engine import envfile, programs
 from pathway.engine.call import Call, Options, Status
 from pathway.engine.expansion import assignment
 from pathway.engine.place import Fate
-from pathway.engine.products import BuildCall, Container, Image, Port, Startup
-from pathway.engine.references import substitutions
+from pathway.engine.products import BuildCall, Container, Port, Startup
 from pathway.engine.result import Handed
 from pathway.engine.shell import redirects
 from pathway.formats.dotenv import Dialect
-from pathway.model import holes, paths
+from pathway.model import paths
 from pathway.model.edit import Edit, Role, Substitute
 from pathway.model.gap import COMPUTED_FLAGS, UNUSED_VARIANT
-from pathway.model.need import Kind
 from pathway.model.trail import Loss
-from pathway.model.value import HOLE, SECRET, Value, is_known, unknown
-from pathway.stages.docker import arguments, bake, containers, platforms, registries
+from pathway.model.value import Value, is_known, unknown
+from pathway.stages.docker import arguments, bake, containers, naming, platforms, registries
 from pathway.stages.docker.build import build_image, push
-from pathway.stages.docker.state import repository, with_tag
 from pathway.stages.runtime import container
 
-_STORED = (SECRET, "vars.")
 _BUILD_FLAGS = (
     "-f --file -t --tag --target --build-arg --secret --build-context --platform --cache-from --cache-to --label -o "
     "--output --progress --network --ssh --builder --iidfile --metadata-file --add-host --attest --annotation --format "
@@ -52,22 +46,24 @@ def docker(call: Call) -> Status:
         return programs.run(call.running(["docker-compose", *words[1:]]))
     operands = Options(words[1:]).words
     if verb == "tag" and len(operands) == 2:
-        if named := images_named(call, operands[0]):
-            _need_name(call, operands[0])
+        if named := naming.images_named(call, operands[0]):
+            naming.need(call, operands[0])
             for image in named:
                 image.tags.append(operands[1])
         elif call.machine.job:
-            _need_name(call, operands[0])
+            naming.need(call, operands[0])
             call.machine.job.has_other_images = True
     elif verb == "login":
+        if call.machine.job:
+            call.machine.job.logs_in_as_root.add(call.elevated)
         registries.log_in(call.machine.job, "".join(Options(words[1:], "-u --username -p --password").words[-1:]))
     elif verb in ("push", "save"):
         if verb == "push" and operands:
             registries.need_login(call.site, call.machine.job, operands[-1], call.location)
             registries.need_own_login(call)
-            _need_name(call, operands[-1])
+            naming.need(call, operands[-1])
         call.machine.reached_outside |= verb == "push"
-        for image in images_named(call, operands[-1] if operands else ""):
+        for image in naming.images_named(call, operands[-1] if operands else ""):
             push(image)
     elif verb == "pull" or (operands[:1] == ["inspect"] and verb == "imagetools"):
         registries.need_image(call.site_if_it_stops, "".join(operands[-1:]), call.location, Fate.IN_A_REGISTRY)
@@ -80,60 +76,6 @@ def docker(call: Call) -> Status:
         )
     call.machine.reached_outside |= verb not in ("tag", "images", "inspect", "version", "info")
     return programs.unknown_program(call) if verb in ("run", "cp", "create", "save") else programs.prints_only(call)
-
-
-def _need_name(call: Call, reference: str) -> None:
-    """Report a use of a name that the job never gave, unless it may have pulled or loaded other images by then."""
-    job, project = call.machine.job, call.site.project
-    own = [image for image in call.site.walk.images if job is not None and image.job is job]
-    if job is None or job.has_other_images or not (own or (images_named(call, reference) and job.logins is not None)):
-        return
-    text = project.text(call.location.path)
-    if call.location.path == job.location.path:
-        text = "\n".join(text.split("\n")[job.location.line : call.location.line])
-    if re.search(rules.load("commands")["brings_images"] + "|services:", text) or (job.unfollowed_actions and not own):
-        return
-    wanted = with_tag(reference).removeprefix("docker.io/")
-    tags = [with_tag(tag).removeprefix("docker.io/") for image in own for tag in image.tags]
-    if "$" not in wanted + "".join(tags) and not any(_may_be_one(wanted, tag) for tag in tags):
-        defect, remedy = "no step of this job gives an image this name", "use the name that is built, or tag it first"
-        guess = "" if all(map(is_known, (wanted, *tags))) else "the names may turn out the same"
-        guess = guess or ("" if job.logins is not None and not job.unfollowed_actions else "the engine may have it")
-        edits = _naming(call, own[0].tags[0]) if len(own) == len(tags) == 1 else ()
-        loss = Loss("image-not-pushed", call.location, defect, remedy, edits, False, guess=guess)
-        call.site_if_it_stops.broken("tag", Kind.RESOURCE, loss, fatal=True)
-        job.has_other_images = True  # one repair mends every later use
-
-
-def _may_be_one(one: str, other: str) -> bool:
-    """Two stored names that differ, in the same place, are taken to hold different texts."""
-    pairs = zip(HOLE.findall(one), HOLE.findall(other), strict=False)
-    differ = any(a != b and a.startswith(_STORED) and b.startswith(_STORED) for a, b in pairs)
-    return holes.may_equal(one, other) and not (differ and HOLE.sub("*", one) == HOLE.sub("*", other))
-
-
-def _naming(call: Call, built: str) -> tuple[Edit, ...]:
-    """A source is renamed. A name to push is the one that others count on, so the image gets that too."""
-    line = call.site.project.line(call.location)
-    if not is_known(built) or built not in call.site.project.text(call.location.path):
-        return ()
-    if source := re.search(r"docker tag (\S+) ", line):
-        pushes = substitutions(call.site, call.location, rf"docker push ({re.escape(source[1])})$", built)
-        return (Substitute(call.location, f"tag {source[1]} ", f"tag {built} "), *pushes)
-    pushed = re.search(r"(sudo )?docker push ((?:\$\{\{.*?\}\}|\S)+)", line)
-    return (
-        (Substitute(call.location, pushed[0], f"{pushed[1] or ''}docker tag {built} {pushed[2]} && {pushed[0]}"),)
-        if pushed
-        else ()
-    )
-
-
-def images_named(call: Call, reference: str) -> list[Image]:
-    built = [image for image in call.site.walk.images if image.site.pipeline is call.site.pipeline]
-    named = [image for image in built if repository(reference) in map(repository, image.tags)]
-    if named or is_known(reference):
-        return named
-    return [image for image in built if image.job is call.machine.job][-1:]
 
 
 def kaniko(call: Call) -> Status:
@@ -241,7 +183,7 @@ def _with_quotes(name: str, value: Value) -> Value:
 def _run(call: Call, options: Options) -> None:
     containers.check_start(call, options)
     is_named = options.words and (is_known(options.words[0]) or call.on_server)
-    images = images_named(call, options.words[0]) if is_named else []
+    images = naming.images_named(call, options.words[0]) if is_named else []
     where = Fate.IN_A_REGISTRY if call.on_server else Fate.IN_THE_ENGINE
     registries.need_image(call.site_if_it_stops, "".join(options.words[:1]), call.location, where)
     files = envfile.load(

@@ -33,7 +33,12 @@ def check_start(call: Call, options: Options) -> None:
             defect = (
                 f"the job removes the container {other}, and starts {name}, whose name is still taken the next time"
             )
-            edits = substitutions(call.site, call.location, rf"docker .*(?:rm|stop) .*?({re.escape(other)})", name)
+            edits = substitutions(
+                call.site,
+                call.location,
+                rf"docker (?:container )?(?:rm|stop) (?:-\S+ )*({re.escape(other)})(?![\w.-])",
+                name,
+            )
             loss = Loss(
                 "command-refused", call.location, defect, "use one name", edits, False, guess="it may be renamed"
             )

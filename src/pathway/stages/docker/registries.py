@@ -53,7 +53,10 @@ def need_login(site: Site, job: Job | None, reference: str, at: Location) -> Non
         and registry not in job.logins
         and (registry in _ONLY_BY_LOGIN or _is_a_clouds(site, registry))
     ):
-        others = f"; it logs in only to {', '.join(sorted(job.logins))}" if job.logins else ""
+        if registry not in _ONLY_BY_LOGIN and not _is_spelt(site, registry, at):
+            registry = "its registry"
+        named = sorted(job.logins.intersection(_ONLY_BY_LOGIN))
+        others = f"; it logs in only to {', '.join(named)}" if named and len(named) == len(job.logins) else ""
         shown = "the image" if is_guessed or not _is_spelt(site, reference, at) else repository(reference)
         defect = f"{shown} is pushed to {registry}, where this job has not logged in{others}"
         remedy = f"log in to {registry} first, or name the registry that is meant"
@@ -74,15 +77,8 @@ def _is_spelt(site: Site, reference: str, at: Location) -> bool:
 def need_own_login(call: Call) -> None:
     """A login is kept in the home of whoever makes it, and sudo has another."""
     job, text = call.machine.job, call.site.project.text(call.location.path)
-    logins = re.findall(r"(?m)^[^#\n]*?(sudo )?docker[ /]login", text)
-    is_other = logins and all(bool(login) != call.elevated for login in logins)
-    if (
-        job
-        and job.logins != set()
-        and call.in_workflow
-        and is_other
-        and not re.search(r"sudo -\w*E|DOCKER_CONFIG|--config", text)
-    ):
+    is_other = job and job.logs_in_as_root == {not call.elevated}
+    if is_other and call.in_workflow and not re.search(r"sudo -\w*E|DOCKER_CONFIG|--config", text):
         defect = "the login and the push are made as different users, so the push has no credentials"
         edits = call.edit("sudo docker push", "docker push") or call.edit("docker push", "sudo docker push")
         loss = Loss("not-granted", call.location, defect, "use sudo for both or neither", edits, False)

@@ -17,6 +17,7 @@ from pathway.model.file import File
 from pathway.model.layers import Amended
 from pathway.model.location import Location
 from pathway.model.need import Kind
+from pathway.model.resemblance import closest
 from pathway.model.trail import Loss
 from pathway.model.tree import Tree
 from pathway.model.value import Value, is_known
@@ -57,11 +58,15 @@ def kubectl(call: Call) -> Status:
             )
             walk.applied |= dict.fromkeys(inside, replace(call.site, gap=None))
     if words[:1] in (["rollout"], ["set"]):
-        _need_workload(call, "/".join(words[2:4]) if "/" not in "".join(words[2:3]) else words[2])
+        _need_workload(
+            call,
+            "/".join(words[2:4]) if "/" not in "".join(words[2:3]) else words[2],
+            options.text("-n", "--namespace"),
+        )
     return programs.prints_only(call)
 
 
-def _need_workload(call: Call, reference: str) -> None:
+def _need_workload(call: Call, reference: str, namespace: str) -> None:
     """A Deployment that the project's manifests do not have, in a pipeline that applies them."""
     project, named = call.site.project, re.fullmatch(r"deploy(?:ments?)?(?:\.apps)?/([a-z][\w-]+)", reference)
     own = [path for path, site in call.site.walk.applied.items() if site.pipeline is call.site.pipeline]
@@ -69,15 +74,16 @@ def _need_workload(call: Call, reference: str) -> None:
     listed = [
         name for text in texts for name in re.findall(r"kind: Deployment\s+metadata:\n(?:  .*\n)*?  name: *(\S+)", text)
     ]
-    if not named or not listed or re.search(r"helm |kustomiz|https://.*\.ya?ml| -k ", project.text(call.location.path)):
+    if not named or named[1] in listed or named[1] not in project.line(call.location):
         return
-    if (
-        all(re.fullmatch(r"[a-z][\w-]+", name) for name in listed)
-        and named[1] not in listed
-        and named[1] in project.line(call.location)
-    ):
-        defect, guess = f"the manifests that this job applies have no Deployment {named[1]}", "the cluster may have it"
-        edits = () if set(listed[1:]) else call.edit(named[1], listed[0])
+    has_others = re.search(r"helm |kustomiz|https://.*\.ya?ml| -k ", project.text(call.location.path))
+    is_elsewhere = namespace and not any(namespace in text for text in texts)
+    if listed and all(re.fullmatch(r"[a-z][\w-]+", name) for name in listed) and not (has_others or is_elsewhere):
+        defect, guess = (
+            f"the manifests that this pipeline applies have no Deployment {named[1]}",
+            "the cluster may have it",
+        )
+        edits = call.edit(f"/{named[1]}", f"/{near}") if (near := closest(named[1], listed)) else ()
         loss = Loss(
             "name-unknown", call.location, defect, f"name one of: {', '.join(listed)}", edits, False, guess=guess
         )

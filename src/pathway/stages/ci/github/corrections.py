@@ -40,31 +40,26 @@ def as_field(node: Node, name: str, at: Location) -> tuple[Edit, ...]:
 
 def as_context(node: Node, name: str, contexts: Sequence[str], at: Location) -> tuple[Edit, ...]:
     """A context whose name is mistyped."""
-    meant = one_slip_from(name, contexts)
+    meant = one_slip_from(name, contexts) if name != "jobs" else ""  # which exists elsewhere
     return (Substitute(at, f"{name}.", f"{meant}."),) if meant and f"{name}." in node.text else ()
 
 
 def of_jobs(root: Node, job: Node) -> Iterator[tuple[Location, tuple[Edit, ...]]]:
     """For a job with no runner, an empty one, and one that reads another's output as a step's."""
     labels = {each["runs-on"].text for each in root["jobs"].mapping.values() if each["runs-on"]} or {"ubuntu-latest"}
-    if not job:
-        yield from ((at, (DeleteLine(job.heading),)) for at in (job.heading, job.location))
+    if not job and all(each["steps"] or each["uses"] for each in root["jobs"].mapping.values() if each):
+        yield from (
+            (at, (Substitute(job.heading, f"{job.key.text if job.key else ''}:", ""),))
+            for at in (job.heading, job.location)
+        )
     elif job["steps"] and "runs-on" not in job and len(labels) == 1 and re.fullmatch(r"[\w.-]+", min(labels)):
         yield from ((at, (AddEntry(job.heading, (), "runs-on", min(labels)),)) for at in (job.heading, job.location))
+    for node in (job["if"], job["environment"], *job["with"].mapping.values()):
+        for name in set(re.findall(r"\bsteps\.([\w-]+)\.outputs", node.text)).intersection(job["needs"].texts):
+            yield node.location, (Substitute(node.location, f"steps.{name}.", f"needs.{name}."),)
     declared = {name for owner in (root, job) for name in owner["env"].mapping}
-    for node in (job["if"], job["environment"], *job["with"].mapping.values(), *(step["if"] for step in job["steps"])):
-        for name in (
-            re.findall(r"\bsteps\.([\w-]+)\.outputs", node.text)
-            if node.heading.line < job["steps"].location.line or job["uses"]
-            else ()
-        ):
-            if name in job["needs"].texts:
-                yield node.location, (Substitute(node.location, f"steps.{name}.", f"needs.{name}."),)
-        for name in (
-            declared.intersection(re.findall(r"(?<![\w.'-])[A-Z][A-Z0-9_]+\b", node.text))
-            if node is not job["if"]
-            else ()
-        ):
+    for node in (step["if"] for step in job["steps"]):
+        for name in sorted(declared.intersection(re.findall(r"(?<![\w.'-])[A-Z][A-Z0-9_]+\b", node.text))):
             yield node.location, (Substitute(node.location, name, f"env.{name}"),)
 
 

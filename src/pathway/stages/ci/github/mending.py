@@ -38,7 +38,8 @@ def read(project: Project, path: str) -> tuple[Node, list[Refused], bool]:
         lines = lines._replace(texts=text.split("\n"))
         root = project.parsed(path, lambda *_: document.parse(text, path))
     later = refusals.of_workflow(root) if root else []
-    later = [each for each in later if not left_out or _is_apart(each, left_out)]
+    # Any other may come of the lines that were left out.
+    later = [each for each in later if not left_out or re.fullmatch(r"jobs has \S+ twice", each.reason)]
     for refusal in [each for each in later if not each.edits][:_MOST_TRIED] if not found else ():
         _offer(lines, refusal, {each.reason for each in later})
     if edits := [edit for each in later if _keeps_lines(each.edits) and not each.guess for edit in each.edits]:
@@ -78,12 +79,6 @@ def _error_in(lines: mends.Lines) -> Refused | None:
 def _without(lines: mends.Lines, numbers: Iterable[int]) -> mends.Lines:
     gone = set(numbers)
     return lines._replace(texts=["" if number in gone else text for number, text in enumerate(lines.texts, 1)])
-
-
-def _is_apart(refusal: Refused, left_out: set[int]) -> bool:
-    """What is lacking, or stands near the lines that were left out, may come of that."""
-    is_near = any(abs(refusal.location.line - number) <= 2 * _NEARBY for number in left_out)
-    return not is_near and bool(re.fullmatch(r"jobs has \S+ twice", refusal.reason))
 
 
 def of_script(project: Project, at: Location) -> mends.Mend | None:

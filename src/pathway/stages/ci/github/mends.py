@@ -125,7 +125,7 @@ def _retyped(lines: Lines, index: int) -> Iterator[Mend]:
         yield "put a space after the colon", lines.put(index, 1, f"{spaced[1]}: {spaced[2]}")
     if text.count("]") > text.count("[") and text.endswith("]"):
         yield "take the last bracket out", lines.put(index, 1, text[:-1])
-    if re.fullmatch(r" *[A-Z][\w ,.']+|[^\s:#-][^:]*", text) and len(text.split()) > 3:
+    if re.fullmatch(r" *[A-Z][\w ,.']+" if index else r"[^\s:#-][^:]*", text) and len(text.split()) > 3:
         yield "make this line a comment", lines.put(index, 1, " " * lines.depth(index) + "# " + text.lstrip())
     if item := re.fullmatch(r"( *- )([*@`][^']*)", text):
         yield "put the value in quotes", lines.put(index, 1, f"{item[1]}'{item[2]}'")
@@ -184,7 +184,11 @@ def _reshaped(lines: Lines, index: int) -> Iterator[Mend]:
     if text.strip() == "-":
         yield "take the dash out", lines.put(index, 1)
     inner = lines.texts[index + 1 : end]
-    if re.fullmatch(r" *(push|pull_request): *", text) and inner and all(re.match(r" *(- |$)", each) for each in inner):
+    if (
+        re.fullmatch(r" *(push|pull_request): *", text)
+        and inner
+        and all(re.match(r" *(- \W?[a-uw-z]|$)", each) for each in inner)
+    ):
         yield (
             "list them under `branches`",
             lines.put(index, end - index, text, " " * (depth + 2) + "branches:", *lines.shifted(index + 1, end, 2)),
@@ -228,7 +232,7 @@ def of_script(lines: Lines, line: int) -> Iterator[Mend]:
             yield f"take this {text.strip()} out", lines.put(index, 1)
         if text.lstrip().startswith("elif ") and index + 1 == line:
             yield "write if", lines.put(index, 1, text.replace("elif", "if", 1))
-        if command := re.fullmatch(r"( *(?:el)?if )\[\[ ([a-z]+ .*) \]\](; then)?", text):
+        if command := re.fullmatch(r"( *(?:el)?if )\[\[ ([a-z]+ [^&|]*) \]\](; then)?", text):
             yield "take the brackets off the command", lines.put(index, 1, "".join(command.groups("")))
         if re.search(r"[^ ]\]\](;|$)", text):
             yield "put a space before ]]", lines.put(index, 1, re.sub(r"([^ ])\]\](;|$)", r"\1 ]]\2", text))

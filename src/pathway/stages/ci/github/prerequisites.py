@@ -85,6 +85,7 @@ def of_action(job: JobState, call: Call, scope: Scope, name: str, inputs: Mappin
         if lacking and scope.permissions and not re.search(r"docker push|--push|build-push-action", job.text):
             token.suspect_idle_login(scope, scope.permissions, lacking)
         _check_own_token(scope, step, inputs)
+        job.hosted.logs_in_as_root.add(False)
         address = hole("registry") if "registry-auth" in texts else texts.get("registry", "")
         registries.log_in(call.machine.job, address, lacking, with_own_token=is_ours)
     elif name in facts["releases_a_tag"] and not (name in facts["drafts_need_no_tag"] and "draft" in texts):

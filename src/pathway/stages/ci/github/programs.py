@@ -40,7 +40,7 @@ def check(job: JobState, call: Call) -> None:
     steps = [step for step in job.job["steps"] if step.location <= job.step.location]
     text = json.dumps([[step[key].plain() for key in ("uses", "run", "with")] for step in steps])
     uses = " ".join(step["uses"].text for step in steps if not step["uses"].text.startswith(("actions/", "docker/")))
-    others = re.sub(r"astral-sh/setup-uv\S*|pnpm/action-setup\S*", "", uses)
+    others = re.sub(table["bring_only_their_own"], "", uses)
     if re.search(table["installs_others"], text) or may("bring_programs", others) or name in uses:
         return
     defect = f"this step runs {name}, which the runner does not have and no step puts on PATH"

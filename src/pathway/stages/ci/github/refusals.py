@@ -139,6 +139,8 @@ def of_workflow(root: Node) -> list[Refused]:
         for at, edits in (each for corrector in correctors for each in corrector(root, job)):
             for refusal in (each for each in found if each.location == at and not each.edits):
                 refusal.edits = edits
+                if len(edits) == 1 and isinstance(edits[0], Substitute) and "cannot use" in refusal.reason:
+                    refusal.remedy = f"write {edits[0].new}" if "." in edits[0].new else refusal.remedy
         for other in (other for other in job["needs"] if other.text.lower() not in jobs):
             found.append(
                 Refused(other.location, f"there is no job named {other.text}", *corrections.other_job(root, job, other))

@@ -25,6 +25,7 @@ from pathway.model.need import Artifact, Demand, Kind
 from pathway.model.resemblance import closest
 from pathway.model.trail import Hop, Loss, Stage, losses
 from pathway.model.value import HOLE, SECRET, Value, hole, join, unknown
+from pathway.rules import names
 from pathway.stages.ci.github.triggers import ANY, Trigger, repository
 
 T = TypeVar("T")
@@ -404,8 +405,9 @@ class Scope:
     def _check_set_anywhere(self, name: str, at: Location) -> None:
         text, defect = self.site.project.text(at.path), f"nothing sets env.{name}, so it is empty here"
         if not re.search(rf"(?m)\b{re.escape(name)}(=.*GITHUB_ENV|<<|: (?! *\$\{{\{{ *env\.))", text):
-            edits, guess = (Substitute(at, f"env.{name}", f"vars.{name}"),), "its reader may do without it"
-            loss = Loss("reference-missing", at, defect, f"set it, or write vars.{name}", edits, False, guess=guess)
+            meant = f"{'secrets' if names.is_secret(name) else 'vars'}.{name}"
+            edits, guess = (Substitute(at, f"env.{name}", meant),), "its reader may do without it"
+            loss = Loss("reference-missing", at, defect, f"set it, or write {meant}", edits, False, guess=guess)
             self.wiring.broken(name, Kind.RESOURCE, loss)
 
     def _variable(self, name: str, at: Location, use: Use) -> Value:

@@ -25,7 +25,8 @@ def check(job: JobState, call: Call, name: str, judged: frozenset[str]) -> None:
     """`judged` are the inputs that the action is known to require, and that are reported as missing elsewhere."""
     table = rules.load("actions/prerequisites")
     given: Mapping[str, Node] = job.step["env"].mapping | job.step["with"].mapping
-    for key, node in given.items():
+    own_folders = [key for key in given if re.match("(?i)work(ing)?[-_]?dir|cwd", key)]
+    for key, node in (pair for pair in given.items() if own_folders in ([], [pair[0]])):
         is_a_source = may("ship_files", name) and re.fullmatch(table["names_a_source"], key.lower())
         if key == table["takes_output"].get(name) or is_a_source:
             found = _PLAIN.match(node.text.strip())

@@ -316,7 +316,11 @@ class Workflow:
             if job["uses"].text.startswith("./") and path not in site.project.modes:
                 others = [name for name in site.project.folders[_FOLDER] if name != paths.name(job.location.path)]
                 near, at = closest_file(paths.name(path), others), job["uses"].location
-                edits = (Substitute(at, paths.name(path), near),) if near else ()
+                edits = (
+                    (Substitute(at, paths.name(path), near),)
+                    if near and not names.are_of_two_places(path, f"{_FOLDER}/{near}")
+                    else ()
+                )
                 remedy = f"write {near}" if near else "add it, or take the job out"
                 raise Refused(at, f"it calls {path}, which the project does not have", remedy, edits)
             self._check_own_name(job["uses"])
