@@ -47,6 +47,12 @@ WORKING = [
     'docker build ${{ vars.FLAGS }} -t web .',
     "gh release edit v1 --notes-file - <<EOF\n    text\n    EOF",
     "helm lint",
+    "gcloud auth configure-docker -q",
+    "mvn -v -P release -pl build",
+    "sudo apt-get install -y --install-recommends jq",
+    "docker compose --profile build -f a.yml version",
+    "echo a | docker build -t a - 2>&1",
+    "docker build -t web .; docker run --rm redis:7 true; docker tag redis:7 example.com/redis",
     "pipx install uv; UV_PROJECT=conf uv sync --locked --dev",
     "echo '${project.version}' > a",
 ]

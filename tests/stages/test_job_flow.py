@@ -3,7 +3,7 @@
 import pytest
 
 from tests.projects import VITE, WORKFLOW
-from tests.stages.test_runner import FILES, IMAGE, LOGIN, PUSH, PUSHED, UPLOAD, findings, flow, run, sh, then
+from tests.stages.test_runner import FILES, IMAGE, LOGIN, PUSH, PUSHED, SSH, UPLOAD, findings, flow, run, sh, then
 from tests.support import breaks, commit, git, pathway, sides, suspects
 
 MORE = {
@@ -52,6 +52,12 @@ REPAIRED_BY_FIX = {
     "a bare tilde": flow(SEND.replace("/srv", "«~¦'~'»"), PUSH),
     "a test with no alternative": sh("ls ${{ vars.A == 'b' && '-l'«¦ || ''» }}"),
     "two apt commands on a line": sh("«¦sudo »apt-get update && «¦sudo »apt-get install -y jq"),
+    "apt with its flags first": sh("«¦sudo »apt-get -q update"),
+    "a test with no spaces": sh("if [«¦ »$HOME = a«¦ »]; then ls; fi"),
+    "a title as an id": flow("- «id¦name»: List all\n  run: ls", PUSH),
+    "a website for a registry": flow(
+        "- uses: docker/login-action@v3\n  with:\n    registry: «hub.docker.com¦docker.io»\n    username: a\n"
+        "    password: ${{ secrets.A }}", PUSH),
     "a job with no runner": flow(PUSH) + "  later:\n    steps:\n      - run: ls\n«¦    runs-on: ubuntu-latest\n»",
     "an entry on its key's line": flow("- uses: actions/setup-node@v4\n  with:« ¦\n    »node-version: 22", PUSH),
     "dashes in a script": sh("«- ¦»if true; then ls; fi", "«- ¦»ls"),
@@ -74,6 +80,10 @@ REPAIRED_BY_HAND = {
         "- run: touch a${{ steps.cut.outputs.edition }}", PUSH),
     "the inputs of another action": flow(
         ON_SERVER.replace("appleboy/ssh-action@v1", "«actions/checkout@v4¦appleboy/ssh-action@v1»") + "ls", PUSH),
+    "a file for a folder": sh("«touch¦mkdir» keys", "cd keys", "ls"),
+    "a short commit": flow(f"- uses: acme/lint@«a1b2c3d¦{'a1b2' * 10}»", PUSH),
+    "what tar leaves out, at the end": sh("tar -czf a.tgz «conf --exclude=a¦--exclude=a conf»"),
+    "a Dockerfile for an unknown action": flow("- uses: acme/image@v1\n  with: {dockerfile: «api¦.»/Dockerfile}", PUSH),
     "a template's placeholder": flow(PUSHED + "example.com/«YOUR_IMAGE¦web»:1"),
     "a platform that does not exist": flow(PUSHED + IMAGE + "\n    platforms: linux/«x86¦amd64»"),
     "a self-hosted runner's clean checkout": sh("cp «notes.md¦README.md» a").replace("ubuntu-latest", "self-hosted"),
@@ -135,3 +145,19 @@ def test_maven_makes_a_jar_only_when_it_packages(tmp_path, goal, found):
         WORKFLOW: flow(f"- run: mvn {goal}\n  env: {{MAVEN_ARGS: -B -f api/pom.xml}}", PUSH),
     }
     assert {rule for rule, _, _ in breaks(commit(tmp_path, files))} == found
+
+
+KEPT_AS_IT_IS = {
+    "another environment's script": sh("bash deploy-staging.sh"),
+    "another image for a push": flow(run(f"docker build -t {IMAGE}:staging .", "docker push example.com/worker:prod")),
+    "a port of a program on the server": sh(f"{SSH} 'redis-cli -p 6379 ping'", f"{SSH} ls"),
+    "a pattern for tags in a list": flow(PUSH, on="\n  push:\n    - 'v*.*.*'"),
+    "a job whose fields have slipped": flow(PUSH) + "  later:\n  runs-on: ubuntu-latest\n  steps: [{run: ls}]\n",
+}
+
+
+@pytest.mark.parametrize("name", KEPT_AS_IT_IS)
+def test_fix_leaves_what_has_no_plain_answer(project, name):
+    commit(project, {"deploy.sh": "ls\n", WORKFLOW: KEPT_AS_IT_IS[name]})
+    pathway(project, "fix", "--unsafe", "--suspects")
+    assert (project / WORKFLOW).read_text() == KEPT_AS_IT_IS[name]

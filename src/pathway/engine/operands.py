@@ -81,7 +81,7 @@ def _is_a_path(call: Call, text: str) -> bool:
     if "." in paths.name(text):
         is_the_projects = "/" in text and paths.name(text) in call.site.project.by_name
         return is_the_projects or (names.is_a("sources", paths.name(text)) and bool(paths.suffix(text)))
-    return text.startswith("./") or ("/" in text and bool(call.find(top)))
+    return text.startswith("./") or text.endswith("/Dockerfile") or ("/" in text and bool(call.find(top)))
 
 
 def _missing(call: Call, folder: str, written: str, at: Location) -> Loss | None:
@@ -96,7 +96,8 @@ def _missing(call: Call, folder: str, written: str, at: Location) -> Loss | None
 
     found = files.look_for(project, call.tree, folder, written)
     if found and (lost := losses(found.file.trail)):
-        if not lost[-1].is_slip and mentions(paths.name(paths.parent(found.path))):
+        home = paths.below(paths.CHECKOUT, paths.parent(found.path))
+        if not lost[-1].is_slip and home and mentions(paths.name(home)):
             return None  # the program may have been sent there
         return lost[-1]._replace(location=at, edits=tuple(edit._replace(at=at) for edit in lost[-1].edits))
     if mentions(name) > 1:  # what a step writes, a later one reads

@@ -107,6 +107,15 @@ def _cd(shell: ShellState, argv: list[Value]) -> Status:
         loss = Loss("file-missing", call.location, defect, "write $HOME in its place", edits, False, guess=guess)
         call.site_if_it_stops.broken("~", Kind.FILE, loss, fatal=True)
     folder = call.path(shell.previous_cwd if target == "-" else target)
+    if (
+        call.in_workflow
+        and (file := call.tree.find(folder))
+        and file.present
+        and not file.folder
+        and (file.origin or file.written)
+    ):
+        defect = f"{call.as_written(target)} is a file, so cd cannot enter it"
+        call.refuse("cd", Kind.FILE, "command-refused", defect, "name a folder")
     if target != "-" and not call.tree.has(folder) and (found := files.read(call.running(argv), target)):
         folder = found.path
     shell.previous_cwd, call.cwd = call.cwd, folder

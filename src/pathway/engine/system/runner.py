@@ -73,7 +73,8 @@ def check(call: Call) -> None:
     here, name = call.machine.system, call.words[0]
     if isinstance(call.machine.job, HostedJob) and not call.site.in_image:
         call.machine.job.watch(call)
-    if here.reference and " ".join(call.words[:2]) in rules.load("permissions")["root_only"]:
+    verb = next((word for word in call.words[1:] if word[:1] != "-"), "")
+    if here.reference and f"{name} {verb}" in rules.load("permissions")["root_only"]:
         _need_sudo(call)
     if (
         name not in here.lacks

@@ -194,7 +194,9 @@ def _reshaped(lines: Lines, index: int) -> Iterator[Mend]:
             lines.put(index, end - index, text, " " * (depth + 2) + "branches:", *lines.shifted(index + 1, end, 2)),
         )
     elif (
-        re.fullmatch(_KEY, text) and inner and all(re.match(r" *(- [^:]|- \S+$|- .*\$\{\{|$)", each) for each in inner)
+        re.fullmatch(rf"(?! *(push|pull_request):){_KEY}", text)
+        and inner
+        and all(re.match(r" *(- [^:]|- \S+$|- .*\$\{\{|$)", each) for each in inner)
     ):
         items = (re.sub(r"""- (["']?)(.*)\1$""", r"\2", each) for each in inner)
         yield "write them as lines of one text", lines.put(index, end - index, f"{text.rstrip()} |", *items)

@@ -106,7 +106,11 @@ def _report_missing_input(scope: Scope, step: Node, action: str, key: str) -> No
 
 def _check_own_token(scope: Scope, step: Node, inputs: Mapping[str, Value]) -> None:
     registry = inputs.get("registry", Value("docker.io")).text.strip()
-    if token.is_own(inputs.get("password", Value(""))) and registry in ("docker.io", "quay.io"):
+    if (meant := rules.load("wires")["websites"].get(registry)) and registry in step["with"]["registry"].text:
+        at, defect = step["with"]["registry"].location, f"{registry} is a website, and no registry"
+        loss = Loss("not-granted", at, defect, f"write {meant}", (Substitute(at, registry, meant),), safe=False)
+        scope.site.broken("registry", Kind.RESOURCE, loss, fatal=True)
+    elif token.is_own(inputs.get("password", Value(""))) and registry in ("docker.io", "quay.io"):
         edits = () if "registry" in inputs else (AddEntry(step.location, ("with",), "registry", "ghcr.io"),)
         defect, remedy = f"this logs in to {registry} with GitHub's token", "name ghcr.io, or use that registry's token"
         loss = Loss("not-granted", step["with"]["password"].location, defect, remedy, edits, safe=False)

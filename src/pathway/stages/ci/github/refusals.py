@@ -152,6 +152,9 @@ def of_workflow(root: Node) -> list[Refused]:
                 edits = () if f"steps.{name}." in str(job.plain()).lower() else (rename,)
                 found.append(Refused(rename.at, f"two steps have the id {name}", "give each its own", edits))
             seen.add(name)
+            if " " in name.strip() and "${{" not in name:
+                edits = () if step["name"] else (Substitute(step["id"].heading, "id:", "name:"),)
+                found.append(Refused(step["id"].location, "a step's id cannot hold a space", "write `name`", edits))
             if (uses := step["uses"].text) and "@" not in uses and not uses.startswith((".", "docker://", "$")):
                 major = latest_release(uses)[0]
                 edits = (Substitute(step["uses"].location, uses, f"{uses}@v{major}"),) if major else ()
@@ -159,6 +162,8 @@ def of_workflow(root: Node) -> list[Refused]:
             elif re.fullmatch(r"(actions|docker)/[\w-]+@\d{1,2}(\.\d+){0,2}", uses):
                 edit = Substitute(step["uses"].location, "@", "@v")
                 found.append(Refused(edit.at, f"there is no {uses}: its versions start with v", "add the v", (edit,)))
+            elif re.search(r"@(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{7,12}$", uses):
+                found.append(Refused(step["uses"].location, "a commit has to be given in full", "write all 40 digits"))
             elif "@@" in uses:
                 edit = Substitute(step["uses"].location, "@@", "@")
                 found.append(Refused(edit.at, f"{uses} has two @", "write one", (edit,)))

@@ -26,7 +26,7 @@ _TESTS_TRIGGER = re.compile(r"(?i)\bif\b.*github[._](ref|event_name)")
 
 
 @contextmanager
-def guarded(scope: Scope, condition: Node) -> Iterator[tuple[Scope, bool | None]]:
+def guarded(scope: Scope, condition: Node, *, is_named_to_ship: bool = False) -> Iterator[tuple[Scope, bool | None]]:
     """The scope with only the triggers that get past the condition, and whether it holds under them all.
 
     What a mistake keeps out is run all the same, to see if it ships.
@@ -78,7 +78,7 @@ def guarded(scope: Scope, condition: Node) -> Iterator[tuple[Scope, bool | None]
             scope.run.switched_off.append((subject, loss, pipeline.shipments - before))
         elif pipeline.shipments > before:
             scope.wiring.broken(subject, Kind.RESOURCE, loss)
-        elif loss.rule != "condition-never-true":
+        elif loss.rule != "condition-never-true" or (is_named_to_ship and not is_in_triggers):
             scope.wiring.broken(subject, Kind.RESOURCE, loss._replace(guess="what it guards may be a leftover"))
 
 

@@ -30,7 +30,7 @@ from pathway.stages.docker import registries
 # Only at the start of a line, where it is sure to be reached, or to be parsed.
 _NOT_FOR_DASH = re.compile(r"(?m)^(?:set -[a-z -]*o (pipefail)$|(source) |(function) \w+|\w+(=\()|if (\[\[) )")
 _NOT_FOR_POWERSHELL = re.compile(r"(?m)^(if \[|export \w+=|set -e|for \w+ in .*; do\b)|( \\)$(?=\n +-)")
-_MAY_SLIP = r"GITHUB_|::|\[ | =|wc -l|\$\w+=|\.outputs\.[mla]| // |--[a-z-]+,|secrets\.|base64|\}\}\}"
+_MAY_SLIP = r"GITHUB_|::|\[ |if \[| =|wc -l|\$\w+=|\.outputs\.[mla]| // |--[a-z-]+,|secrets\.|base64|\}\}\}"
 _TAGS_AS_ONE_WORD = re.compile(
     r"(?m)(?:(?: -t| --tag| --image|docker (?:push|pull|tag))[ =]+\"?|echo \"?\w+=(?=.*GITHUB_(?:ENV|OUTPUT)))"
     r"\$\{\{ *steps\.([\w-]+)\.outputs\.tags *\}\}"

@@ -213,7 +213,7 @@ class Workflow:
         self.runs[name] = self.succeeds[name] = ready
         waits = not re.search(r"(?i)\b(always|cancelled|failure|success)\(", job["if"].text)
         scope = replace(scope, site=scope.site.unless(rehearsal.SKIPPED, not self.unsure.isdisjoint(needed)))
-        with rehearsal.guarded(scope, job["if"]) as (scope, holds):
+        with rehearsal.guarded(scope, job["if"], is_named_to_ship=names.is_a("shipping", name)) as (scope, holds):
             if scope.run.is_rehearsal and scope.site.unsure:
                 self.unsure.add(name)
             reached = tuple(each for each in scope.triggers if each in ready or not waits)
