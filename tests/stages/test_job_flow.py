@@ -81,6 +81,8 @@ REPAIRED_BY_HAND = {
     "the inputs of another action": flow(
         ON_SERVER.replace("appleboy/ssh-action@v1", "«actions/checkout@v4¦appleboy/ssh-action@v1»") + "ls", PUSH),
     "a file for a folder": sh("«touch¦mkdir» keys", "cd keys", "ls"),
+    "a file beside an installer's program": sh(
+        "curl -s https://example.com/install_tool.sh | bash", "cp tool «notes.md¦README.md» conf"),
     "a short commit": flow(f"- uses: acme/lint@«a1b2c3d¦{'a1b2' * 10}»", PUSH),
     "what tar leaves out, at the end": sh("tar -czf a.tgz «conf --exclude=a¦--exclude=a conf»"),
     "a Dockerfile for an unknown action": flow("- uses: acme/image@v1\n  with: {dockerfile: «api¦.»/Dockerfile}", PUSH),

@@ -154,7 +154,7 @@ def _as_spelt(site: Site, word: str, at: Location) -> str:
 def _check_grammar(site: Site, reading: Reading, at: Location) -> None:
     lines = (site.project.line(at.down(count)) for count in range(1, 40))
     written = [site.project.line(at), *takewhile(_CONTINUES.match, lines)]
-    is_literal, is_one_line = "$" not in "".join(written), not re.search(r"""[\\#&|;'"]""", "".join(written[0]))
+    is_literal, is_one_line = "$" not in "".join(written), not re.search(r"""[\\#&|;'"]""", written[0])
     if is_literal and grammars.has(reading.command.program, "settled") and at.path.startswith(".github/"):
         reading.faults = [each._replace(guess="") if each.guess == grammar.UNSEEN else each for each in reading.faults]
     if not site.pipeline.in_ci or site.in_image:  # which version runs, and with what arguments, is less sure there

@@ -14,7 +14,7 @@ from pathway.formats.dotenv import Dialect
 from pathway.model import paths
 from pathway.model.edit import Substitute
 from pathway.model.environment import Environment
-from pathway.model.layers import Matching, Possible
+from pathway.model.layers import Possible
 from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage
@@ -32,10 +32,9 @@ def shell(call: Call) -> Status:
     if not operands or "s" in flags or operands[0].text == "-":
         if call.stdin is not None and call.stdin.known and not operands:
             return run_script(replace(call, stdin=None), call.stdin.text)
-        reason = f"the installer at {call.location} may put it there"
-        call.machine.add(Possible(call.path("bin"), reason))
-        call.machine.add(Matching(call.cwd, "*", reason))
-        return programs.unknown_program(call)
+        call.machine.add(Possible(call.path("bin"), f"the installer at {call.location} may put it there"))
+        address = "".join(re.findall(r"://\S+", call.site.project.line(call.location)))  # it names the program
+        return programs.unknown_program(call, re.sub(r"[/_.]", " ", address))
     script = operands[0].text
     if "c" in flags:
         return Shell(call.running(operands[1:]), exits_on_error="e" in flags).run(script)
