@@ -91,15 +91,8 @@ class Fitting(Possible):
         return is_on_the_way or any(holes.may_equal(self.pattern, above) for above in paths.ancestors(path))
 
 
-class Matching(Possible):
+class Matching(Fitting):
     """A step puts files right here, of which only a pattern for their names is known."""
-
-    def __init__(self, folder: str, pattern: str, reason: str) -> None:
-        super().__init__(folder, reason)
-        self.pattern = pattern
-
-    def witness(self, path: str) -> str:
-        return self.reason if self.fills(path) else ""
 
     def fills(self, path: str) -> bool:
         name = (paths.below(self.root, path) or "").partition("/")[0]
