@@ -31,6 +31,35 @@ CASES = {
         SITE | {"docker/Dockerfile": COPIES, "compose.yaml": COMPOSE % " ."},
         ("compose.yaml", "      context: .\n      dockerfile: docker/Dockerfile\n"),
     ),
+    "the Dockerfile moved with its files": (
+        {"api/Dockerfile": "FROM nginx\nCOPY . .\n", "api/a.html": "", WORKFLOW: workflow(PUSH % ".")},
+        (WORKFLOW, "docker build --push -t registry.example.com/web api\n"),
+    ),
+    "the Dockerfile stands for the context": (
+        SITE | {"Dockerfile": "FROM nginx\n", "Dockerfile.arm": COPIES, WORKFLOW: workflow(PUSH % "Dockerfile.arm")},
+        (WORKFLOW, "build -f Dockerfile.arm --push -t registry.example.com/web .\n"),
+    ),
+    "the context ends a command of several lines": (
+        SITE
+        | {
+            "docker/Dockerfile": COPIES,
+            WORKFLOW: workflow("- run: |\n    docker build --push -t a.example/b \\\n    docker"),
+        },
+        (WORKFLOW, "build -f docker/Dockerfile --push -t a.example/b \\\n          .\n"),
+    ),
+    "every source counts from the Dockerfile's folder": (
+        {"api/Dockerfile": "FROM nginx\nCOPY a.html /a/\nCOPY b.html /a/\n", "api/a.html": "", "api/b.html": ""}
+        | {WORKFLOW: workflow(PUSH % "-f api/Dockerfile .")},
+        (WORKFLOW, "-f api/Dockerfile api\n"),
+    ),
+    "a source that keeps its name moved": (
+        {"web/a.html": "", "Dockerfile": "FROM nginx\nCOPY a.html /site/a.html\n", "compose.yaml": COMPOSE % " ."},
+        ("Dockerfile", "COPY web/a.html /site/a.html\n"),
+    ),
+    "the one stage has no name": (
+        {"Dockerfile": "FROM nginx\n", WORKFLOW: workflow(PUSH % "--target production .")},
+        ("Dockerfile", "FROM nginx AS production\n"),
+    ),
     "the context moved": (
         {"apps/web/Dockerfile": "FROM nginx\n", "compose.yaml": COMPOSE % " ./web"},
         ("compose.yaml", "build: apps/web\n"),

@@ -4,7 +4,7 @@ import pytest
 
 from tests.projects import VITE, WORKFLOW
 from tests.stages.test_runner import FILES, IMAGE, LOGIN, PUSH, PUSHED, SSH, UPLOAD, findings, flow, run, sh, then
-from tests.support import breaks, commit, git, pathway, sides, suspects
+from tests.support import audited, breaks, commit, git, pathway, sides, suspects
 
 MORE = {
     "web/package.json": VITE["package.json"],
@@ -38,6 +38,22 @@ REPAIRED_BY_FIX = {
         f"docker build -t {IMAGE}:1 .", f"«¦docker tag {IMAGE}:1 {IMAGE}:2 && »docker push {IMAGE}:2")),
     "a push as another user": flow(
         LOGIN, run("docker build -t ghcr.io/acme/a .", "«sudo ¦»docker push ghcr.io/acme/a")),
+    "a variable for a later step": flow(
+        run("TAG=$(date +%s)«¦", 'echo "TAG=$TAG" >> "$GITHUB_ENV"»'), run(f"docker build --push -t {IMAGE}:$TAG .")),
+    "sources on lines of their own": flow(
+        SEND.replace("conf/settings.toml", "«|\n      conf/settings.toml\n      ¦conf/settings.toml,»README.md"), PUSH),
+    "a source of the scp action that moved": flow(SEND.replace("conf/", "«¦conf/»"), PUSH),
+    "two commands that need root": sh(
+        "set -e \\", "&& «¦sudo »apt-get -y update \\", "&& «¦sudo »apt-get -y install jq"),
+    "several variables that no shell expands": flow(
+        LOGIN, PUSHED + "ghcr.io/acme/«$NAME:$TAG¦${{ env.NAME }}:${{ env.TAG }}»",
+        top="permissions: write-all\nenv: {NAME: shop, TAG: one}\n"),
+    "a star for a dash": flow(PUSH, "- run: ls").replace("- run: ls", "«*¦-» run: ls"),
+    "a trigger with no colon": flow(PUSH, on="\n  push:\n  workflow_dispatch«¦:»"),
+    "a stray backtick": flow("- run: echo ${{ github.«`¦»sha }}", PUSH),
+    "a word with no quotes": flow("- run: ls\n  if: github.ref_name == «beta¦'beta'»", PUSH),
+    "a secret in a condition that the step has": flow(
+        "- run: ls\n  if: «secrets¦env».KEY != ''\n  env:\n    KEY: ${{ secrets.KEY }}", PUSH),
     "a server in the foreground": sh("docker run «¦-d »--name db -p 1:1 redis"),
     "another container's name": sh("docker rm -f «old¦db»", "docker run -d --name db redis"),
     "a port that one command lacks": sh(
@@ -139,6 +155,48 @@ def test_no_finding_shows_a_value_in_a_path_or_an_images_name(project, line):
     assert "hushhush" not in str(found)
 
 
+@pytest.mark.parametrize("line", [
+    "${{ env.PLACE }} a", "python -m $PLACE", "npx $PLACE", "docker build -f $PLACE .",
+    "docker build --target $PLACE .", "docker build --push -t ghcr.io/a/$KEY .",
+])  # fmt: skip
+def test_no_step_stage_or_service_is_named_by_a_value(project, line):
+    commit(project, {WORKFLOW: sh(line, top="env: {PLACE: hushhush, KEY: k9zq7xw81hush}\n")})
+    shown = pathway(project, "audit", "--no-record", "--format", "json")
+    assert shown.json["pipelines"]
+    assert "hush" not in shown.out
+
+
+def test_a_name_under_the_own_account_goes_where_the_job_logs_in(project):
+    git(project, "remote", "add", "origin", "https://github.com/acme/app.git")
+    wrong, repaired = sides(flow(LOGIN, PUSHED + "«¦ghcr.io/»acme/app:1"))
+    for text, expected in ((wrong, repaired), (other := wrong.replace("acme/", "other/"), other)):
+        commit(project, {WORKFLOW: text})
+        pathway(project, "fix", "--unsafe")
+        assert (project / WORKFLOW).read_text() == expected
+
+
+def test_an_edit_that_has_no_place_is_not_offered(project):
+    text = sh("cp ${{ matrix.folder }}/settings.toml a")
+    commit(project, {WORKFLOW: text.replace("    steps:", "    strategy: {matrix: {folder: [web]}}\n    steps:")})
+    assert [row["fix"] for row in audited(project)["pathway"] if row["verdict"] == "broken"] == ["none"]
+
+
+def test_bare_carriage_returns_end_a_workflows_lines(project):
+    wrong, repaired = sides(flow(run("ls", "cp «READNE¦README».md a", "«¦sudo »apt-get install jq"), PUSH))
+    expected = audited(commit(project, {WORKFLOW: wrong}))["defects_found"]
+    assert len(expected) == 2
+    assert audited(commit(project, {WORKFLOW: wrong.replace("\n", "\r")}))["defects_found"] == expected
+    assert pathway(project, "fix", "--unsafe").status == 0
+    assert (project / WORKFLOW).read_bytes() == repaired.replace("\n", "\r").encode()
+
+
+@pytest.mark.parametrize(("start", "found"), [("", {"index.yaml"}), (" origin/pages", set())])
+@pytest.mark.parametrize("flag", ["-b", "-B"])
+def test_a_new_branch_has_other_files_only_if_it_starts_elsewhere(project, flag, start, found):
+    commit(project, {WORKFLOW: sh("git fetch", f"git checkout {flag} a{start}", "cp index.yaml a")})
+    assert {subject for _, _, subject in breaks(project) | suspects(project)} == found
+
+
 @pytest.mark.parametrize(("goal", "found"), [("compile", {"file-missing"}), ("package", set())])
 def test_maven_makes_a_jar_only_when_it_packages(tmp_path, goal, found):
     files = {
@@ -154,6 +212,10 @@ KEPT_AS_IT_IS = {
     "another image for a push": flow(run(f"docker build -t {IMAGE}:staging .", "docker push example.com/worker:prod")),
     "a port of a program on the server": sh(f"{SSH} 'redis-cli -p 6379 ping'", f"{SSH} ls"),
     "a pattern for tags in a list": flow(PUSH, on="\n  push:\n    - 'v*.*.*'"),
+    "a mapping under a like-named input": flow(ON_SERVER + "ls\n    env:\n      A: b", PUSH),
+    "half of a build's paths": flow(
+        run(f"docker build --push -t {IMAGE} -f $PLACE/Dockerfile web"), top="env: {PLACE: gone}\n"
+    ),
     "a job whose fields have slipped": flow(PUSH) + "  later:\n  runs-on: ubuntu-latest\n  steps: [{run: ls}]\n",
 }
 

@@ -27,6 +27,11 @@ WORKING = {
     "a service's image": flow(LOGIN, run(
         "docker build -t app .", "docker tag postgres:16 ghcr.io/acme/db:16", "docker push ghcr.io/acme/db:16",
     )).replace("    steps:", "    services: {db: {image: 'postgres:16'}}\n    steps:"),
+    "an image that a build tool makes": flow(LOGIN, run(
+        f"docker build -t {OWN} .", "gradle dockerImage", "docker tag api:1 ghcr.io/acme/api:1")),
+    "a virtual environment that its action activates": flow(
+        "- uses: astral-sh/setup-uv@v6\n  with: {activate-environment: true}", run("uv sync", "coverage report")),
+    "a folder on PATH that may be empty": flow(run('export PATH="$GOBIN:$PATH"', "ls")),
     "a quoted tag": flow(LOGIN, PUSHED + '|\n      "ghcr.io/acme/app:1"'),
     "another remote's master": flow(run("git push https://a:${{ secrets.K }}@git.example.com/app.git HEAD:master")),
     "the system's variables": flow(run(
@@ -79,6 +84,46 @@ def project_with(tmp_path, text):
 def test_what_only_looks_wrong(tmp_path, text):
     project = project_with(tmp_path, text)
     assert breaks(project) | suspects(project) == set()
+
+
+ARGUMENTS = """#!/bin/bash
+platform=""
+while [[ $# -gt 0 ]]; do
+  case $1 in
+    --version) version="$2"; shift 2 ;;
+    --platform) platform="$2"; shift 2 ;;
+  esac
+done
+docker build -t ghcr.io/acme/app:$version . --platform $platform
+"""
+STORE = """FROM node:22 AS build
+RUN npm config set cache /store
+FROM node:22
+COPY --from=build /store /store
+"""
+WITH_FILES = {
+    "a script that reads its flags in a loop": ("./b.sh --version 1 --platform linux/amd64", {"b.sh": ARGUMENTS}),
+    "a store that a setting names": ("ls", {"Dockerfile": STORE}),
+    "an install in the first target": (
+        "make",
+        {"Makefile": "all:\n\tnpm install\n\tnpx rimraf a\n", "package.json": "{}"},
+    ),
+    "a version that no target uses": ("make a", {"Makefile": "V := $(shell git describe --tags)\na:\n\tls\n"}),
+}
+
+
+@pytest.mark.parametrize("name", WITH_FILES)
+def test_what_only_looks_wrong_in_a_file_that_a_step_runs(tmp_path, name):
+    command, files = WITH_FILES[name]
+    project = commit(project_with(tmp_path, flow(LOGIN, run(command, f"docker build --push -t {OWN} ."))), files)
+    assert breaks(project) | suspects(project) == set()
+
+
+def test_a_projects_own_name_is_no_placeholder(tmp_path):
+    project = project_with(tmp_path, flow(LOGIN, PUSHED + "ghcr.io/acme/your_notes:1"))
+    assert suspects(project) == {("name-unknown", WORKFLOW, "placeholder")}
+    git(project, "remote", "set-url", "origin", "https://github.com/acme/your_notes.git")
+    assert suspects(project) == set()
 
 
 @pytest.mark.parametrize(("steps", "piece"), [

@@ -24,6 +24,7 @@ from pathway.project.files import Mode, Project
 from pathway.rules import names
 from pathway.stages.checkout import workstation
 from pathway.stages.docker.build import build_image
+from pathway.stages.docker.whereabouts import holds, likeliest_context
 from pathway.stages.runtime import container
 from pathway.stages.workstation import call_on_workstation
 
@@ -35,11 +36,6 @@ _BUILDS = (
     "gcloud builds submit",
     "gcloud run deploy",
 )
-
-
-def is_dockerfile(name: str) -> bool:
-    parts = name.lower().replace("-", ".").replace("_", ".").split(".")
-    return bool({"dockerfile", "containerfile"} & {parts[0], parts[-1]}) and not names.is_a("other_kinds", parts[-1])
 
 
 def _builds_image(text: str) -> bool:
@@ -106,48 +102,8 @@ def by_hand_call(site: Site, path: str, context: str | None = None) -> BuildCall
     def open_door(name: str) -> Value:
         return Value(hole(name), (Hop(Stage.ORIGIN, Location(path), "given by whoever builds it"),))
 
-    folder = in_checkout(context if context is not None else _likeliest_context(site.project, path))
+    folder = in_checkout(context if context is not None else likeliest_context(site.project, path))
     return BuildCall(Location(path), workstation(site.project), folder, in_checkout(path), open_door, by_hand=True)
-
-
-def _sources(project: Project, path: str) -> list[str]:
-    """What the Dockerfile copies from its context."""
-    copies = [
-        i
-        for stage in project.parsed(path, dockerfile.parse).stages
-        for i in stage.instructions
-        if i.keyword in ("COPY", "ADD")
-    ]
-    words = [word for i in copies if i.flag("from") is None for word in (i.exec_form or i.text.split())[:-1]]
-    return [paths.resolve("/", word)[1:] for word in words if not any(sign in word for sign in ("$", "://", "<<"))]
-
-
-def _holds(project: Project, folder: str, source: str) -> bool:
-    tree = workstation(project)
-    return any(map(tree.has, tree.glob(paths.child(in_checkout(folder), source))))
-
-
-def _likeliest_context(project: Project, path: str) -> str:
-    """The folder that holds most of what the Dockerfile copies."""
-    if path not in project.modes:
-        return ""
-    sources, folders = _sources(project, path), paths.ancestors(paths.parent(path))
-    folders += [
-        other[: -len(source) - 1]
-        for source in sources[:8]
-        for other in project.by_name.get(paths.name(source), ())[:20]
-        if other.endswith(f"/{source}")
-    ]
-
-    def found(folder: str) -> tuple[int, bool]:
-        count = sum(_holds(project, folder, source) for source in sources)
-        # With `COPY . .` alone to go by, a folder that holds only Dockerfiles is not the context.
-        return count, any(
-            not is_dockerfile(name) and not name.endswith((".sh", ".conf", ".yml", ".yaml", ".md", "ignore"))
-            for name in project.folders[folder]
-        )
-
-    return max(folders, key=found)
 
 
 def _may_be_unused(walk: Walk, path: str) -> bool:
@@ -184,7 +140,7 @@ def _build_by_hand(walk: Walk, context: str | None, path: str, built: list[Image
 
 def _contexts(project: Project, path: str) -> list[str | None]:
     """Its context is whichever folder makes it work. A pattern that copies nothing is no error, and no way to work."""
-    likeliest = _likeliest_context(project, path)
-    patterns = [each for each in _sources(project, path) if has_wildcard(each) and _holds(project, likeliest, each)]
-    others = (up for up in paths.ancestors(paths.parent(path)) if all(_holds(project, up, each) for each in patterns))
+    likeliest, sources = likeliest_context(project, path), project.parsed(path, dockerfile.parse).sources
+    patterns = [each for each in sources if has_wildcard(each) and holds(project, likeliest, each)]
+    others = (up for up in paths.ancestors(paths.parent(path)) if all(holds(project, up, each) for each in patterns))
     return list(dict.fromkeys([likeliest, *others]))

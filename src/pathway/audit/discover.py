@@ -17,6 +17,7 @@ from pathway.model.location import Location
 from pathway.project.files import Project
 from pathway.project.survey import Survey
 from pathway.stages.checkout import workstation
+from pathway.stages.docker.whereabouts import is_dockerfile
 from pathway.stages.interface import Source
 from pathway.stages.runtime import container
 
@@ -87,7 +88,7 @@ def walk_project(project: Project, config: Config, bases: Mapping[str, ImageSett
         from pathway.audit import declared
 
         declared.walk_declared(walk, config)
-    by_hand.walk_dockerfiles(walk, (path for path in files if by_hand.is_dockerfile(paths.name(path))))
+    by_hand.walk_dockerfiles(walk, (path for path in files if is_dockerfile(paths.name(path))))
     if config.services:
         declared.name_root_service(walk, config)
     _walk_each(walk, _RUNNING)

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from pathway.audit import config as configuration
-from pathway.audit import expectations, history, suppress
+from pathway.audit import expectations, history, offers, suppress
 from pathway.audit.complaints import Complaint, names_mentioned
 from pathway.audit.discover import walk_project
 from pathway.audit.entries import collect_entries
@@ -65,6 +65,7 @@ def audit(
         key=lambda r: r.subject not in judge.told and not any(each.is_about(r) for each in complaints or ()),
     )
     _suppress(result)
+    offers.settle(project, result.routes)
     result.regroup()
     if weighs_history and result.defects:
         history.weigh(result, partial(audit, weighs_history=False))

@@ -130,11 +130,11 @@ class Call:
         """Report that the command fails here."""
         self.site_if_it_stops.broken(subject, kind, Loss(rule, self.location, defect, remedy, edits), fatal=True)
 
-    def as_written(self, text: str) -> str:
-        """With its variable's name in the place of each value that the command's own line does not spell."""
-        line = self.site.project.line(self.location)
+    def as_written(self, text: str, spelt: str = "") -> str:
+        """With its variable's name in the place of each value that neither the command's line nor `spelt` has."""
         for name, value in self.env.variables.items() if self.in_workflow else ():
-            if value.trail and len(value.text) > 2 and value.text not in line:
+            is_inside = value.trail and len(value.text) > 2 and value.text in text
+            if is_inside and value.text not in spelt + self.site.project.line(self.location):
                 text = re.sub(rf"(?<![A-Za-z0-9$]){re.escape(value.text)}(?![A-Za-z0-9])", f"${name}", text)
         return text
 

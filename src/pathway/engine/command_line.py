@@ -71,12 +71,12 @@ def _split_assignment(words: Sequence[str]) -> str:
 
 
 def _misuses(site: Site, words: Sequence[str], at: Location) -> Iterator[tuple[str, Loss]]:
-    for entry in (
-        rules.load("commands")["misuse"].get(paths.name(words[0]), ())
-        if site.pipeline.in_ci and not site.running
-        else ()
-    ):
-        found = re.search(entry["words"], " ".join(word.replace(" ", "_") for word in words[1:]))
+    entries = rules.load("commands")["misuse"].get(paths.name(words[0]))
+    if not entries or not site.pipeline.in_ci or site.running:
+        return
+    joined = " ".join(word.replace(" ", "_") for word in words[1:])
+    for entry in entries:
+        found = re.search(entry["words"], joined)
         is_spelt = found and (found[1][0] in "-\ue000" or found[1].strip() in _statement(site, at))
         if found and is_spelt and site.project.day >= entry.get("since", site.project.day):
             old = found[1]
@@ -152,6 +152,13 @@ def _as_spelt(site: Site, word: str, at: Location) -> str:
 
 
 def _check_grammar(site: Site, reading: Reading, at: Location) -> None:
+    asks = reading.given("-i", "--interactive") and reading.given("-t", "--tty") and not reading.given("-d", "--detach")
+    if asks and reading.command.name in ("docker run", "docker exec") and site.pipeline.in_ci:
+        without = (Substitute(at, " -it ", " -i "),) if " -it " in site.project.line(at) else ()
+        defect = f"{reading.command.name} asks for a terminal, and a CI step has none"
+        _refuse(site, "--tty", Loss("command-refused", at, defect, "leave out -t", without))
+    if not reading.faults:
+        return
     lines = (site.project.line(at.down(count)) for count in range(1, 40))
     written = [site.project.line(at), *takewhile(_CONTINUES.match, lines)]
     is_literal, is_one_line = "$" not in "".join(written), not re.search(r"""[\\#&|;'"]""", written[0])
@@ -177,8 +184,3 @@ def _check_grammar(site: Site, reading: Reading, at: Location) -> None:
                 guess=fault.guess,
             )
             _refuse(site, fault.word or reading.command.name, loss)
-    asks = reading.given("-i", "--interactive") and reading.given("-t", "--tty") and not reading.given("-d", "--detach")
-    if asks and reading.command.name in ("docker run", "docker exec") and site.pipeline.in_ci:
-        without = (Substitute(at, " -it ", " -i "),) if " -it " in site.project.line(at) else ()
-        defect = f"{reading.command.name} asks for a terminal, and a CI step has none"
-        _refuse(site, "--tty", Loss("command-refused", at, defect, "leave out -t", without))

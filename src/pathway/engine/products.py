@@ -38,6 +38,7 @@ class BuildCall(NamedTuple):
     by_hand: bool = False  # nothing in the project calls this Dockerfile
     platforms: tuple[str, ...] = ()  # as --platform names them
     pointing_at: Callable[[str, str], tuple[Edit, ...]] = lambda *_: ()  # gives the call another context and Dockerfile
+    as_written: Callable[[str], str] = str  # a text of the call, with names in the place of variables' values
 
 
 class Startup(NamedTuple):
@@ -206,6 +207,7 @@ class Job:
     own_token_lacks: Loss | None = None  # why that token may not push
     lacks: set[str] = field(default_factory=set)  # what its runner is known not to be set up for
     step: Location | None = None  # the one that is running, where steps are apart
+    step_is_script: bool = False
     has_other_images: bool = False  # it has named one that it was not seen to build
     has_wrong_name: bool = False  # that is reported once, since one repair mends every later use
     logs_in_as_root: set[bool] = field(default_factory=set)  # for each of its logins to a registry

@@ -72,7 +72,8 @@ def _note_unmodelled_outputs(call: Call) -> None:
 
 def _shown(call: Call) -> str:
     """A program's name, unless it comes from a variable."""
-    return call.program if _PLAIN_NAME.fullmatch(call.argv[0].text) and not call.argv[0].trail else "a command"
+    is_spelt = _PLAIN_NAME.fullmatch(call.argv[0].text) and not call.argv[0].trail
+    return call.as_written(call.program) if is_spelt else "a command"
 
 
 def _by_entry(call: Call, entry: Program) -> Status:

@@ -77,7 +77,8 @@ def _mended(site: Site, reference: str, at: Location) -> tuple[Substitute, ...]:
 def substitutions(site: Site, at: Location, pattern: str, new: str | None = None) -> tuple[Substitute, ...]:
     """The pattern's group on each line of the file. With no new text, it is put in lower case."""
     lines = enumerate(site.project.text(at.path).split("\n"), 1)
-    found = ((number, match[1]) for number, line in lines if (match := re.search(pattern, line)))
+    live = ((number, line) for number, line in lines if not line.lstrip().startswith("#"))
+    found = ((number, match[1]) for number, line in live if (match := re.search(pattern, line)))
     return tuple(
         Substitute(Location(at.path, number), old, old.lower() if new is None else new) for number, old in found
     )
@@ -87,7 +88,11 @@ def _lowered_by_shell(site: Site, at: Location) -> tuple[Substitute, ...]:
     """An expression cannot change case, but a command that takes the name can."""
     line = site.project.line(at)
     found = re.search(r"\b(?:docker|helm) [^']*(\$\{\{ *github\.(repository(?:_owner)?) *\}\})[^']*$", line)
-    return (Substitute(at, found[1], f"${{GITHUB_{found[2].upper()},,}}"),) if found else ()
+    if not found:
+        return ()
+    new = f"${{GITHUB_{found[2].upper()},,}}"
+    later = substitutions(site, at, rf"^[ -]*(?:run: +)?docker (?:tag|push) [^']*({re.escape(found[1])})[^']*$", new)
+    return tuple(dict.fromkeys((Substitute(at, found[1], new), *later)))
 
 
 def _spelt_out(site: Site, name: str, at: Location) -> tuple[Substitute, ...]:

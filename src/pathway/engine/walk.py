@@ -175,6 +175,7 @@ class Site(Place):
     def missing_file(
         self, path: str, at: Location, guess: str = "", edits: tuple[Edit, ...] = (), meant: str = ""
     ) -> None:
+        path = paths.shown(path)
         defect = f"there is no {path} here, and nothing makes it"
         elsewhere = self.project.by_name.get(paths.name(path), [])[:3]
         remedy = f"bring it here, or correct the path; the project has {', '.join(elsewhere)}"

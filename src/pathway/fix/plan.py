@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from pathway.audit import Audit, audit
 from pathway.audit.baseline import identities
+from pathway.audit.offers import can_make
 from pathway.fix.readers import Readers
-from pathway.fix.text import Inapplicable, edited
 from pathway.formats import dotenv
+from pathway.formats.editing.text import Inapplicable, edited
 from pathway.model import paths
 from pathway.model.edit import Edit, MakeExecutable, Substitute
 from pathway.model.findings import Defect, Excuse, Verdict
-from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Loss, losses
 from pathway.project.files import Mode, Project
 from pathway.rules import names
 from pathway.stages.ci.github import mending
 
-_ROUNDS = 4
-_LONGEST_STEP = 15
+_ROUNDS = 6
 _LETTING_IN = ("context-excludes-file", "file-not-copied")
 
 
@@ -34,6 +32,7 @@ class Draft(Project):
         self.base, self.contents, self.executable = base, contents, executable
         self.modes = base.modes | dict.fromkeys(executable, Mode.EXECUTABLE)
         self.untracked, self.name, self.names_in_use = base.untracked, base.name, base.names_in_use
+        self.commit = base.commit
 
     def load(self, path: str, limit: int) -> bytes:
         return (
@@ -94,38 +93,13 @@ def plan(before: Audit, *, unsafe: bool, suspects: bool = False) -> Batch:
             for defect in found
             if defect.loss.edits and (unsafe or defect.loss.safe) and not _lets_in_secret(current, defect)
         ]
-        chosen = [each if _applies_alone(batch.draft, each) else _where_spelt(current, each) for each in chosen]
-        chosen = [defect for defect in chosen if _applies_alone(batch.draft, defect)]
+        # Each repair is told of by itself. One that needs another first, to make the file valid, waits a round.
+        chosen = [defect for defect in chosen if can_make(batch.draft, defect.loss.edits)]
         if not _adopt(batch, chosen) and len(chosen) > 1:
             _adopt(batch, [defect for defect in chosen if _trial(batch, [defect])])
         if batch.after is current or not (batch.after.defects or batch.after.suspects):
             break
     return batch
-
-
-def _applies_alone(draft: Draft, defect: Defect) -> bool:
-    """Each repair is told of by itself. One that needs another first, to make the file valid, waits a round."""
-    try:
-        draft.changed_by(list(defect.loss.edits))
-    except Inapplicable:
-        return False
-    return True
-
-
-def _where_spelt(current: Audit, defect: Defect) -> Defect:
-    """A workflow's path often reaches its reader through a variable or an input, and is mended where it is written."""
-    match defect.loss:
-        case Loss(rule="file-missing", safe=False, edits=(Substitute(at, old, new),)) if at.path.startswith(".github/"):
-            old, new = (text.removeprefix(paths.CHECKOUT) for text in (old, new))
-            word = rf"^[^#]*(?:(?<![\w./-])|(?<=WORKSPACE)){re.escape(old)}(?![\w.-])"
-            lines = enumerate(current.project.text(at.path).split("\n"), 1)
-            places = [Location(at.path, number) for number, line in lines if re.search(word, line)]
-            places = [each for each in places if 0 < each.line - at.line < _LONGEST_STEP][:1] or places
-            if len(places) == 1 and not re.search(
-                rf"{re.escape(new)}(?![\w./-])", current.project.line(places[0]).replace(old, "")
-            ):
-                return replace(defect, loss=defect.loss._replace(edits=(Substitute(places[0], old, new),)))
-    return defect
 
 
 def _with_script_mended(current: Audit, defect: Defect) -> Defect:
@@ -192,14 +166,17 @@ def _places(result: Audit) -> Counter[tuple[str, str, bool]]:
 
 
 def _moved_on(defect: Defect, after: Audit) -> bool:
-    """A missing file is reported at its first use only, so mending that one brings the next to light."""
-    match defect.loss:
-        case Loss(rule="file-missing", edits=(Substitute(_, old, _),)):
-            alike = [each.loss for each in (*after.defects, *after.suspects) if each.loss.defect == defect.loss.defect]
-            return all(
-                each.location > defect.loss.location and old in after.project.line(each.location) for each in alike
-            ) and bool(alike)
-    return False
+    """Mending a fault often brings its next place to light, or another fault of the same thing."""
+    made = [edit for edit in defect.loss.edits if isinstance(edit, Substitute)]
+    own = set(identities(defect, {}))
+    alike = [each.loss for each in (*after.defects, *after.suspects) if own.intersection(identities(each, {}))]
+
+    def is_elsewhere(edit: Edit) -> bool:
+        """Neither the same edit again, nor one of what was just written."""
+        return isinstance(edit, Substitute) and not any(e.at == edit.at and edit.old in e.old + e.new for e in made)
+
+    is_next = (loss.defect != defect.loss.defect or (made and any(map(is_elsewhere, loss.edits))) for loss in alike)
+    return all(loss.edits for loss in alike) and all(is_next)
 
 
 def _trial(batch: Batch, defects: list[Defect]) -> tuple[Draft, Audit, list[Defect]] | None:

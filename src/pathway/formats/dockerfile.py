@@ -7,6 +7,7 @@ import json
 import re
 from typing import NamedTuple
 
+from pathway.model import paths
 from pathway.model.edit import Substitute
 from pathway.model.errors import InputError, Refused
 from pathway.model.location import Location
@@ -70,6 +71,14 @@ class Dockerfile(NamedTuple):
     global_args: list[Instruction]
     stages: list[BuildStage]
     refusals: list[Refused]  # the stages are as they would be with these mended
+
+    @property
+    def sources(self) -> list[str]:
+        """What it copies from its context, as far as that is spelt out."""
+        copies = (each for stage in self.stages for each in stage.instructions if each.keyword in ("COPY", "ADD"))
+        lists = (each.exec_form or each.text.split() for each in copies if each.flag("from") is None)
+        words = (word for each in lists for word in each[:-1])
+        return [paths.resolve("/", word)[1:] for word in words if not any(sign in word for sign in ("$", "://", "<<"))]
 
     def at(self, line: int) -> Instruction | None:
         """The instruction of a stage that the line is part of."""

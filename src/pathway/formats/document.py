@@ -193,3 +193,8 @@ def _mapping(children: list[Node]) -> dict[str, Node]:
             value.key, value.repeats = key, key.text in own and bool(key.text)
             own[key.text] = value
     return inherited | own
+
+
+def with_line_feeds(text: str, path: str) -> str:
+    """YAML and JSON take a bare CR for a line's end. Every offset stays as it is."""
+    return text.replace("\r", "\n") if "\n" not in text and path.endswith((".yml", ".yaml", ".json")) else text

@@ -45,8 +45,8 @@ class Definition(NamedTuple):
 
 class Spans:
     def __init__(self, text: str, path: str) -> None:
-        self.text, self.path = text, path
-        self.starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
+        self.text, self.path = document.with_line_feeds(text, path), path
+        self.starts = [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
         self.grammar = _GRAMMARS.get(paths.suffix(path), "")
         self._definitions: dict[str, list[Definition]] = {}
 

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import accumulate
 
 from pathway import rules
+from pathway.formats.document import with_line_feeds
 from pathway.model import paths
 from pathway.model.errors import InputError
 from pathway.model.masking import MASK
@@ -43,7 +44,7 @@ def reader_for(path: str, text: str = "") -> Reader | None:
 
 class Source:
     def __init__(self, content: bytes, path: str) -> None:
-        text = content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+        text = with_line_feeds(content.decode("utf-8-sig", "replace"), path).replace("\r\n", "\n")
         reader = reader_for(path, text) if len(text) <= LARGEST and _HIDDEN not in text else None
         try:
             spans = list(reader(text)) if reader else []

@@ -13,7 +13,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pathway.formats.document import Node
+from pathway.formats.document import Node, with_line_feeds
 from pathway.formats.gitignore import GitIgnore
 from pathway.model import limits, paths
 from pathway.model.errors import InputError, Refused
@@ -170,10 +170,10 @@ class Project(ABC):
         return content
 
     def text(self, path: str, limit: int = limits.FILE_BYTES) -> str:
-        text = _decoded(self.read(path, limit))
+        text = with_line_feeds(_decoded(self.read(path, limit)), path)
         if "\0" in text:
             raise InputError(Location(path, 1), "it is not UTF-8 text; save it as UTF-8")
-        if "\n" not in text and "\r" in text.rstrip() and not path.endswith((".yml", ".yaml", ".json")):
+        if "\n" not in text and "\r" in text.rstrip():
             raise InputError(Location(path, 1), "its lines end in a bare CR, which reads as one line; save it with LF")
         return text
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from pathway.engine import files, programs
-from pathway.engine.call import Call, Options, Status
+from pathway.engine.call import Call, Options, Status, known_part
 from pathway.engine.system import users
 from pathway.formats import sed
 from pathway.model import paths
@@ -176,4 +176,11 @@ def edit(call: Call) -> Status:
     call.machine.rewrites += 1
     starts_with_script = is_filter and not options.has("-e", "-f")
     _change(call, options.words[1:] if starts_with_script else options.words, lambda file: file._replace(edited=True))
+    return None
+
+
+def switch_branch(call: Call) -> Status:
+    """A new branch keeps the files as they are, unless it starts somewhere else."""
+    if Options(call.argv[2:], "-b -B -c -C").words:
+        call.machine.add(Possible(known_part(call.cwd), f"git {call.words[1]} at {call.location} may put it there"))
     return None

@@ -186,9 +186,12 @@ class Shell(ShellState):
                 self.variables.assign(loop.name, item, self.call.location)
                 self.execute(loop.body)
             return
+        given = self.arguments
         with self.unsure():
             self.variables.assign(loop.name, unknown("item"), self.call.location, surely=True)
             self.execute(loop.body)
+            if given[2:] and self.arguments != given:  # it shifts, so a later pass may see any argument
+                self.execute(loop.body)
 
     def _matches(self, item: Value) -> list[Value]:
         """The names that a pattern stands for, where it matches only the project's own files."""

@@ -65,7 +65,7 @@ def checkout_for(site: Site, job: Job | None, tree: Tree, path: str) -> tuple[Ed
 def start_in(call: Call, folder: str) -> tuple[Edit, ...]:
     """The edit that has the running step work in another folder."""
     job = call.machine.job
-    at = job.step if job and call.in_workflow and call.cwd == paths.CHECKOUT else None
+    at = job.step if job and job.step_is_script and call.in_workflow and call.cwd == paths.CHECKOUT else None
     return (AddEntry(at, (), "working-directory", paths.shown(folder)),) if at else ()
 
 
@@ -105,9 +105,10 @@ def check(call: Call) -> None:
 
 def _need_sudo(call: Call) -> None:
     if not call.elevated and not call.may_fail and call.program.startswith("apt"):
-        on_the_line = re.findall(_APT, re.split("[\"']", call.site.project.line(call.location))[0])
-        on_the_line = on_the_line or [f"{call.program} {call.words[1]}"]
-        edits = tuple(Substitute(call.location, command, f"sudo {command}") for command in on_the_line)
+        found = re.finditer(_APT, re.split("[\"']", call.site.project.line(call.location))[0])
+        edits = tuple(Substitute(call.location, each[1], f"sudo {each[1]}", each.start(1)) for each in found)
+        command = f"{call.program} {call.words[1]}"
+        edits = edits or (Substitute(call.location, command, f"sudo {command}"),)
         defect = f"{call.program} needs root, and a runner's steps do not run as root"
         loss = Loss("not-permitted", call.location, defect, "put sudo in front", edits)
         call.site.broken(call.program, Kind.PROGRAM, loss, fatal=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from pathway.formats.spans import Span, Spans
+from pathway.model import paths
 from pathway.model.edit import Role, Substitute
 
 
@@ -24,6 +25,8 @@ def place_of(edit: Substitute, spans: Spans) -> Span | None:
         found = [span for span in found if span.start == start or any(each.holds(span) for each in scalars)] or found
     if edit.role is Role.PATH and len(found) > 1:
         found = [span for span in found if _is_in_path(span, spans)]
+    elif edit.role is Role.TEXT and len(found) > 1 and paths.suffix(edit.old):
+        found = [span for span in found if not _is_in_path(span, spans)]  # as in `COPY a.sh /app/a.sh`
     return found[0] if len(found) == 1 else None
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from pathway.fix.places import place_of
-from pathway.fix.yaml_entries import add_entry
+from pathway.formats.editing.places import place_of
+from pathway.formats.editing.yaml_entries import add_entry
 from pathway.formats.spans import Span, Spans
 from pathway.model.edit import AddEntry, DeleteLine, Edit, InsertLine, Rewrite, Substitute, UnixLineEnds
 from pathway.model.errors import InputError
@@ -26,6 +26,7 @@ def edited(content: bytes, edits: Iterable[Edit]) -> bytes:
     newline = "\r\n" if "\r\n" in text else "\n"
     unique = list(dict.fromkeys(edits))
     spans = Spans(text, unique[0].at.path if unique else "")
+    line_end, text = "\n" if spans.text == text else "\r", spans.text
     pieces = _pieces(spans, [edit for edit in unique if isinstance(edit, Substitute)])
 
     def bottom_up(edit: Edit) -> tuple[float, int, int]:
@@ -48,7 +49,7 @@ def edited(content: bytes, edits: Iterable[Edit]) -> bytes:
         if changed is None:
             raise Inapplicable(edit)
         text = changed
-    return (_BOM * original.startswith(_BOM) + text).encode(errors="surrogateescape")
+    return (_BOM * original.startswith(_BOM) + text.replace("\n", line_end)).encode(errors="surrogateescape")
 
 
 def _apply(text: str, edit: Edit, newline: str, original: str) -> str | None:

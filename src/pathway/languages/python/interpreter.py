@@ -72,7 +72,7 @@ class Importer:
         """For a module that `start` did not find. A package may supply it, unless its name rules that out."""
         call, top, written = self.call, dotted.partition(".")[0], dotted.replace(".", "/")
         project, places = call.site.project, [paths.child(folder, written) for folder in self.folders]
-        call.site.step(call.location, dotted, "it is none of the project's modules here")
+        call.site.step(call.location, call.as_written(dotted), "it is none of the project's modules here")
         if not call.site.running or not all(map(is_known, places)) or self.has_other_paths:
             return
         if any(call.tree.expect(place + ending) for place in places for ending in (".py", "/__init__.py")):

@@ -39,14 +39,14 @@ def send(call: Call, source: str, target: str) -> None:
 
 def copy(call: Call) -> Status:
     """scp and rsync."""
-    valued = _RSYNC_FLAGS
+    valued = list(filter(_SCP_FLAG_WITH_VALUE.fullmatch, call.words)) if call.program == "scp" else _RSYNC_FLAGS.split()
+    options = Options(call.argv[1:], valued)
     if call.program == "scp":
-        valued = " ".join(filter(_SCP_FLAG_WITH_VALUE.fullmatch, call.words))
         _check_flag_order(call)
-        port = Options(call.argv[1:], valued).text(*(flag for flag in valued.split() if flag.endswith("P")))
+        port = options.text(*(flag for flag in valued if flag.endswith("P")))
         _check_port(call, [word for word in call.words if "@" in word], port)
-        _read_key(call, Options(call.argv[1:], valued).texts("-i"))
-    *sources, last = Options(call.argv[1:], valued).words or [""]
+        _read_key(call, options.texts("-i"))
+    *sources, last = options.words or [""]
     programs.publish(call, f"upload with {call.program}")
     target = _REMOTE.fullmatch(last)
     if target is None:
@@ -116,12 +116,13 @@ def ssh(call: Call) -> Status:
     text, start = " ".join(after_host.words), call.location
     if call.stdin is not None and re.fullmatch(r"((/bin/)?(ba)?sh( -\w+)*)?", text):
         text, start = call.stdin.text, call.location.down(1)
-    if call.in_workflow and ast.is_garbled(text) and not HOLE.search(text[-12:]) and (found := complaint(text)):
+    is_garbled = ast.is_garbled(text)
+    if call.in_workflow and is_garbled and not HOLE.search(text[-12:]) and (found := complaint(text)):
         defect, guess = f"the server's shell refuses this script: {found[1]}", "a value may complete it"
         loss = Loss("file-refused", call.location, defect, "mend it; `bash -n` checks it", guess=guess)
         call.site_if_it_stops.broken("ssh", Kind.PROGRAM, loss, fatal=True)
     _check_port(call, options.words[:1], options.text("-p") or after_host.text("-p"))
-    if call.site.pipeline.in_ci and not call.site.in_image and not ast.is_garbled(text):
+    if call.site.pipeline.in_ci and not call.site.in_image and not is_garbled:
         flags = " ".join(name + value.text for name, value in (*options.flags, *after_host.flags))
         sent = call.env.variables if "SendEnv" in flags else {}
         remedy = "let the runner's shell expand {}: use double quotes, or a here-document with no quotes"
@@ -149,14 +150,15 @@ def run(
     env = Environment(sent, lambda name: unknown(name, "the server may set it"))
     site = call.site.unless("the script goes on without it", call.may_fail)
     site = site.unless("the server gives it a terminal", has_terminal and "-it " in text)
+    received = _sent(call)
     shell = Shell(
-        Call(site, Machine(tree, received=_sent(call)), env, _HOME, call.location),
+        Call(site, Machine(tree, received=received), env, _HOME, call.location),
         start,
         list(inlined),
         exits_on_error=True,
     )
     shell.run(text)
-    _check_compose_file(call, text, start)
+    _check_compose_file(call, text, start, list(map(paths.name, received)))
     if shell.variables.exported.is_open:
         return  # it has read a file of the server's, which may set anything
     for name in sorted(shell.variables.expanded - shell.variables.assigned.keys() - sent.keys()):
@@ -178,9 +180,8 @@ def _sent(call: Call) -> list[str]:
     return [layer.target.removeprefix(_DISK) for layer in layers]
 
 
-def _check_compose_file(call: Call, text: str, start: Location) -> None:
+def _check_compose_file(call: Call, text: str, start: Location, sent: list[str]) -> None:
     """The job sends one Compose file, and starts another."""
-    sent = list(map(paths.name, _sent(call)))
     meant = [name for name in sent if re.fullmatch(r".*compose.*\.ya?ml", name)]
     used = re.search(r"compose .*?(?:-f|--file)[ =](?:\S*/)?([\w.-]+\.ya?ml)", text)
     if used and len(meant) == 1 and used[1] not in sent and meant[0] not in text:

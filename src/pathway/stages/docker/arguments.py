@@ -66,7 +66,9 @@ def set_paths(owner: Node, at: Location, keys: tuple[str, ...], wanted: dict[str
     edits: list[Edit] = []
     for key, (old, new) in wanted.items():
         node = owner[key]
-        if old != new and "$" not in node.text:
+        if old != new and "$" in node.text:
+            return ()  # the other alone would be half a repair
+        if old != new:
             edits.append(
                 Substitute(node.location, node.text, new, node.column) if node else AddEntry(at, keys, key, new)
             )

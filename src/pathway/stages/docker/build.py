@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from functools import partial
 
 from pathway.engine import references
@@ -12,14 +13,15 @@ from pathway.engine.system import runner
 from pathway.engine.walk import Site
 from pathway.formats import dockerfile
 from pathway.formats.dockerfile import Dockerfile
-from pathway.model import paths
-from pathway.model.edit import Edit
+from pathway.model import looks, paths
+from pathway.model.edit import Substitute
+from pathway.model.errors import InputError
 from pathway.model.gap import Gap
 from pathway.model.need import Artifact, Kind
 from pathway.model.trail import Loss
 from pathway.model.value import is_known
 from pathway.rules import names
-from pathway.stages.docker import leaks, platforms, registries
+from pathway.stages.docker import leaks, platforms, registries, whereabouts
 from pathway.stages.docker.cache import follow
 from pathway.stages.docker.state import repository
 
@@ -47,11 +49,9 @@ def build_image(
     witness = call.tree.witness(call.dockerfile) if file is None else ""
     is_made = witness and (not call.tree.has(paths.parent(call.dockerfile)) or site.project.ignored_by(name))
     if file is None and (site.pipeline.in_ci or _is_gone(site, call)) and not is_made:
-        guess = witness or call.tree.guess(call.dockerfile)
-        edits = runner.checkout_for(site, job, call.tree, call.dockerfile) or _where_it_moved(site, call)
-        site.missing_file(name, call.location, guess, edits)
+        _report_missing(site, call, job, witness or call.tree.guess(call.dockerfile))
     elif file is None or file.origin is None or file.folder:
-        site.not_followed(call.location, name, "this Dockerfile is not in the project")
+        site.not_followed(call.location, call.as_written(name), "this Dockerfile is not in the project")
     elif file.lost:
         site.need_file(name, file, call.location, "built")
     if file is None or file.origin is None or file.folder:
@@ -76,16 +76,16 @@ def _is_gone(site: Site, call: BuildCall) -> bool:
     return any(paths.name(paths.parent(other)) == paths.name(inside) for other in others)
 
 
-def _where_it_moved(site: Site, call: BuildCall) -> tuple[Edit, ...]:
-    """The edit, if one Dockerfile alone can be meant. A context that is gone has moved with it."""
-    is_gone, others = not call.tree.has(call.context), site.project.by_name.get(paths.name(call.dockerfile), [])
-    if len(others) > 1:
-        folder = paths.name(paths.parent(call.dockerfile))
-        others = [path for path in others if paths.name(paths.parent(path)) == folder]
-    if len(others) != 1 or paths.in_checkout(others[0]) == call.dockerfile:
-        return ()
-    file = paths.in_checkout(others[0])
-    return call.pointing_at(paths.parent(file) if is_gone else call.context, file)
+def _report_missing(site: Site, call: BuildCall, job: Job | None, guess: str) -> None:
+    edits = runner.checkout_for(site, job, call.tree, call.dockerfile)
+    meant = "" if edits else whereabouts.meant_dockerfile(site.project, call)
+    with suppress(InputError):
+        if meant and call.tree.has(paths.in_checkout(meant)):
+            context = whereabouts.meant_context(site.project, call, meant)
+            edits = call.pointing_at(paths.in_checkout(context), paths.in_checkout(meant))
+    site.missing_file(
+        call.as_written(paths.shown(call.dockerfile)), call.location, guess, edits, call.as_written(meant)
+    )
 
 
 def _site_for(site: Site, call: BuildCall, parsed: Dockerfile, artifact: Artifact) -> Site:
@@ -95,6 +95,7 @@ def _site_for(site: Site, call: BuildCall, parsed: Dockerfile, artifact: Artifac
     if names.is_a("variant_folders", paths.name(folder)):
         folder, variant = "", "-".join(filter(None, [paths.name(folder), variant]))
     target = "" if call.target == parsed.stages[-1].name else call.target
+    target = target if any(stage.name == target.lower() for stage in parsed.stages) else call.as_written(target)
     default = "-".join(filter(None, [paths.name(folder) or site.project.name, variant]))
     service = site.walk.service((parsed.path, target), f"{default}:{target}" if target else default)
     if call.names_image and call.location.path.count("/") <= parsed.path.count("/"):
@@ -102,7 +103,7 @@ def _site_for(site: Site, call: BuildCall, parsed: Dockerfile, artifact: Artifac
     written = site.project.loaded.get(call.location.path, b"")
     for tag in call.tags:
         name, is_lasting = paths.name(repository(tag)), call.pushed or not site.pipeline.in_ci or "/" in tag
-        if is_lasting and name and is_known(name) and name.encode() in written:
+        if is_lasting and is_known(name) and looks.is_made_of_words(name) and name.encode() in written:
             site.walk.change(partial(service.suggest, name, 1))
     return Site(site.pipeline, service, artifact, in_image=True, walk=site.walk)
 
@@ -110,10 +111,14 @@ def _site_for(site: Site, call: BuildCall, parsed: Dockerfile, artifact: Artifac
 def _finish(site: Site, call: BuildCall, parsed: Dockerfile, job: Job | None) -> Image | None:
     stages = [stage.name for stage in parsed.stages]
     if call.target and call.target.lower() not in stages:
-        named = ", ".join(filter(None, stages)) or "no named stage"
-        defect = f"{parsed.path} has no stage named {call.target} (it has: {named})"
+        named, target = ", ".join(filter(None, stages)) or "no named stage", call.as_written(call.target)
+        defect = f"{parsed.path} has no stage named {target} (it has: {named})"
         loss = Loss("stage-missing", call.location, defect, "name a stage that exists")
-        site.broken(call.target, Kind.RESOURCE, loss, fatal=True)
+        if stages == [""] and re.fullmatch(r"[a-z][\w.-]*", target):
+            only = parsed.stages[0].start
+            edits = (Substitute(only.location, only.text, f"{only.text} AS {target}"),)
+            loss = loss._replace(remedy="give its one stage that name", edits=edits, safe=False)
+        site.broken(target, Kind.RESOURCE, loss, fatal=True)
         return None
     last = stages.index(call.target.lower()) if call.target else len(stages) - 1
     state, scopes = follow(site, call, parsed, last, job.architecture if job else "")

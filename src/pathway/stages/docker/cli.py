@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from posixpath import relpath
 
 from pathway.engine import envfile, programs
@@ -46,12 +47,11 @@ def docker(call: Call) -> Status:
         return programs.run(call.running(["docker-compose", *words[1:]]))
     operands = Options(words[1:]).words
     if verb == "tag" and len(operands) == 2:
-        if named := naming.images_named(call, operands[0]):
-            naming.need(call, operands[0])
-            for image in named:
-                image.tags.append(operands[1])
-        elif call.machine.job:
-            naming.need(call, operands[0])
+        naming.need(call, operands[0])
+        named = naming.images_named(call, operands[0])
+        for image in named:
+            image.tags.append(operands[1])
+        if call.machine.job and not named:
             call.machine.job.has_other_images = True
     elif verb == "login":
         if call.machine.job:
@@ -104,12 +104,12 @@ def _build(call: Call, options: Options) -> Status:
 
     def pointing_at(folder: str, file: str) -> tuple[Edit, ...]:
         new_context, new_file = relpath(folder, call.cwd), relpath(file, call.cwd)
-        line, edits = call.site.project.line(call.location), tuple[Edit, ...]()
-        if folder != context and line.endswith(f" {contexts[-1]}"):
-            edits = (Substitute(call.location, contexts[-1], new_context, len(line) - len(contexts[-1])),)
-        if named:
-            return edits + (call.edit(named, new_file) if file != dockerfile else ())
-        return edits + call.edit(f" {call.words[0]} ", f" {call.words[0]} -f {new_file} ")
+        edits = [_respelt(call, contexts[-1], new_context)] if folder != context else []
+        if named and file != dockerfile:
+            edits.append(_respelt(call, named, new_file))
+        elif not named and file != paths.child(folder, "Dockerfile"):
+            edits.append(call.edit(f" {call.words[0]} ", f" {call.words[0]} -f {new_file} "))
+        return sum(edits, ()) if all(edits) and new_file != "." else ()
 
     def repair(name: str, has_it: bool) -> tuple[str, tuple[Edit, ...]]:
         line, verb = call.site.project.line(call.location), f" {call.words[0]} "
@@ -140,6 +140,7 @@ def _build(call: Call, options: Options) -> Status:
         pushed=options.has("--push") or "push=true" in outputs or "type=registry" in outputs,
         platforms=arguments.platforms(options.texts("--platform")),
         pointing_at=pointing_at,
+        as_written=call.as_written,
     )
     call.machine.built_image = True
     if len(build.platforms) > 1 and "docker " in call.site.project.line(call.location):
@@ -152,6 +153,18 @@ def _build(call: Call, options: Options) -> Status:
     if outputs or options.has("--iidfile", "--metadata-file"):
         call.may_write("the build", outputs.replace("=", " "))
     return None
+
+
+def _respelt(call: Call, word: str, new: str) -> tuple[Edit, ...]:
+    """The edit of the word's last place in the command, which may go on over several lines."""
+    at, found = call.location, tuple[Edit, ...]()
+    while line := call.site.project.line(at):
+        for match in re.finditer(rf"""(?<=[ ="']){re.escape(word)}(?![^\s"';])""", re.split(" (?:&&|#) ", line)[0]):
+            found = (Substitute(at, word, new, match.start()),)
+        if not line.endswith("\\") or " && " in line:
+            break
+        at = at.down(1)
+    return found
 
 
 def _is_outdone(call: Call, build: BuildCall) -> bool:

@@ -22,8 +22,8 @@ def check_start(call: Call, options: Options) -> None:
         defect, edits = "this container is not detached, so the step never ends", call.edit(" run ", " run -d ")
         loss = Loss("command-refused", call.location, defect, "add -d", edits, False, guess="it may end by itself")
         call.site.broken("--detach", Kind.PROGRAM, loss, fatal=True)
-    removed = set(re.findall(_REMOVED, text))
-    if is_detached and len(removed) == 1 and f"--name {name} " in text:
+    removed = set(re.findall(_REMOVED, text)) if is_detached else set()
+    if len(removed) == 1 and f"--name {name} " in text:
         other = removed.pop()
         if (
             other != name

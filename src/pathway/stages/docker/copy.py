@@ -170,6 +170,9 @@ class Copy:
         if ignored := site.project.ignored_by(in_project):
             defect += f", and git ignores it ({ignored})"
         remedy = f"write {namesake.path[1:]}" if namesake else "commit the file, or correct the path"
+        home = paths.parent(call.dockerfile)
+        if namesake and self._is_written_for(home) and (repointed := call.pointing_at(home, call.dockerfile)):
+            remedy, moved = f"build from {paths.shown(home)}, which has all that it copies", repointed
         if not (namesake or ignored) and (other := self._with_another_ending(source, path)):
             remedy, moved = f"write {other}", (Substitute(self.at, source, other),)
         return File(trail=(Loss("file-missing", self.at, defect, remedy, moved, safe=False, guess=gap),))
@@ -193,10 +196,7 @@ class Copy:
         """Several sources count from that folder and none from the context, so the call is what is wrong."""
         tree, project = self.call.tree, self.site.project
         file = tree.find(self.call.dockerfile)
-        stages = project.parsed(file.origin, parse).stages if file and file.origin else ()
-        copies = (each for stage in stages for each in stage.instructions if each.keyword in ("COPY", "ADD"))
-        lists = (each.exec_form or each.text.split() for each in copies if each.flag("from") is None)
-        sources = [source.lstrip("/") for words in lists for source in words[:-1]]
+        sources = filter(None, project.parsed(file.origin, parse).sources) if file and file.origin else ()
         found = [[at for at in (folder, self.call.context) if tree.glob(paths.resolve(at, each))] for each in sources]
         return len(found) > 1 and all(places == [folder] for places in found)
 

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 
 from pathway import rules
 from pathway.engine import files, programs, system
-from pathway.engine.call import Call, Options, Status
+from pathway.engine.call import Call, Options, Status, known_part
 from pathway.engine.shell.interpreter import run_script
 from pathway.languages import builds
 from pathway.languages.javascript.node import node
@@ -52,6 +52,8 @@ def manager(call: Call) -> Status:
     if verb == "global" or options.has("-g", "--global", "--location"):
         install_globally(call, rest[1:] if verb == "global" else rest)
         return None
+    if verb == "config" and rest[:1] == ["set"] and rest[-1].startswith("/"):  # a store, a cache or a prefix
+        call.machine.add(Possible(known_part(rest[-1]), f"{call.program} is set at {call.location} to write there"))
     if verb in rules.load("javascript")["without_effect"]:
         return programs.prints_only(call)
     if verb in ("init", "create"):

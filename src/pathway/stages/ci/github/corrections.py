@@ -18,6 +18,7 @@ def of_expression(node: Node, at: Location) -> tuple[Edit, ...]:
     edits: list[Substitute] = []
     for old in dict.fromkeys(re.findall(r"\$\{\{(.*?)\}\}", node.text) or [node.text]):
         new = re.sub(r"([=!])==", r"\1=", old).replace("?.", ".").replace("??", "||").replace("\\!", "!")
+        new = new.replace("`", "") if new.count("`") == 1 else new
         new = re.sub(
             r"\bgithub (?=event|ref)",
             "github.",
@@ -42,6 +43,13 @@ def as_context(node: Node, name: str, contexts: Sequence[str], at: Location) -> 
     """A context whose name is mistyped."""
     meant = one_slip_from(name, contexts) if name != "jobs" else ""  # which exists elsewhere
     return (Substitute(at, f"{name}.", f"{meant}."),) if meant and f"{name}." in node.text else ()
+
+
+def as_text(node: Node, name: str, at: Location) -> tuple[Edit, ...]:
+    """A bare word that a field is compared with."""
+    written = re.search(rf"(?i)\.[\w-]+ *[=!]= *({re.escape(name)})(?![\w.(/-])", node.text)
+    is_word = written and written[1].islower() and node.style != "'"
+    return (Substitute(at, written[0], f"{written[0].removesuffix(name)}'{name}'"),) if written and is_word else ()
 
 
 def of_jobs(root: Node, job: Node) -> Iterator[tuple[Location, tuple[Edit, ...]]]:
@@ -113,7 +121,8 @@ def other_contexts(root: Node, job: Node) -> Iterator[tuple[Location, tuple[Edit
     declared = {name for owner in (root, job, *job["steps"]) for name in owner["env"].mapping}
     for step in job["steps"]:
         names, at = dict.fromkeys(re.findall(r"\bsecrets\.(\w+)", step["if"].text)), step["if"].location
-        handed = (AddEntry(step.location, ("env",), name, f"${{{{ secrets.{name} }}}}") for name in names)
+        lacking = (name for name in names if name not in step["env"])
+        handed = (AddEntry(step.location, ("env",), name, f"${{{{ secrets.{name} }}}}") for name in lacking)
         yield at, (*(Substitute(at, f"secrets.{name}", f"env.{name}") for name in names), *handed)
         for node in (step["run"], *step["with"].mapping.values(), *step["env"].mapping.values()):
             for found in re.finditer(r"\$\{\{ *([A-Z][A-Z0-9_]{3,}) *\}\}", node.text):

@@ -114,6 +114,9 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
         }
         return () if spelling else arguments.set_paths(step["with"], step.location, ("with",), wanted)
 
+    def as_written(text: str) -> str:
+        return call.as_written(text, " ".join(given(key).text for key in ("context", "file", "target")))
+
     build_call = BuildCall(
         step.location,
         tree,
@@ -128,6 +131,7 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
         pushed=bool(is_sure) or (may_push and not scope.run.is_rehearsal),
         platforms=arguments.platforms([scope.text(given("platforms"))]),
         pointing_at=pointing_at,
+        as_written=as_written,
     )
     if not spelling and step["uses"].text.startswith("docker/"):
         for tag in build_call.tags:

@@ -16,7 +16,7 @@ from pathway.formats import document
 from pathway.formats.document import Node
 from pathway.formats.expression import Reference
 from pathway.model import limits, paths
-from pathway.model.edit import AddEntry, Edit, Substitute
+from pathway.model.edit import AddEntry, Edit, Rewrite, Substitute
 from pathway.model.environment import Environment
 from pathway.model.file import FOLDER
 from pathway.model.gap import NOT_LINUX
@@ -216,7 +216,7 @@ class JobRun(JobState):
             inner.site = inner.site.unless("this step is allowed to fail", step["continue-on-error"])
             inner, written = inner.with_env(step["env"]), None
             with rehearsal.guarded(inner, step["if"]) as (inner, holds), inner.site.surviving_bad_input():
-                self.in_step, self.hosted.step = inner, step.location
+                self.in_step, self.hosted.step, self.hosted.step_is_script = inner, step.location, "run" in step
                 scope.run.skips_a_script |= bool(step["run"]) and inner.triggers != scope.triggers
                 images = len(self.site.walk.images)
                 if holds is not False:
@@ -343,14 +343,19 @@ class JobRun(JobState):
         return found.path if found else paths.CHECKOUT
 
     def _scope_ends(self, name: str, at: Location) -> Loss:
-        _, found, rest = self.site.project.line(at).partition(f"export {name}=")
-        edits: tuple[Edit, ...] = ()
+        line = self.site.project.line(at)
+        _, found, rest = line.partition(f"export {name}=")
+        edits, safe = tuple[Edit, ...](), True
         if found and not set(rest) & set("&;|#\\'`(") and '"' not in rest.strip('"'):
             edits = (Substitute(at, found + rest, f'echo "{name}={rest.strip(chr(34))}" >> "$GITHUB_ENV"'),)
+        elif alone := re.fullmatch(rf"( +)(export )?{name}=.*[^\\|&(]", line):
+            # It stays set for the rest of this step. A value of several lines would spoil the file.
+            edits, safe = (Rewrite(at, 1, (line, f'{alone[1]}echo "{name}=${name}" >> "$GITHUB_ENV"')),), False
         return Loss(
             "scope-ends",
             at,
             f"{name} is set in this step's shell, which ends with the step",
             f'write {name}=... to "$GITHUB_ENV"',
             edits,
+            safe,
         )

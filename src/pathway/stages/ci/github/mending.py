@@ -58,9 +58,9 @@ def _faults(lines: mends.Lines, first: Refused) -> list[tuple[Refused, set[int]]
         if error.location.line - max(found[-1][1], default=error.location.line) > _NEARBY:
             found.append((error, set()))
         for numbers in mends.suspected(lines, error.location.line):
-            following = _error_in(_without(lines, numbers))
+            following = _error_in(rest := _without(lines, numbers))
             if following is None or following.location.line > max(error.location.line, *numbers):
-                lines, error = _without(lines, numbers), following
+                lines, error = rest, following
                 found[-1][1].update(numbers)
                 break
         else:

@@ -123,6 +123,10 @@ def _retyped(lines: Lines, index: int) -> Iterator[Mend]:
         yield "put the value in quotes", lines.put(index, 1, f"{starred[1]}'{starred[2]}'{starred[3]}")
     if spaced := re.fullmatch(r"( *(?:- )?[a-z-]+) ?:(\w.*)", text):
         yield "put a space after the colon", lines.put(index, 1, f"{spaced[1]}: {spaced[2]}")
+    if bullet := re.fullmatch(r"( *)[*+]( [a-z-]+: .*)", text):
+        yield "start the item with a dash", lines.put(index, 1, f"{bullet[1]}-{bullet[2]}")
+    if re.fullmatch(r" *[a-z][\w-]*", text.rstrip()):
+        yield "put a colon after the key", lines.put(index, 1, f"{text.rstrip()}:")
     if text.count("]") > text.count("[") and text.endswith("]"):
         yield "take the last bracket out", lines.put(index, 1, text[:-1])
     if re.fullmatch(r" *[A-Z][\w ,.']+" if index else r"[^\s:#-][^:]*", text) and len(text.split()) > 3:
@@ -218,10 +222,11 @@ def of_script(lines: Lines, line: int) -> Iterator[Mend]:
         return
     if re.search(r"run: *>-? *$", lines.texts[start]):
         yield "write `run: |`", lines.put(start, 1, lines.texts[start].replace(">", "|"))
-    inner = lines.texts[start + 1 : lines.end(start, len(re.split("[a-z]", lines.texts[start])[0]))]
+    last = lines.end(start, len(re.split("[a-z]", lines.texts[start])[0]))
+    inner = lines.texts[start + 1 : last]
     if inner and all(re.match(r" *(- |$)", each) for each in inner):
         yield "take the dashes out", lines.put(start + 1, len(inner), *(each.replace("- ", "", 1) for each in inner))
-    for index in range(start, min(lines.end(start, len(re.split("[a-z]", lines.texts[start])[0])), start + 200)):
+    for index in range(start, min(last, start + 200)):
         text, depth = lines.texts[index].rstrip(), lines.depth(index)
         for quote in (quote for quote in "\"'" if blanked(text).count(quote) % 2):
             if text.endswith(quote) and not re.search(f"[ =]{quote}", text):

@@ -35,7 +35,8 @@ def check(job: JobState, call: Call) -> None:
         or names.is_a("shell_builtins", name)
     ):
         return
-    if name in rules.load("actions/prerequisites")["runner_lacks"] or call.output_is_taken or call.argv[0].trail:
+    is_computed = call.argv[0].trail or call.as_written(name) != name
+    if name in rules.load("actions/prerequisites")["runner_lacks"] or call.output_is_taken or is_computed:
         return
     steps = [step for step in job.job["steps"] if step.location <= job.step.location]
     text = json.dumps([[step[key].plain() for key in ("uses", "run", "with")] for step in steps])

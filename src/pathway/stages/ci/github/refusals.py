@@ -64,7 +64,9 @@ def _in_expressions(node: Node, contexts: Sequence[str]) -> Iterator[Refused]:
             for name in dict.fromkeys(name for name in _names(piece) if name not in contexts):
                 if name.replace("-", "_").isidentifier():
                     edits = corrections.as_field(node, name, at) if "github" in contexts else ()
-                    edits = edits or corrections.as_context(node, name, contexts, at)
+                    edits = (
+                        edits or corrections.as_context(node, name, contexts, at) or corrections.as_text(node, name, at)
+                    )
                     yield Refused(
                         at, f"an expression cannot use {name} here", f"use one of: {', '.join(contexts[:10])}", edits
                     )

@@ -155,6 +155,7 @@ def _check_unset(job: JobState, scope: Scope, text: str, name: str) -> None:
         not use
         or name.islower()
         or re.search(rf"\$\{{{name}:?[-+=?]| -[nz] \W*{name}|\b{name}=(?!\W*\$\{{?{name}\b)|\$\w+\${name}", text)
+        or re.search(rf"\bPATH=\S*\$\{{?{name}\b", text)
     ):
         return
     at, set_here = _line(text, job.step["run"].text_start, use), [*scope.env.variables, *re.findall(r"\b(\w+)=", text)]

@@ -32,6 +32,8 @@ def check(site: Site, kind: str, places: Iterable[Location]) -> None:
             found = re.search(entry["text"], line)
             if not found or site.project.day < entry.get("since", site.project.day):
                 continue
+            if entry.get("unless_own_name") and found[1] == site.project.name:
+                continue
             whole = site.project.text(at.path)
             if "within" in entry and not re.search(entry["within"], _own_step(site, at)):
                 continue

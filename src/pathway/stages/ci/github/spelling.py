@@ -49,9 +49,10 @@ def check_version(site: Site, uses: Node) -> None:
         meant := one_slip_from(ref, (pin for pin in pins if pin != ref and pins.count(pin) > 1))
     ):
         _report(site, uses, ref, meant, "commit", _ONLY_GITHUB_KNOWS)
-    latest, known_on = latest_release(name)
-    if (major := re.fullmatch(r"v(\d+)", ref)) and int(major[1]) > latest > 0 and site.project.day < known_on:
-        _report(site, uses, f"@{ref}", f"@v{latest}", "version", _ONLY_GITHUB_KNOWS)
+    if major := re.fullmatch(r"v(\d+)", ref):
+        latest, known_on = latest_release(name)
+        if int(major[1]) > latest > 0 and site.project.day < known_on:
+            _report(site, uses, f"@{ref}", f"@v{latest}", "version", _ONLY_GITHUB_KNOWS)
     if name.partition("/")[0].lower() in rules.load("actions/runner")["tag_with_v"].split() and re.fullmatch(
         r"\d(\.\d+){0,2}", ref
     ):

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathway.engine import files
 from pathway.engine.call import Call
 from pathway.formats.document import Node
-from pathway.model.edit import AddEntry, Edit, Substitute
+from pathway.model.edit import AddEntry, Edit, Rewrite, Substitute
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.value import Value, is_known
@@ -23,7 +23,11 @@ def _sources(call: Call, node: Node, text: str) -> list[str]:
         words = listed.split()
         if words[1:] and all(word in node.text and call.tree.has(call.path(word)) for word in words):
             defect = f"only commas part {node.key.text if node.key else 'these'}, so these names are taken for one"
-            loss = Loss("file-missing", node.location, defect, "put commas between them")
+            first, *_ = call.site.project.line(node.heading).partition(":")
+            length = 1 + node.text.strip().count("\n") + (node.style == "|")
+            edits = (Rewrite(node.heading, length, (f"{first}: {','.join(words)}",)),)
+            is_plain = node.style in ("", "|") and node.text.split() == words and "{" not in first
+            loss = Loss("file-missing", node.location, defect, "put commas between them", edits * is_plain, False)
             call.site.broken(words[0], Kind.FILE, loss, fatal=True)
             found += words
         elif words and "\n" not in listed.strip():

@@ -335,11 +335,12 @@ class Workflow:
         root = site.project.parsed(path, document.parse)
         declared = root["on"]["workflow_call"]
         if "workflow_call" not in triggers.events(root["on"]):
+            is_enough = root["on"].mapping and not job["with"]  # inputs would have to be declared too
             refusal = Refused(
                 job["uses"].location,
                 f"{path} is not reusable: it has no workflow_call",
                 "add workflow_call to its `on`",
-                (AddEntry(root.location, ("on",), "workflow_call", "{}"),) if root["on"].mapping else (),
+                (AddEntry(root.location, ("on",), "workflow_call", "{}"),) if is_enough else (),
             )
             site.refused(refusal)
         else:

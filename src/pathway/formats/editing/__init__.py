@@ -1,0 +1,1 @@
+"""Turning the intent of an edit into bytes."""

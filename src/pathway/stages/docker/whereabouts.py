@@ -1,0 +1,67 @@
+"""Where a Dockerfile is meant to be built from, when no call says so or the call is wrong."""
+
+from __future__ import annotations
+
+from pathway.engine import files
+from pathway.engine.products import BuildCall
+from pathway.formats import dockerfile
+from pathway.model import paths
+from pathway.project.files import Project
+from pathway.rules import names
+from pathway.stages.checkout import workstation
+
+
+def is_dockerfile(name: str) -> bool:
+    parts = name.lower().replace("-", ".").replace("_", ".").split(".")
+    return bool({"dockerfile", "containerfile"} & {parts[0], parts[-1]}) and not names.is_a("other_kinds", parts[-1])
+
+
+def holds(project: Project, folder: str, source: str) -> bool:
+    tree = workstation(project)
+    return any(map(tree.has, tree.glob(paths.child(paths.in_checkout(folder), source))))
+
+
+def likeliest_context(project: Project, path: str, preferred: str | None = None) -> str:
+    """The folder that holds most of what the Dockerfile copies."""
+    if path not in project.modes:
+        return ""
+    sources, folders = project.parsed(path, dockerfile.parse).sources, paths.ancestors(paths.parent(path))
+    folders += [
+        other[: -len(source) - 1]
+        for source in sources[:8]
+        for other in project.by_name.get(paths.name(source), ())[:20]
+        if other.endswith(f"/{source}")
+    ]
+
+    def found(folder: str) -> tuple[int, bool]:
+        count = sum(holds(project, folder, source) for source in sources)
+        # With `COPY . .` alone to go by, a folder that holds only Dockerfiles is not the context.
+        return count, folder == preferred or any(
+            not is_dockerfile(name) and not name.endswith((".sh", ".conf", ".yml", ".yaml", ".md", "ignore"))
+            for name in project.folders[folder]
+            if not path.startswith(f"{paths.child(folder, name)}/")
+        )
+
+    return max([preferred, *folders] if preferred in project.folders else folders, key=found)
+
+
+def meant_dockerfile(project: Project, call: BuildCall) -> str:
+    """Of a call whose own is missing: the project's one that alone can be meant."""
+    if (given := call.tree.find(call.context)) and given.origin and not given.folder:
+        return given.origin if is_dockerfile(paths.name(given.origin)) else ""  # it stands where the context should
+    found = files.look_for(project, call.tree, paths.CHECKOUT, call.dockerfile)
+    if found and found.path != call.dockerfile and found.file.origin and not found.file.folder:
+        return found.file.origin
+    others = project.by_name.get(paths.name(call.dockerfile), [])
+    if len(others) > 1:
+        folder = paths.name(paths.parent(call.dockerfile))
+        others = [path for path in others if paths.name(paths.parent(path)) == folder]
+    return others[0] if len(others) == 1 and paths.in_checkout(others[0]) != call.dockerfile else ""
+
+
+def meant_context(project: Project, call: BuildCall, path: str) -> str:
+    """A context that was the Dockerfile's own folder has moved with it, unless the sources say otherwise."""
+    was_beside = paths.parent(call.dockerfile) == call.context
+    if was_beside and not project.parsed(path, dockerfile.parse).sources:
+        return paths.parent(path)
+    return likeliest_context(project, path, None if was_beside else paths.below(paths.CHECKOUT, call.context))
