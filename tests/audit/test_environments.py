@@ -215,3 +215,10 @@ def test_a_value_that_is_put_together_is_placed_where_its_own_name_is_set(tmp_pa
     run = pathway(commit(tmp_path, files_of("shop")), "env")
     places = {line.split()[1]: line.split()[-1] for line in run.out.splitlines() if line.startswith("  ✓")}
     assert (places["DATABASE_URL"], places["DB_PASSWORD"]) == ("compose.yaml", ".env")
+
+
+def test_env_requires_what_is_the_whole_value_of_a_required_variable(tmp_path):
+    service = "services:\n  db:\n    image: postgres:16\n    environment:\n"
+    service += "      POSTGRES_PASSWORD: ${DB_PASSWORD}\n      TZ: ${ZONE}\n"
+    rows = listed(commit(tmp_path, {"compose.yaml": service, ".env": "DB_PASSWORD=a\nZONE=b\n"}), "production")
+    assert (rows["DB_PASSWORD"]["need"], rows["ZONE"]["need"]) == ("required", "unknown")

@@ -32,8 +32,16 @@ CASES = {
         ("compose.yaml", "      context: .\n      dockerfile: docker/Dockerfile\n"),
     ),
     "the Dockerfile moved with its files": (
-        {"api/Dockerfile": "FROM nginx\nCOPY . .\n", "api/a.html": "", WORKFLOW: workflow(PUSH % ".")},
+        {"api/Dockerfile": "FROM nginx\nCOPY . .\n", "api/go.mod": "", WORKFLOW: workflow(PUSH % ".")},
         (WORKFLOW, "docker build --push -t registry.example.com/web api\n"),
+    ),
+    "the Dockerfile moved without its files": (
+        SITE | {"ops/Dockerfile": "FROM nginx\nCOPY . /a\n", "ops/keys.tfvars": "", WORKFLOW: workflow(PUSH % "site")},
+        (WORKFLOW, "build -f ops/Dockerfile --push -t registry.example.com/web site\n"),
+    ),
+    "an argument is spelt like the context": (
+        {"api/Dockerfile": "FROM nginx\n", "api/go.mod": "", WORKFLOW: workflow(PUSH % ". --build-arg ROOT=.")},
+        (WORKFLOW, "web api --build-arg ROOT=.\n"),
     ),
     "the Dockerfile stands for the context": (
         SITE | {"Dockerfile": "FROM nginx\n", "Dockerfile.arm": COPIES, WORKFLOW: workflow(PUSH % "Dockerfile.arm")},
@@ -55,10 +63,6 @@ CASES = {
     "a source that keeps its name moved": (
         {"web/a.html": "", "Dockerfile": "FROM nginx\nCOPY a.html /site/a.html\n", "compose.yaml": COMPOSE % " ."},
         ("Dockerfile", "COPY web/a.html /site/a.html\n"),
-    ),
-    "the one stage has no name": (
-        {"Dockerfile": "FROM nginx\n", WORKFLOW: workflow(PUSH % "--target production .")},
-        ("Dockerfile", "FROM nginx AS production\n"),
     ),
     "the context moved": (
         {"apps/web/Dockerfile": "FROM nginx\n", "compose.yaml": COMPOSE % " ./web"},
@@ -113,6 +117,17 @@ def test_it_is_repaired_only_on_request(tmp_path, name):
     assert pathway(tmp_path, "fix", "--unsafe").status == 0
     assert expected in (tmp_path / path).read_text()
     assert not breaks(tmp_path)
+
+
+@pytest.mark.parametrize(("named", "existing"), [
+    ("services/api", "services/web"), ("deploy/production", "deploy/staging"), ("api-v2", "api-v1"),
+    (".", ".devcontainer"), (".", "examples/demo"),
+])  # fmt: skip
+def test_no_other_dockerfile_ships_under_the_images_name(tmp_path, named, existing):
+    text = workflow(PUSH % named)
+    commit(tmp_path, {f"{existing}/Dockerfile": "FROM nginx\n", "services/api/a.py": "", WORKFLOW: text})
+    assert pathway(tmp_path, "fix", "--unsafe", "--suspects").status == 1
+    assert (tmp_path / WORKFLOW).read_text() == text
 
 
 def test_an_empty_patch_is_not_offered_to_git(tmp_path):

@@ -40,6 +40,10 @@ REPAIRED_BY_FIX = {
         LOGIN, run("docker build -t ghcr.io/acme/a .", "«sudo ¦»docker push ghcr.io/acme/a")),
     "a variable for a later step": flow(
         run("TAG=$(date +%s)«¦", 'echo "TAG=$TAG" >> "$GITHUB_ENV"»'), run(f"docker build --push -t {IMAGE}:$TAG .")),
+    "a variable that each branch sets": flow(
+        run("if [ -n ${{ vars.A }} ]; then", "  export TAG=a«¦", '  echo "TAG=$TAG" >> "$GITHUB_ENV"»', "else",
+            "  export TAG=b«¦", '  echo "TAG=$TAG" >> "$GITHUB_ENV"»', "fi", "echo $TAG"),
+        run(f"docker build --push -t {IMAGE}:$TAG .")),
     "sources on lines of their own": flow(
         SEND.replace("conf/settings.toml", "«|\n      conf/settings.toml\n      ¦conf/settings.toml,»README.md"), PUSH),
     "a source of the scp action that moved": flow(SEND.replace("conf/", "«¦conf/»"), PUSH),
@@ -50,6 +54,12 @@ REPAIRED_BY_FIX = {
         top="permissions: write-all\nenv: {NAME: shop, TAG: one}\n"),
     "a star for a dash": flow(PUSH, "- run: ls").replace("- run: ls", "«*¦-» run: ls"),
     "a trigger with no colon": flow(PUSH, on="\n  push:\n  workflow_dispatch«¦:»"),
+    "a branch that is not under its key": flow(PUSH, on="\n  push:\n    branches:\n    «¦  »main"),
+    "a build after other commands": flow(
+        f"- run: ls && docker build --push -t {IMAGE} -f «docker/¦»Dockerfile . && ls ."),
+    "an action's Dockerfile in a variable": flow(
+        LOGIN, PUSHED + "ghcr.io/acme/app:1\n    file: ${{ env.FILE }}",
+        top="permissions: write-all\nenv:\n  FILE: «docker/¦»Dockerfile\n"),
     "a stray backtick": flow("- run: echo ${{ github.«`¦»sha }}", PUSH),
     "a word with no quotes": flow("- run: ls\n  if: github.ref_name == «beta¦'beta'»", PUSH),
     "a secret in a condition that the step has": flow(
@@ -157,22 +167,16 @@ def test_no_finding_shows_a_value_in_a_path_or_an_images_name(project, line):
 
 @pytest.mark.parametrize("line", [
     "${{ env.PLACE }} a", "python -m $PLACE", "npx $PLACE", "docker build -f $PLACE .",
-    "docker build --target $PLACE .", "docker build --push -t ghcr.io/a/$KEY .",
+    "docker build --target $PLACE .", "docker build --push -t ghcr.io/a/$API_KEY .", "make $PLACE",
+    "cd web && npm run $PLACE", "cp ${PLACE}x.txt b", "${{ env.PLACE }}/bin/x a",
 ])  # fmt: skip
 def test_no_step_stage_or_service_is_named_by_a_value(project, line):
-    commit(project, {WORKFLOW: sh(line, top="env: {PLACE: hushhush, KEY: k9zq7xw81hush}\n")})
+    commit(
+        project, {"Makefile": "a:\n\tls\n", WORKFLOW: sh(line, top="env: {PLACE: hushhush, API_KEY: k9zq7xw81hush}\n")}
+    )
     shown = pathway(project, "audit", "--no-record", "--format", "json")
     assert shown.json["pipelines"]
     assert "hush" not in shown.out
-
-
-def test_a_name_under_the_own_account_goes_where_the_job_logs_in(project):
-    git(project, "remote", "add", "origin", "https://github.com/acme/app.git")
-    wrong, repaired = sides(flow(LOGIN, PUSHED + "«¦ghcr.io/»acme/app:1"))
-    for text, expected in ((wrong, repaired), (other := wrong.replace("acme/", "other/"), other)):
-        commit(project, {WORKFLOW: text})
-        pathway(project, "fix", "--unsafe")
-        assert (project / WORKFLOW).read_text() == expected
 
 
 def test_an_edit_that_has_no_place_is_not_offered(project):
@@ -190,7 +194,9 @@ def test_bare_carriage_returns_end_a_workflows_lines(project):
     assert (project / WORKFLOW).read_bytes() == repaired.replace("\n", "\r").encode()
 
 
-@pytest.mark.parametrize(("start", "found"), [("", {"index.yaml"}), (" origin/pages", set())])
+@pytest.mark.parametrize(
+    ("start", "found"), [("", {"index.yaml"}), (" HEAD", {"index.yaml"}), (" origin/pages", set())]
+)
 @pytest.mark.parametrize("flag", ["-b", "-B"])
 def test_a_new_branch_has_other_files_only_if_it_starts_elsewhere(project, flag, start, found):
     commit(project, {WORKFLOW: sh("git fetch", f"git checkout {flag} a{start}", "cp index.yaml a")})
@@ -212,6 +218,10 @@ KEPT_AS_IT_IS = {
     "another image for a push": flow(run(f"docker build -t {IMAGE}:staging .", "docker push example.com/worker:prod")),
     "a port of a program on the server": sh(f"{SSH} 'redis-cli -p 6379 ping'", f"{SSH} ls"),
     "a pattern for tags in a list": flow(PUSH, on="\n  push:\n    - 'v*.*.*'"),
+    "a fetched secret": flow(run("KEY=$(vault read a)", "ls"), run(f"docker build --push -t {IMAGE}:$KEY .")),
+    "a value of two lines": flow(run('TAG="a', 'b"', "ls"), run(f"docker build --push -t {IMAGE}:$TAG .")),
+    "two variables in one export": flow("- run: export TAG=a B=c", run(f"docker build --push -t {IMAGE}:$TAG .")),
+    "a bare word for a ref": flow("- run: ls\n  if: github.ref == main", PUSH),
     "a mapping under a like-named input": flow(ON_SERVER + "ls\n    env:\n      A: b", PUSH),
     "half of a build's paths": flow(
         run(f"docker build --push -t {IMAGE} -f $PLACE/Dockerfile web"), top="env: {PLACE: gone}\n"
@@ -225,3 +235,18 @@ def test_fix_leaves_what_has_no_plain_answer(project, name):
     commit(project, {"deploy.sh": "ls\n", WORKFLOW: KEPT_AS_IT_IS[name]})
     pathway(project, "fix", "--unsafe", "--suspects")
     assert (project / WORKFLOW).read_text() == KEPT_AS_IT_IS[name]
+
+
+@pytest.mark.parametrize("target", ["''", "${{ vars.STAGE }}"])
+def test_an_actions_missing_dockerfile_is_reported_once_where_it_is_named(project, target):
+    text = flow(LOGIN, PUSHED + f"ghcr.io/acme/app:1\n    target: {target}\n    file: Dockerfile.gone")
+    rows = audited(commit(project, {WORKFLOW: text}))["pathway"]
+    line = text[: text.index("file: Dockerfile.gone")].count("\n") + 1
+    assert [row["location"] for row in rows if row["verdict"] == "broken"] == [f"{WORKFLOW}:{line}"]
+
+
+def test_a_service_is_named_after_an_image_with_digits(project):
+    commit(
+        project, {WORKFLOW: flow("- run: docker build --push -t example.com/$NAME .", top="env: {NAME: s3uploader}\n")}
+    )
+    assert pathway(project, "audit", "--no-record", "--service", "s3uploader").status == 0

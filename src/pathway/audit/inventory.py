@@ -209,6 +209,8 @@ class _Sources:
 
     def _blanks(self) -> Iterator[Use]:
         project = self.audit.project
+        required = (route for route in self.routes if route.need.demand is Demand.REQUIRED)
+        on_the_way = {step.location for route in required for step in route.trail}
         for blank in supply.blanks(self.audit.walk):
             file = paths.child(paths.parent(blank.pipeline.partition(" + ")[0]), ".env")
             state = State.UNKNOWN
@@ -219,6 +221,10 @@ class _Sources:
                 wanted, why = Wanted.REQUIRED, "required by Compose"
             elif blank.operator:
                 wanted, why = Wanted.OPTIONAL, "given a default by Compose"
+            elif blank.location in on_the_way and re.search(
+                rf"""[:=] *["']?\$\{{?{blank.name}\}}?["']?$""", project.line(blank.location)
+            ):
+                wanted, why = Wanted.REQUIRED, "the whole value of a required variable"
             else:
                 is_structure = blank.keys[:1] in (("image",), ("volumes",), ("ports",))
                 wanted, why = (

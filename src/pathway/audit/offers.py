@@ -1,4 +1,4 @@
-"""A finding offers an edit only where the file is written so that the edit can be made."""
+"""A finding offers an edit only where that has its one place in a file of the project."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable
 from functools import cache, partial
 
-from pathway.formats import document
-from pathway.formats.editing.text import Inapplicable, edited
+from pathway.engine.near_miss import spans_of
+from pathway.formats.places import place_of
 from pathway.model import paths
 from pathway.model.edit import Edit, Substitute
 from pathway.model.errors import InputError
@@ -26,26 +26,22 @@ def settle(project: Project, routes: Iterable[Route]) -> None:
         route.need = route.need._replace(trail=trail)
 
 
-def can_make(project: Project, edits: tuple[Edit, ...]) -> bool:
-    try:
-        for path in {edit.at.path for edit in edits}:
-            if project.modes.get(path) not in (Mode.FILE, Mode.EXECUTABLE):
-                return False
-            edited(project.read(path), (edit for edit in edits if edit.at.path == path))
-    except (Inapplicable, InputError):
-        return False
-    return True
-
-
 def _offered(project: Project, loss: Loss) -> Loss:
-    if can_make(project, loss.edits) or _waits_for_valid_yaml(project, loss.edits[0].at.path):
+    if _have_places(project, loss.edits):
         return loss
     moved = _where_spelt(project, loss)
-    return loss._replace(edits=moved if can_make(project, moved) else ())
+    return loss._replace(edits=moved if _have_places(project, moved) else ())
 
 
-def _waits_for_valid_yaml(project: Project, path: str) -> bool:
-    return path.startswith(".github/workflows/") and not document.is_valid(project.text(path))
+def _have_places(project: Project, edits: tuple[Edit, ...]) -> bool:
+    try:
+        return all(
+            project.modes.get(edit.at.path) in (Mode.FILE, Mode.EXECUTABLE)
+            and (not isinstance(edit, Substitute) or place_of(edit, spans_of(project, edit.at.path)))
+            for edit in edits
+        )
+    except InputError:
+        return False
 
 
 def _where_spelt(project: Project, loss: Loss) -> tuple[Edit, ...]:

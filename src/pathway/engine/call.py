@@ -21,6 +21,7 @@ from pathway.model.file import File
 from pathway.model.gap import Affects, Gap
 from pathway.model.layers import Fitting
 from pathway.model.location import Location
+from pathway.model.masking import SHORTEST
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.model.tree import Layer, Tree
@@ -136,6 +137,8 @@ class Call:
             is_inside = value.trail and len(value.text) > 2 and value.text in text
             if is_inside and value.text not in spelt + self.site.project.line(self.location):
                 text = re.sub(rf"(?<![A-Za-z0-9$]){re.escape(value.text)}(?![A-Za-z0-9])", f"${name}", text)
+                if len(value.text) >= SHORTEST and any(value.text in word for word in self.words):
+                    text = re.sub(rf"(?<![${{]){re.escape(value.text)}", f"${{{name}}}", text)
         return text
 
     def edit(self, old: str, new: str) -> tuple[Edit, ...]:

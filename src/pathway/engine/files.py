@@ -56,7 +56,8 @@ def look_for(project: Project, tree: Tree, folder: str, written: str) -> Found |
     if written.startswith("./"):
         right = f"./{right}"
     written, right = (re.sub("^/root/", "~/", text) if tree.has(paths.CHECKOUT) else text for text in (written, right))
-    edits = () if names.are_of_two_places(written, right) else (Substitute(AT_CONSUMER, written.rstrip("/"), right),)
+    is_plain = meant_path.may_stand_for(project, paths.shown(other), paths.shown(path))
+    edits = (Substitute(AT_CONSUMER, written.rstrip("/"), right),) if is_plain else ()
     defect = f"there is no {written} here, and nothing makes it; there is {right}"
     mistyped, guess = paths.name(path) != paths.name(other), file.doubt if file else tree.guess(path)
     loss = Loss("file-missing", AT_CONSUMER, defect, f"write {right}", edits, safe=False, is_slip=mistyped, guess=guess)

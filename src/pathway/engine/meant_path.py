@@ -9,7 +9,7 @@ from pathway.engine.call import Call
 from pathway.engine.witness import homes
 from pathway.model import paths
 from pathway.model.layers import Copied, Output, Put, Unknown
-from pathway.model.resemblance import closest_file, closest_path
+from pathway.model.resemblance import closest_file, closest_path, one_slip_from
 from pathway.model.tree import Tree
 from pathway.project.files import Project
 from pathway.rules import names
@@ -111,9 +111,26 @@ def likeliest(call: Call, written: str) -> str:
     if (
         not meant
         or is_named_elsewhere
-        or names.are_of_two_places(wanted, meant)
+        or not may_stand_for(project, meant, wanted)
         or not call.tree.has(paths.in_checkout(meant))
     ):
         return ""
     right = posixpath.relpath(paths.in_checkout(meant), call.cwd)
     return f"./{right}" if written.startswith("./") and right[:3] != "../" else right
+
+
+def may_stand_for(project: Project, path: str, wanted: str) -> bool:
+    """Not another environment's file. Nor, as every service has one, a Dockerfile of a sample or of a sibling."""
+    if names.are_of_two_places(path, wanted):
+        return False
+    folder, old = paths.parent(path), paths.parent(wanted)
+    if not paths.name(path).lower().startswith("dockerfile"):
+        return True
+    if any(names.is_a("sample_folders", name) for name in set(folder.split("/")) - set(old.split("/"))):
+        return False
+    name, old_name = paths.name(folder).lower(), paths.name(old).lower()
+    if name == old_name or folder in paths.ancestors(old) or old in paths.ancestors(folder):
+        return True
+    is_slip = one_slip_from(old_name, [name]) and re.findall(r"\d+", name) == re.findall(r"\d+", old_name)
+    is_gone = old not in project.folders
+    return names.is_a("generic_folders", name) or (is_gone and bool(is_slip or names.is_a("generic_folders", old_name)))

@@ -36,6 +36,7 @@ class BuildCall(NamedTuple):
     pushed: bool = False
     names_image: bool = False  # `name` is a good name for the image, as no other service is built from it
     by_hand: bool = False  # nothing in the project calls this Dockerfile
+    lack_is_reported: bool = False  # the caller has already found its Dockerfile missing
     platforms: tuple[str, ...] = ()  # as --platform names them
     pointing_at: Callable[[str, str], tuple[Edit, ...]] = lambda *_: ()  # gives the call another context and Dockerfile
     as_written: Callable[[str], str] = str  # a text of the call, with names in the place of variables' values

@@ -23,6 +23,7 @@ from pathway.model.file import File
 from pathway.model.gap import Affects
 from pathway.model.layers import Possible
 from pathway.model.location import Location
+from pathway.model.need import Kind, Need
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.value import computed_from, is_known
 from pathway.rules import names
@@ -37,6 +38,26 @@ _PLAIN_NAME = re.compile(r"[\w./~+-]+")
 def run(call: Call) -> Status:
     if not call.argv:
         return True
+    needs, first = call.site.walk.needs, len(call.site.walk.needs)
+    status = _run(call)
+    if call.in_workflow and len(needs) > first:
+        needs[first:] = [_without_values(call, need) for need in needs[first:]]
+    return status
+
+
+def _without_values(call: Call, need: Need) -> Need:
+    """A model names what it misses, and a variable may have given that name."""
+    last = need.trail[-1] if need.trail else None
+    if not isinstance(last, Loss) or last.location != call.location or need.kind is Kind.VARIABLE:
+        return need
+    subject = call.as_written(need.subject)
+    if subject == need.subject or not any(need.subject in word for word in call.words):
+        return need
+    defect, remedy = (text.replace(need.subject, subject) for text in (last.defect, last.remedy))
+    return need._replace(subject=subject, trail=(*need.trail[:-1], last._replace(defect=defect, remedy=remedy)))
+
+
+def _run(call: Call) -> Status:
     call, entry = call.copy(), entry_of(call)
     call.step = call.site.step(call.location, _shown(call))
     call.step.is_probe = bool(call.purpose)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathway.audit import Audit
 from pathway.fix.changes import Change
 from pathway.fix.plan import Batch, Repair
-from pathway.formats.editing.text import edited
+from pathway.fix.text import edited
 from pathway.ledger.events import Fixed
 from pathway.model.edit import MakeExecutable, UnixLineEnds
 from pathway.model.masking import printable

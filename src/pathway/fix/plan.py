@@ -7,10 +7,9 @@ from dataclasses import dataclass, field, replace
 
 from pathway.audit import Audit, audit
 from pathway.audit.baseline import identities
-from pathway.audit.offers import can_make
 from pathway.fix.readers import Readers
+from pathway.fix.text import Inapplicable, edited
 from pathway.formats import dotenv
-from pathway.formats.editing.text import Inapplicable, edited
 from pathway.model import paths
 from pathway.model.edit import Edit, MakeExecutable, Substitute
 from pathway.model.findings import Defect, Excuse, Verdict
@@ -93,13 +92,21 @@ def plan(before: Audit, *, unsafe: bool, suspects: bool = False) -> Batch:
             for defect in found
             if defect.loss.edits and (unsafe or defect.loss.safe) and not _lets_in_secret(current, defect)
         ]
-        # Each repair is told of by itself. One that needs another first, to make the file valid, waits a round.
-        chosen = [defect for defect in chosen if can_make(batch.draft, defect.loss.edits)]
+        chosen = [defect for defect in chosen if _applies_alone(batch.draft, defect)]
         if not _adopt(batch, chosen) and len(chosen) > 1:
             _adopt(batch, [defect for defect in chosen if _trial(batch, [defect])])
         if batch.after is current or not (batch.after.defects or batch.after.suspects):
             break
     return batch
+
+
+def _applies_alone(draft: Draft, defect: Defect) -> bool:
+    """Each repair is told of by itself. One that needs another first, to make the file valid, waits a round."""
+    try:
+        draft.changed_by(list(defect.loss.edits))
+    except Inapplicable:
+        return False
+    return True
 
 
 def _with_script_mended(current: Audit, defect: Defect) -> Defect:

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathway.audit import Audit
 from pathway.engine.near_miss import spans_of
 from pathway.fix.sharing import is_shared
-from pathway.formats.editing.places import place_of
+from pathway.formats.places import place_of
 from pathway.formats.spans import Span, Spans
 from pathway.model import paths
 from pathway.model.edit import Role, Substitute

@@ -1,4 +1,4 @@
-"""What a repair does to a file, as an intent. `pathway.formats.editing` turns intents into bytes."""
+"""What a repair does to a file, as an intent. `pathway.fix` turns intents into bytes."""
 
 from __future__ import annotations
 

@@ -181,6 +181,7 @@ def edit(call: Call) -> Status:
 
 def switch_branch(call: Call) -> Status:
     """A new branch keeps the files as they are, unless it starts somewhere else."""
-    if Options(call.argv[2:], "-b -B -c -C").words:
+    starts = Options(call.argv[2:], "-b -B -c -C").words
+    if any(start != "HEAD" and not re.fullmatch(r"\W(github\.sha|GITHUB_SHA)\W", start) for start in starts):
         call.machine.add(Possible(known_part(call.cwd), f"git {call.words[1]} at {call.location} may put it there"))
     return None

@@ -13,8 +13,7 @@ from pathway.engine.system import runner
 from pathway.engine.walk import Site
 from pathway.formats import dockerfile
 from pathway.formats.dockerfile import Dockerfile
-from pathway.model import looks, paths
-from pathway.model.edit import Substitute
+from pathway.model import paths
 from pathway.model.errors import InputError
 from pathway.model.gap import Gap
 from pathway.model.need import Artifact, Kind
@@ -78,14 +77,22 @@ def _is_gone(site: Site, call: BuildCall) -> bool:
 
 def _report_missing(site: Site, call: BuildCall, job: Job | None, guess: str) -> None:
     edits = runner.checkout_for(site, job, call.tree, call.dockerfile)
-    meant = "" if edits else whereabouts.meant_dockerfile(site.project, call)
+    meant, context = "" if edits else whereabouts.meant_dockerfile(site, call), call.context
     with suppress(InputError):
         if meant and call.tree.has(paths.in_checkout(meant)):
-            context = whereabouts.meant_context(site.project, call, meant)
-            edits = call.pointing_at(paths.in_checkout(context), paths.in_checkout(meant))
-    site.missing_file(
-        call.as_written(paths.shown(call.dockerfile)), call.location, guess, edits, call.as_written(meant)
-    )
+            context = paths.in_checkout(whereabouts.meant_context(site.project, call, meant))
+            edits = call.pointing_at(context, call.dockerfile if call.lack_is_reported else paths.in_checkout(meant))
+    if not call.lack_is_reported:
+        name = call.as_written(paths.shown(call.dockerfile))
+        site.missing_file(name, call.location, guess, edits, call.as_written(meant))
+    elif context != call.context:
+        old, new = (call.as_written(paths.shown(each)) for each in (call.context, context))
+        defect, guess = (
+            f"the context is {old}, and what {call.as_written(meant)} copies is in {new}",
+            "another Dockerfile may be meant",
+        )
+        loss = Loss("source-outside-context", call.location, defect, f"build from {new}", edits, False, guess=guess)
+        site.broken(old, Kind.FILE, loss, fatal=True)
 
 
 def _site_for(site: Site, call: BuildCall, parsed: Dockerfile, artifact: Artifact) -> Site:
@@ -103,9 +110,14 @@ def _site_for(site: Site, call: BuildCall, parsed: Dockerfile, artifact: Artifac
     written = site.project.loaded.get(call.location.path, b"")
     for tag in call.tags:
         name, is_lasting = paths.name(repository(tag)), call.pushed or not site.pipeline.in_ci or "/" in tag
-        if is_lasting and is_known(name) and looks.is_made_of_words(name) and name.encode() in written:
+        if is_lasting and name and is_known(name) and name.encode() in written and not _may_be_secret(call, name):
             site.walk.change(partial(service.suggest, name, 1))
     return Site(site.pipeline, service, artifact, in_image=True, walk=site.walk)
+
+
+def _may_be_secret(call: BuildCall, name: str) -> bool:
+    """A service is named after its image, even where a variable gives that name."""
+    return any(map(names.is_secret, re.findall(r"\$\{?(\w+)", call.as_written(name))))
 
 
 def _finish(site: Site, call: BuildCall, parsed: Dockerfile, job: Job | None) -> Image | None:
@@ -114,10 +126,6 @@ def _finish(site: Site, call: BuildCall, parsed: Dockerfile, job: Job | None) ->
         named, target = ", ".join(filter(None, stages)) or "no named stage", call.as_written(call.target)
         defect = f"{parsed.path} has no stage named {target} (it has: {named})"
         loss = Loss("stage-missing", call.location, defect, "name a stage that exists")
-        if stages == [""] and re.fullmatch(r"[a-z][\w.-]*", target):
-            only = parsed.stages[0].start
-            edits = (Substitute(only.location, only.text, f"{only.text} AS {target}"),)
-            loss = loss._replace(remedy="give its one stage that name", edits=edits, safe=False)
         site.broken(target, Kind.RESOURCE, loss, fatal=True)
         return None
     last = stages.index(call.target.lower()) if call.target else len(stages) - 1

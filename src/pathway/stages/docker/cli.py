@@ -27,6 +27,7 @@ _BUILD_FLAGS = (
     "--output --progress --network --ssh --builder --iidfile --metadata-file --add-host --attest --annotation --format "
     "--shm-size --ulimit -m --memory --allow --no-cache-filter --arch --dockerfile --context -c --destination -d"
 )
+_COMMAND_END = re.compile(r" &&| #|; ")
 _RUN_FLAGS = (
     "-e --env --env-file -p --publish -v --volume --mount --name --network --net -w --workdir -u --user --entrypoint "
     "--restart --platform -l --label --add-host -h --hostname -m --memory --cpus --log-driver --log-opt --gpus --link"
@@ -156,15 +157,19 @@ def _build(call: Call, options: Options) -> Status:
 
 
 def _respelt(call: Call, word: str, new: str) -> tuple[Edit, ...]:
-    """The edit of the word's last place in the command, which may go on over several lines."""
-    at, found = call.location, tuple[Edit, ...]()
+    """The edit of the word's one place in the command, which may go on over several lines."""
+    at, found = call.location, list[Edit]()
+    pattern = re.compile(rf"""(?:(?<=\s)|(?<=\s["'])|(?<=--file=)){re.escape(word)}(?![^\s"';)])""")
+    start = re.search(rf"(docker|podman|buildah)[\w -]* {call.words[0]}\b", call.site.project.line(at))
     while line := call.site.project.line(at):
-        for match in re.finditer(rf"""(?<=[ ="']){re.escape(word)}(?![^\s"';])""", re.split(" (?:&&|#) ", line)[0]):
-            found = (Substitute(at, word, new, match.start()),)
-        if not line.endswith("\\") or " && " in line:
+        first = start.end() if start and at == call.location else 0
+        end = _COMMAND_END.search(line, first)
+        matches = pattern.finditer(line, first, end.start() if end else len(line))
+        found += (Substitute(at, word, new, match.start()) for match in matches)
+        if end or not line.endswith("\\"):
             break
         at = at.down(1)
-    return found
+    return tuple(found) if len(found) == 1 else ()
 
 
 def _is_outdone(call: Call, build: BuildCall) -> bool:

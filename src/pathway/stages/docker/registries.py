@@ -65,10 +65,7 @@ def need_login(site: Site, job: Job | None, reference: str, at: Location) -> Non
         guess = f"the action {job.unfollowed_actions[0]} may log in" if job.unfollowed_actions else ""
         if is_guessed or registry not in _ONLY_BY_LOGIN:
             guess = guess or "the name may hold another registry, or a helper log in"
-        # The token writes to its own account on ghcr.io, so a name under that account is meant to go there.
-        is_own = job.logins == {"ghcr.io"} and shown.startswith(site.project.on_github.lower().split("/")[0] + "/")
-        edits = substitutions(site, at, rf"[ =\"']({re.escape(shown)})[:\"' ]", f"ghcr.io/{shown}") if is_own else ()
-        site.broken(registry, Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy, edits, False, guess=guess))
+        site.broken(registry, Kind.RESOURCE, Loss("image-not-pushed", at, defect, remedy, guess=guess))
 
 
 def _is_spelt(site: Site, reference: str, at: Location) -> bool:

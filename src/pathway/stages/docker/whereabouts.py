@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from pathway.engine import files
+from collections.abc import Iterable
+
+from pathway.engine import files, meant_path
 from pathway.engine.products import BuildCall
+from pathway.engine.walk import Site
 from pathway.formats import dockerfile
 from pathway.model import paths
 from pathway.project.files import Project
 from pathway.rules import names
 from pathway.stages.checkout import workstation
+from pathway.stages.docker.state import repository
 
 
 def is_dockerfile(name: str) -> bool:
@@ -45,23 +49,36 @@ def likeliest_context(project: Project, path: str, preferred: str | None = None)
     return max([preferred, *folders] if preferred in project.folders else folders, key=found)
 
 
-def meant_dockerfile(project: Project, call: BuildCall) -> str:
+def meant_dockerfile(site: Site, call: BuildCall) -> str:
     """Of a call whose own is missing: the project's one that alone can be meant."""
     if (given := call.tree.find(call.context)) and given.origin and not given.folder:
         return given.origin if is_dockerfile(paths.name(given.origin)) else ""  # it stands where the context should
+    project, wanted = site.project, paths.shown(call.dockerfile)
     found = files.look_for(project, call.tree, paths.CHECKOUT, call.dockerfile)
     if found and found.path != call.dockerfile and found.file.origin and not found.file.folder:
-        return found.file.origin
-    others = project.by_name.get(paths.name(call.dockerfile), [])
-    if len(others) > 1:
-        folder = paths.name(paths.parent(call.dockerfile))
-        others = [path for path in others if paths.name(paths.parent(path)) == folder]
-    return others[0] if len(others) == 1 and paths.in_checkout(others[0]) != call.dockerfile else ""
+        others = [found.file.origin]
+    elif len(others := project.by_name.get(paths.name(wanted), [])) > 1:
+        others = [path for path in others if paths.name(paths.parent(path)) == paths.name(paths.parent(wanted))]
+    if len(others) != 1 or others[0] == wanted or not meant_path.may_stand_for(project, others[0], wanted):
+        return ""
+    is_anothers = any(
+        image.dockerfile == others[0]
+        and image.site.pipeline is site.pipeline
+        and not _share_a_name(image.tags, call.tags)
+        for image in site.walk.images
+    )
+    return "" if is_anothers else others[0]
+
+
+def _share_a_name(tags: Iterable[str], others: Iterable[str]) -> bool:
+    return not others or not set(map(repository, tags)).isdisjoint(map(repository, others))
 
 
 def meant_context(project: Project, call: BuildCall, path: str) -> str:
-    """A context that was the Dockerfile's own folder has moved with it, unless the sources say otherwise."""
-    was_beside = paths.parent(call.dockerfile) == call.context
-    if was_beside and not project.parsed(path, dockerfile.parse).sources:
-        return paths.parent(path)
-    return likeliest_context(project, path, None if was_beside else paths.below(paths.CHECKOUT, call.context))
+    """Unless the sources say otherwise, a context stays. It moves if it is gone, or to a Dockerfile's manifest."""
+    home, context = paths.parent(path), paths.below(paths.CHECKOUT, call.context)
+    is_a_project = any(names.is_a("manifests", name) for name in project.folders[home])
+    moves = paths.parent(call.dockerfile) == call.context and is_a_project
+    if context not in project.folders and not project.parsed(path, dockerfile.parse).sources:
+        return home
+    return likeliest_context(project, path, None if moves else context)

@@ -171,7 +171,7 @@ def _of_history(scope: Scope, call: Call, clone: Clone, text: str) -> Found:
     is_on_tag = all(trigger.ref.startswith("refs/tags/") for trigger in scope.triggers)
     looks_back = verb in ("diff", "log", "rev-parse") and any(re.match(r"HEAD[~^]", word) for word in words)
     needs_tags = verb == "describe" and "--always" not in words and not is_on_tag
-    is_aside = call.output_is_taken and not call.in_workflow  # as a Makefile's version, which most targets never use
+    is_aside = call.output_is_taken and "akefile" in call.location.path  # a version, which most targets never use
     if (
         clone.is_shallow
         and (looks_back or needs_tags)

@@ -46,9 +46,11 @@ def as_context(node: Node, name: str, contexts: Sequence[str], at: Location) -> 
 
 
 def as_text(node: Node, name: str, at: Location) -> tuple[Edit, ...]:
-    """A bare word that a field is compared with."""
-    written = re.search(rf"(?i)\.[\w-]+ *[=!]= *({re.escape(name)})(?![\w.(/-])", node.text)
-    is_word = written and written[1].islower() and node.style != "'"
+    """A bare word that is compared with a field which holds such words."""
+    written = re.search(
+        rf"\.(?:ref_name|base_ref|head_ref|result|outcome|conclusion) *[=!]= *({name})(?![\w.(/-])", node.text
+    )
+    is_word = written and name.isalpha() and node.style != "'"
     return (Substitute(at, written[0], f"{written[0].removesuffix(name)}'{name}'"),) if written and is_word else ()
 
 

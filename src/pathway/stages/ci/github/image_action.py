@@ -8,7 +8,7 @@ from posixpath import relpath
 from typing import Any
 
 from pathway import rules
-from pathway.engine import references
+from pathway.engine import files, references
 from pathway.engine.call import Call
 from pathway.engine.expansion import assignment
 from pathway.engine.place import Fate
@@ -117,6 +117,8 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
     def as_written(text: str) -> str:
         return call.as_written(text, " ".join(given(key).text for key in ("context", "file", "target")))
 
+    is_an_input = named and tree is call.tree and step["uses"].text.startswith("docker/build-push-action@")
+    found = files.look_for(call.site.project, tree, call.cwd, named) if is_an_input else None
     build_call = BuildCall(
         step.location,
         tree,
@@ -132,6 +134,7 @@ def build(call: Call, step: Node, scope: Scope, spelling: dict[str, Any]) -> Non
         platforms=arguments.platforms([scope.text(given("platforms"))]),
         pointing_at=pointing_at,
         as_written=as_written,
+        lack_is_reported=bool(is_an_input) and (found is None or found.file.lost),
     )
     if not spelling and step["uses"].text.startswith("docker/"):
         for tag in build_call.tags:

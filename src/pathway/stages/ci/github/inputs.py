@@ -16,7 +16,7 @@ from pathway.model.need import Kind
 from pathway.model.resemblance import closest
 from pathway.model.trail import Loss, losses
 from pathway.model.tree import has_wildcard
-from pathway.model.value import Value, is_known
+from pathway.model.value import Value
 from pathway.rules.actions import Action, latest_release
 from pathway.rules.actions import action as known_action
 from pathway.stages.ci.github.scope import Scope, Use
@@ -82,11 +82,10 @@ def check(call: Call, scope: Scope, step: Node, action: Action, values: dict[str
                 if lost := losses(scope.unexpanded(name, line, node.location).trail):
                     guess = "" if action.ships else "the action may do as well with the text"
                     scope.wiring.broken(name, Kind.RESOURCE, lost[-1]._replace(guess=guess))
-        # A build that is followed looks for its own Dockerfile.
-        is_followed = action.name == "docker/build-push-action" and all(
-            is_known(values[key].text) and "://" not in values[key].text for key in values.keys() & {"context"}
+        is_in_clone = action.name == "docker/build-push-action" and (
+            "context" not in given or "defaultContext" in step["with"]["context"].text
         )
-        if name.lower() in action.path_inputs and not value.lost and not is_followed:
+        if name.lower() in action.path_inputs and not value.lost and not is_in_clone:
             at_input = call.running([action.name])
             at_input.location = node.location
             for path in value.text.split():

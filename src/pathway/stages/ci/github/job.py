@@ -16,7 +16,7 @@ from pathway.formats import document
 from pathway.formats.document import Node
 from pathway.formats.expression import Reference
 from pathway.model import limits, paths
-from pathway.model.edit import AddEntry, Edit, Rewrite, Substitute
+from pathway.model.edit import AddEntry, Substitute
 from pathway.model.environment import Environment
 from pathway.model.file import FOLDER
 from pathway.model.gap import NOT_LINUX
@@ -301,7 +301,7 @@ class JobRun(JobState):
         ran = self.site.walk.steps[first_step:]
         rehearsal.check_shell_tests(scope, step["run"], text, {own.location for own in ran})
         ghosts = {
-            name: value.dropped(self._scope_ends(name, at))
+            name: value.dropped(runner_files.not_written(self.site.project, step["run"], name, at))
             for name, (value, at) in shell.variables.left_behind().items()
         }
         exported = runner_files.written(call, "GITHUB_ENV", text, scope.run.choices)
@@ -341,21 +341,3 @@ class JobRun(JobState):
         found = files.require(call, written, "the step's working directory")
         self._missing_folders |= set() if found else {path}
         return found.path if found else paths.CHECKOUT
-
-    def _scope_ends(self, name: str, at: Location) -> Loss:
-        line = self.site.project.line(at)
-        _, found, rest = line.partition(f"export {name}=")
-        edits, safe = tuple[Edit, ...](), True
-        if found and not set(rest) & set("&;|#\\'`(") and '"' not in rest.strip('"'):
-            edits = (Substitute(at, found + rest, f'echo "{name}={rest.strip(chr(34))}" >> "$GITHUB_ENV"'),)
-        elif alone := re.fullmatch(rf"( +)(export )?{name}=.*[^\\|&(]", line):
-            # It stays set for the rest of this step. A value of several lines would spoil the file.
-            edits, safe = (Rewrite(at, 1, (line, f'{alone[1]}echo "{name}=${name}" >> "$GITHUB_ENV"')),), False
-        return Loss(
-            "scope-ends",
-            at,
-            f"{name} is set in this step's shell, which ends with the step",
-            f'write {name}=... to "$GITHUB_ENV"',
-            edits,
-            safe,
-        )

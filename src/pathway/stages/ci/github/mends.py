@@ -125,7 +125,8 @@ def _retyped(lines: Lines, index: int) -> Iterator[Mend]:
         yield "put a space after the colon", lines.put(index, 1, f"{spaced[1]}: {spaced[2]}")
     if bullet := re.fullmatch(r"( *)[*+]( [a-z-]+: .*)", text):
         yield "start the item with a dash", lines.put(index, 1, f"{bullet[1]}-{bullet[2]}")
-    if re.fullmatch(r" *[a-z][\w-]*", text.rstrip()):
+    is_a_key = lines.end(index, lines.depth(index)) > index + 1 or re.match(" *(workflow_|pull_request|push *$)", text)
+    if is_a_key and re.fullmatch(r" *[a-z][\w-]*", text.rstrip()):
         yield "put a colon after the key", lines.put(index, 1, f"{text.rstrip()}:")
     if text.count("]") > text.count("[") and text.endswith("]"):
         yield "take the last bracket out", lines.put(index, 1, text[:-1])

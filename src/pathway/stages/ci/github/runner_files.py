@@ -6,12 +6,19 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise, takewhile
 
+from pathway import rules
 from pathway.engine.call import Call
 from pathway.engine.expansion import assignment
+from pathway.formats.document import Node
+from pathway.model.edit import Rewrite, Substitute
+from pathway.model.location import Location
 from pathway.model.need import Kind
 from pathway.model.trail import Hop, Loss, Stage
 from pathway.model.value import HOLE, Value, either, hole, is_known, join
+from pathway.project.files import Project
+from pathway.rules import names
 
+_ONE_WORD = r"""(?:\$\{\{[^}]*\}\}|\$\((?:[^()]|\([^()]*\))*\)|"[^"]*"|'[^']*'|[^\s"'`;&|#()\\])++"""
 PATHS = {name: f"/runner/{name}" for name in ("GITHUB_ENV", "GITHUB_OUTPUT")}
 # The dry run's echo turns \n into a line end, which bash's does not, and it prints what each branch of a script would.
 _MAY_GIVE_FEWER_LINES = re.compile(r"<<|echo (?!-e)[^(\n]*\\n|\$\((.*\|\||\s*(if|case) |\S*/)|\bsh\b|bash|\(\) *\{")
@@ -96,3 +103,34 @@ def written(call: Call, variable: str, script: str, choices: dict[str, frozenset
         hop = Hop(Stage.CI, call.location, f"handed on through {variable}")
         found[name] = value.via(hop)._replace(blank=value.lost)
     return found
+
+
+def not_written(project: Project, script: Node, name: str, at: Location) -> Loss:
+    """For a variable that a step only sets. It has to stay set for the rest of that step, on each of its branches."""
+    defect, remedy = (
+        f"{name} is set in this step's shell, which ends with the step",
+        f'write {name}=... to "$GITHUB_ENV"',
+    )
+    loss, assignment = Loss("scope-ends", at, defect, remedy), rf"(?:export +)?{name}=({_ONE_WORD})"
+    alone = re.fullmatch(assignment, script.text.strip())
+    if alone and not set(alone[1]) & set("'(") and '"' not in alone[1].strip('"') and script.style in ("", "|"):
+        written = f'echo "{name}={alone[1].strip(chr(34))}" >> "$GITHUB_ENV"'
+        return loss._replace(edits=(Substitute(at, alone[0], written),))
+    places = [
+        script.text_start.down(n) for n, line in enumerate(script.text.split("\n")) if re.search(rf"\b{name}=", line)
+    ]
+    found = [re.fullmatch(f"( +){assignment}", project.line(place)) for place in places]
+    is_computed = any(each and "$(" in each[2] for each in found)
+    # Later steps' logs show GITHUB_ENV, and GitHub masks only the secrets that it knows.
+    if script.style != "|" or not all(found) or at not in places or (is_computed and _may_be_secret(name, script.text)):
+        return loss
+    edits = tuple(
+        Rewrite(place, 1, (each[0], f'{each[1]}echo "{name}=${name}" >> "$GITHUB_ENV"'))
+        for place, each in zip(places, found, strict=True)
+        if each
+    )
+    return loss._replace(edits=edits, safe=not is_computed)  # an output of several lines would spoil the file
+
+
+def _may_be_secret(name: str, script: str) -> bool:
+    return names.is_secret(name) or bool(re.search(rules.load("commands")["fetches_secrets"], script))

@@ -26,7 +26,11 @@ def _sources(call: Call, node: Node, text: str) -> list[str]:
             first, *_ = call.site.project.line(node.heading).partition(":")
             length = 1 + node.text.strip().count("\n") + (node.style == "|")
             edits = (Rewrite(node.heading, length, (f"{first}: {','.join(words)}",)),)
-            is_plain = node.style in ("", "|") and node.text.split() == words and "{" not in first
+            is_plain = (
+                (node.style == "|" or node.end[0] == node.heading.line)
+                and node.text.split() == words
+                and "{" not in first
+            )
             loss = Loss("file-missing", node.location, defect, "put commas between them", edits * is_plain, False)
             call.site.broken(words[0], Kind.FILE, loss, fatal=True)
             found += words

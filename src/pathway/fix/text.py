@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from pathway.formats.editing.places import place_of
-from pathway.formats.editing.yaml_entries import add_entry
+from pathway.fix.yaml_entries import add_entry
+from pathway.formats.places import place_of
 from pathway.formats.spans import Span, Spans
 from pathway.model.edit import AddEntry, DeleteLine, Edit, InsertLine, Rewrite, Substitute, UnixLineEnds
 from pathway.model.errors import InputError

@@ -1,1 +1,0 @@
-"""Turning the intent of an edit into bytes."""
