@@ -43,6 +43,11 @@ CASES = {
         {"api/Dockerfile": "FROM nginx\n", "api/go.mod": "", WORKFLOW: workflow(PUSH % ". --build-arg ROOT=.")},
         (WORKFLOW, "web api --build-arg ROOT=.\n"),
     ),
+    "one of several files of its name moved with its folder": (
+        {"Dockerfile": "FROM nginx\n", "conf/api/a.toml": "", "conf/web/a.toml": ""}
+        | {WORKFLOW: workflow("- run: cp api/a.toml b", PUSH % ".")},
+        (WORKFLOW, "cp conf/api/a.toml b\n"),
+    ),
     "the Dockerfile stands for the context": (
         SITE | {"Dockerfile": "FROM nginx\n", "Dockerfile.arm": COPIES, WORKFLOW: workflow(PUSH % "Dockerfile.arm")},
         (WORKFLOW, "build -f Dockerfile.arm --push -t registry.example.com/web .\n"),

@@ -105,7 +105,9 @@ def likeliest(call: Call, written: str) -> str:
     ):
         return ""
     others = (each for each in (*project.modes, *project.folders) if paths.suffix(wanted) in ("", paths.suffix(each)))
-    meant = closest_path(wanted, others) or closest_path(posixpath.normpath(written), project.modes)
+    deeper = [each for each in project.by_name.get(paths.name(wanted), ()) if each.endswith(f"/{wanted}")]
+    meant = deeper[0] if len(deeper) == 1 and "/" in wanted else closest_path(wanted, others)
+    meant = meant or closest_path(posixpath.normpath(written), project.modes)
     text = project.text(call.location.path)
     is_named_elsewhere = text.count(paths.name(wanted)) > text.count(written.rstrip("/")) > 0  # as on a server
     if (

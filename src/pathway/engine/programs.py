@@ -50,10 +50,11 @@ def _without_values(call: Call, need: Need) -> Need:
     last = need.trail[-1] if need.trail else None
     if not isinstance(last, Loss) or last.location != call.location or need.kind is Kind.VARIABLE:
         return need
-    subject = call.as_written(need.subject)
-    if subject == need.subject or not any(need.subject in word for word in call.words):
-        return need
-    defect, remedy = (text.replace(need.subject, subject) for text in (last.defect, last.remedy))
+    subject, defect, remedy = need.subject, last.defect, last.remedy
+    for given in (subject, *call.words):
+        is_named = given in subject + defect and any(given in word for word in call.words)
+        if is_named and (written := call.as_written(given)) != given:
+            subject, defect, remedy = (text.replace(given, written) for text in (subject, defect, remedy))
     return need._replace(subject=subject, trail=(*need.trail[:-1], last._replace(defect=defect, remedy=remedy)))
 
 

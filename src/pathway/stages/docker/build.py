@@ -51,7 +51,7 @@ def build_image(
         _report_missing(site, call, job, witness or call.tree.guess(call.dockerfile))
     elif file is None or file.origin is None or file.folder:
         site.not_followed(call.location, call.as_written(name), "this Dockerfile is not in the project")
-    elif file.lost:
+    elif file.lost and not call.lack_is_reported:
         site.need_file(name, file, call.location, "built")
     if file is None or file.origin is None or file.folder:
         return None
