@@ -169,10 +169,16 @@ def test_no_finding_shows_a_value_in_a_path_or_an_images_name(project, line):
     "${{ env.PLACE }} a", "python -m $PLACE", "npx $PLACE", "docker build -f $PLACE .",
     "docker build --target $PLACE .", "docker build --push -t ghcr.io/a/$API_KEY .", "make $PLACE",
     "cd web && npm run $PLACE", "cp ${PLACE}x.txt b", "${{ env.PLACE }}/bin/x a",
+    "${{ env.PLACE }}/ship.sh",
 ])  # fmt: skip
 def test_no_step_stage_or_service_is_named_by_a_value(project, line):
     commit(
-        project, {"Makefile": "a:\n\tls\n", WORKFLOW: sh(line, top="env: {PLACE: hushhush, API_KEY: k9zq7xw81hush}\n")}
+        project,
+        {
+            "Makefile": "a:\n\tls\n",
+            "ops/ship.sh": "#!/bin/sh\n",
+            WORKFLOW: sh(line, top="env: {PLACE: hushhush, API_KEY: k9zq7xw81hush}\n"),
+        },
     )
     shown = pathway(project, "audit", "--no-record", "--format", "json")
     assert shown.json["pipelines"]

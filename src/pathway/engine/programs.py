@@ -7,7 +7,7 @@ import re
 import shlex
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, partial, reduce
 from importlib import import_module
 
 from pathway.engine import command_line, files, operands, tabled
@@ -24,7 +24,7 @@ from pathway.model.gap import Affects
 from pathway.model.layers import Possible
 from pathway.model.location import Location
 from pathway.model.need import Kind, Need
-from pathway.model.trail import Hop, Loss, Stage
+from pathway.model.trail import Hop, Loss, Stage, losses
 from pathway.model.value import computed_from, is_known
 from pathway.rules import names
 from pathway.rules.programs import Program, program, ships
@@ -47,15 +47,19 @@ def run(call: Call) -> Status:
 
 def _without_values(call: Call, need: Need) -> Need:
     """A model names what it misses, and a variable may have given that name."""
-    last = need.trail[-1] if need.trail else None
-    if not isinstance(last, Loss) or last.location != call.location or need.kind is Kind.VARIABLE:
+    own = [loss for loss in losses(need.trail) if loss.location == call.location]
+    if not own or need.kind is Kind.VARIABLE:
         return need
-    subject, defect, remedy = need.subject, last.defect, last.remedy
-    for given in (subject, *call.words):
-        is_named = given in subject + defect and any(given in word for word in call.words)
-        if is_named and (written := call.as_written(given)) != given:
-            subject, defect, remedy = (text.replace(given, written) for text in (subject, defect, remedy))
-    return need._replace(subject=subject, trail=(*need.trail[:-1], last._replace(defect=defect, remedy=remedy)))
+    said = " ".join([need.subject, *(loss.defect for loss in own)])
+    given = [text for text in (need.subject, *call.words) if text in said and any(text in w for w in call.words)]
+    written = {text: call.as_written(text) for text in given}
+
+    def shown(text: str) -> str:
+        return reduce(lambda result, pair: result.replace(*pair), written.items(), text)
+
+    changed = {loss: loss._replace(defect=shown(loss.defect), remedy=shown(loss.remedy)) for loss in own}
+    trail = tuple(changed.get(step, step) if isinstance(step, Loss) else step for step in need.trail)
+    return need._replace(subject=shown(need.subject), trail=trail)
 
 
 def _run(call: Call) -> Status:
