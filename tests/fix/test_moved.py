@@ -48,6 +48,11 @@ CASES = {
         | {WORKFLOW: workflow("- run: cp api/a.toml b", PUSH % ".")},
         (WORKFLOW, "cp conf/api/a.toml b\n"),
     ),
+    "a Dockerfile below the context is not exchanged for the root's": (
+        {"Dockerfile": "FROM nginx\n", "job/Dockerfile": "FROM nginx\nCOPY a.xml /\n", "job/a.xml": ""}
+        | {WORKFLOW: workflow(PUSH % "-f job/Dockerfile .")},
+        ("job/Dockerfile", "COPY job/a.xml /\n"),
+    ),
     "the Dockerfile stands for the context": (
         SITE | {"Dockerfile": "FROM nginx\n", "Dockerfile.arm": COPIES, WORKFLOW: workflow(PUSH % "Dockerfile.arm")},
         (WORKFLOW, "build -f Dockerfile.arm --push -t registry.example.com/web .\n"),

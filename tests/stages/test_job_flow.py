@@ -7,6 +7,8 @@ from tests.stages.test_runner import FILES, IMAGE, LOGIN, PUSH, PUSHED, SSH, UPL
 from tests.support import audited, breaks, commit, git, pathway, sides, suspects
 
 MORE = {
+    "ship.sh": "#!/bin/sh\n",
+    "lint/package.json": '{"scripts": {"lint": "eslint ."}}',
     "web/package.json": VITE["package.json"],
     "web/index.html": "",
     "k8s/shop-deployment.yaml": "apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: shop\nspec:\n"
@@ -60,6 +62,13 @@ REPAIRED_BY_FIX = {
     "an action's Dockerfile in a variable": flow(
         LOGIN, PUSHED + "ghcr.io/acme/app:1\n    file: ${{ env.FILE }}",
         top="permissions: write-all\nenv:\n  FILE: «docker/¦»Dockerfile\n"),
+    "a script that moved to the root": sh("«bin/¦./»ship.sh"),
+    "a folder for scp": sh("scp «¦-r »-o StrictHostKeyChecking=no conf app@192.0.2.1:/srv"),
+    "platforms that a space parts": flow(
+        LOGIN, "- uses: docker/setup-buildx-action@v3",
+        PUSHED + "ghcr.io/acme/app:1\n    platforms: linux/amd64«¦,» linux/arm64"),
+    "a mistyped script": flow(run("cd web", "npm install", "npm run build«S¦»"), PUSH),
+    "a long name for vars": flow("- run: echo ${{ «variables¦vars».A }}", PUSH),
     "a stray backtick": flow("- run: echo ${{ github.«`¦»sha }}", PUSH),
     "a word with no quotes": flow("- run: ls\n  if: github.ref_name == «beta¦'beta'»", PUSH),
     "a secret in a condition that the step has": flow(
@@ -93,6 +102,13 @@ REPAIRED_BY_FIX = {
         "- name: «a: b¦'a: b'»\n  run: ls", *["- run: ls"] * 8, "- name: «c: d¦'c: d'»\n  run: ls", PUSH),
 }
 REPAIRED_BY_HAND = {
+    "npm test with no such script": flow(run("cd web", "npm install", "npm «test¦run build»"), PUSH),
+    "a linter that is not installed": flow(run("cd lint", "«¦npm install && »npm run lint"), PUSH),
+    "a property after a line's end": sh("java -Da=b \\« ¦»", "-Dc.d=e -version"),
+    "prose for an output": sh('echo "«Built at: ¦at=»${{ github.sha }}" >> $GITHUB_OUTPUT'),
+    "one text for the workflow's env": flow(PUSH, top="env: «A = ${{ secrets.A }}¦{A: b}»\n"),
+    "a plain artifact for Pages": flow(
+        "- uses: actions/upload-«¦pages-»artifact@v4\n  with: {path: conf}", "- uses: actions/deploy-pages@v4"),
     "a file that is sent with its folder": flow(SEND, ON_SERVER + "cat /srv/«¦conf/»settings.toml"),
     "a folder before a hole": sh("cd «deploy¦conf»/${{ vars.STAGE }}"),
     "a folder before a wildcard": sh("cp «settings¦conf»/*.toml ."),
@@ -169,17 +185,11 @@ def test_no_finding_shows_a_value_in_a_path_or_an_images_name(project, line):
     "${{ env.PLACE }} a", "python -m $PLACE", "npx $PLACE", "docker build -f $PLACE .",
     "docker build --target $PLACE .", "docker build --push -t ghcr.io/a/$API_KEY .", "make $PLACE",
     "cd web && npm run $PLACE", "cp ${PLACE}x.txt b", "${{ env.PLACE }}/bin/x a",
-    "${{ env.PLACE }}/ship.sh",
+    "${{ env.PLACE }}/send.sh",
 ])  # fmt: skip
 def test_no_step_stage_or_service_is_named_by_a_value(project, line):
-    commit(
-        project,
-        {
-            "Makefile": "a:\n\tls\n",
-            "ops/ship.sh": "#!/bin/sh\n",
-            WORKFLOW: sh(line, top="env: {PLACE: hushhush, API_KEY: k9zq7xw81hush}\n"),
-        },
-    )
+    text = sh(line, top="env: {PLACE: hushhush, API_KEY: k9zq7xw81hush}\n")
+    commit(project, {"Makefile": "a:\n\tls\n", "ops/send.sh": "#!/bin/sh\n", WORKFLOW: text})
     shown = pathway(project, "audit", "--no-record", "--format", "json")
     assert shown.json["pipelines"]
     assert "hush" not in shown.out
@@ -224,6 +234,7 @@ KEPT_AS_IT_IS = {
     "another image for a push": flow(run(f"docker build -t {IMAGE}:staging .", "docker push example.com/worker:prod")),
     "a port of a program on the server": sh(f"{SSH} 'redis-cli -p 6379 ping'", f"{SSH} ls"),
     "a pattern for tags in a list": flow(PUSH, on="\n  push:\n    - 'v*.*.*'"),
+    "jobs among the jobs": flow(PUSH) + "  jobs:\n    a: {runs-on: ubuntu-latest}\n    steps: [{run: ls}]\n",
     "a fetched secret": flow(run("KEY=$(vault read a)", "ls"), run(f"docker build --push -t {IMAGE}:$KEY .")),
     "a value of two lines": flow(run('TAG="a', 'b"', "ls"), run(f"docker build --push -t {IMAGE}:$TAG .")),
     "two variables in one export": flow("- run: export TAG=a B=c", run(f"docker build --push -t {IMAGE}:$TAG .")),

@@ -24,7 +24,9 @@ _CONTINUES = re.compile(r""" *(-[-\w]|["'$.])""")
 
 def check(site: Site, words: Sequence[str], at: Location) -> None:
     first = words[0]
-    if re.fullmatch(r"--?[a-z][\w-]*(=.*)?", first) and site.project.line(at).lstrip().startswith(first[:3]):
+    if re.fullmatch(r"(--?[a-z][\w-]*|-D[\w.-]+)(=.*)?", first) and site.project.line(at).lstrip().startswith(
+        first[:3]
+    ):
         flag, remedy = first.partition("=")[0], "end the line above with a backslash, and put nothing after that"
         above = Location(at.path, at.line - 1)
         line = site.project.line(above).strip()

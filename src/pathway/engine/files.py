@@ -53,7 +53,7 @@ def look_for(project: Project, tree: Tree, folder: str, written: str) -> Found |
         return Found(path, file) if file else None
     is_absolute = written.startswith("/") and paths.below(paths.CHECKOUT, other) is None
     right = other if is_absolute or written.startswith(paths.CHECKOUT) else posixpath.relpath(other, folder)
-    if written.startswith("./"):
+    if written.startswith("./") or (actual.executable and "/" in written and "/" not in right):  # or PATH is searched
         right = f"./{right}"
     written, right = (re.sub("^/root/", "~/", text) if tree.has(paths.CHECKOUT) else text for text in (written, right))
     is_plain = meant_path.may_stand_for(project, paths.shown(other), paths.shown(path))

@@ -62,10 +62,19 @@ def copy(call: Call) -> Status:
             )
         elif target and (found := files.read(call, source)):
             name, folder = paths.name(found.path), target[1]
+            if call.program == "scp" and found.file.folder and found.file.present:
+                _need_recursion(call, options)
             is_content = source == "." or (call.program == "rsync" and source.endswith("/"))
             is_renamed = len(sources) == 1 and not found.file.folder and "." in paths.name(folder)
             send(call, found.path, folder if is_content or is_renamed else f"{folder or '.'}/{name}")
     return programs.prints_only(call)
+
+
+def _need_recursion(call: Call, options: Options) -> None:
+    has_unseen_flags = any(not is_known(word) and ":" not in word for word in options.words)
+    if not has_unseen_flags and not any(re.fullmatch(r"-[a-zA-Z0-9]*r[a-zA-Z]*", flag) for flag, _ in options.flags):
+        defect = "scp copies no folder without -r"
+        call.refuse("-r", Kind.PROGRAM, "command-refused", defect, "add -r", call.edit("scp ", "scp -r "))
 
 
 def _read_key(call: Call, keys: list[str]) -> None:

@@ -151,7 +151,8 @@ class Copy:
             return File(trail=(Loss("file-missing", self.at, defect, remedy, moved, safe=False, guess=gap),))
         shown = paths.shown(call.context)
         own = paths.child(call.context, paths.name(call.dockerfile))
-        if own != call.dockerfile and not call.by_hand and call.tree.has(own) and self._is_beside_dockerfile(source):
+        is_outside = paths.below(call.context, call.dockerfile) is None
+        if is_outside and not call.by_hand and call.tree.has(own) and self._is_beside_dockerfile(source):
             defect = f"it builds {paths.shown(call.dockerfile)}, which takes its files from another folder than {shown}"
             remedy = f"name {paths.shown(own)}: the Dockerfile's path does not count from the context"
             edits = call.pointing_at(call.context, own)

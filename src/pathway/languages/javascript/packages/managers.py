@@ -20,6 +20,7 @@ from pathway.model import paths
 from pathway.model.edit import Substitute
 from pathway.model.layers import Possible, Unknown
 from pathway.model.need import Kind
+from pathway.model.resemblance import one_slip_from
 from pathway.model.trail import Loss
 from pathway.model.value import Value, is_known
 
@@ -147,6 +148,8 @@ def _run_in(call: Call, package: Package, words: list[Value], explicit: bool, *,
         available = ", ".join(package.table("scripts")) or "none"
         defect = f"{package.origin} has no script named {name} (it has: {available})"
         loss = Loss("script-missing", call.location, defect, "name a script that exists, or add this one")
+        if (meant := one_slip_from(name, package.table("scripts"))) and len(name) > 4:
+            loss = loss._replace(remedy=f"did you mean {meant}?", edits=call.edit(f" {name}", f" {meant}"), safe=False)
         call.site.broken(name, Kind.RESOURCE, loss, fatal=not call.site.running)
         call.machine.add(Possible(call.cwd, f"the missing script {name} may be meant to make it"))
     else:
@@ -157,6 +160,8 @@ def _is_only_a_script(call: Call, name: str, explicit: bool) -> bool:
     """Whether the manager would look for the name nowhere else. Yarn also runs a package's program, even with `run`."""
     if call.program == "yarn":
         return name in ("build", "start")
+    if name == "test" and call.program == "npm":
+        return True
     return call.program in ("npm", "pnpm") and (explicit or name in ("build", "start") or ":" in name)
 
 

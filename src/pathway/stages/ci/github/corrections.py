@@ -42,6 +42,7 @@ def as_field(node: Node, name: str, at: Location) -> tuple[Edit, ...]:
 def as_context(node: Node, name: str, contexts: Sequence[str], at: Location) -> tuple[Edit, ...]:
     """A context whose name is mistyped."""
     meant = one_slip_from(name, contexts) if name != "jobs" else ""  # which exists elsewhere
+    meant = "vars" if name == "variables" and "vars" in contexts else meant
     return (Substitute(at, f"{name}.", f"{meant}."),) if meant and f"{name}." in node.text else ()
 
 
@@ -62,7 +63,13 @@ def of_jobs(root: Node, job: Node) -> Iterator[tuple[Location, tuple[Edit, ...]]
             (at, (Substitute(job.heading, f"{job.key.text if job.key else ''}:", ""),))
             for at in (job.heading, job.location)
         )
-    elif job["steps"] and "runs-on" not in job and len(labels) == 1 and re.fullmatch(r"[\w.-]+", min(labels)):
+    elif (
+        job["steps"]
+        and "runs-on" not in job
+        and not _holds_jobs(job)
+        and len(labels) == 1
+        and re.fullmatch(r"[\w.-]+", min(labels))
+    ):
         yield from ((at, (AddEntry(job.heading, (), "runs-on", min(labels)),)) for at in (job.heading, job.location))
     for node in (job["if"], job["environment"], *job["with"].mapping.values()):
         for name in set(re.findall(r"\bsteps\.([\w-]+)\.outputs", node.text)).intersection(job["needs"].texts):
@@ -71,6 +78,10 @@ def of_jobs(root: Node, job: Node) -> Iterator[tuple[Location, tuple[Edit, ...]]
     for node in (step["if"] for step in job["steps"]):
         for name in sorted(declared.intersection(re.findall(r"(?<![\w.'-])[A-Z][A-Z0-9_]+\b", node.text))):
             yield node.location, (Substitute(node.location, name, f"env.{name}"),)
+
+
+def _holds_jobs(job: Node) -> bool:
+    return any("runs-on" in each or "steps" in each for each in job.mapping.values())
 
 
 def of_shapes(root: Node, job: Node) -> Iterator[tuple[Location, tuple[Edit, ...]]]:

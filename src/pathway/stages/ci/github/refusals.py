@@ -72,9 +72,9 @@ def _in_expressions(node: Node, contexts: Sequence[str]) -> Iterator[Refused]:
                     )
 
 
-def _texts_for_mappings(job: Node) -> Iterator[Refused]:
+def _texts_for_mappings(*owners: Node) -> Iterator[Refused]:
     """An expression may give a mapping, but not with text around it."""
-    for node in (owner[key] for owner in (job, *job["steps"]) for key in ("with", "env")):
+    for node in (owner[key] for owner in owners for key in ("with", "env")):
         if "${{" in node.text and not node.text.strip().startswith("${{"):
             yield Refused(node.location, "this is one text, where a mapping belongs", "write each as NAME: value")
 
@@ -116,6 +116,7 @@ def of_workflow(root: Node) -> list[Refused]:
         doubts_new_keys=True,
     )
     found = [*checker.refusals(root, "workflow-root", "the workflow"), *_of_filters(root["on"])]
+    found += _texts_for_mappings(root)
     misplaced = (
         each
         for each in checker.refusals(root["on"], "on-mapping-strict", "on")
@@ -136,7 +137,7 @@ def of_workflow(root: Node) -> list[Refused]:
             meant = re.sub(r"^(?=\d)", "_", re.sub(r"[^\w-]", "-", job_id, flags=re.ASCII))
             reason = "a job's id has only letters, digits, - and _, and no digit first"
             found.append(Refused(job.heading, reason, f"write {meant}", (Substitute(job.heading, job_id, meant),)))
-        found += _texts_for_mappings(job)
+        found += _texts_for_mappings(job, *job["steps"])
         correctors = (corrections.of_shapes, corrections.of_jobs, corrections.other_contexts) if found else ()
         for at, edits in (each for corrector in correctors for each in corrector(root, job)):
             for refusal in (each for each in found if each.location == at and not each.edits):

@@ -43,6 +43,11 @@ def _check_lines(call: Call, variable: str, script: str, entries: list[tuple[str
     """The runner fails a step that leaves a line with no name."""
     if _MAY_GIVE_FEWER_LINES.search(script):
         return
+    name, first = entries[0] if entries else ("none", Value(""))
+    if not name and re.fullmatch(r"[A-Z][a-z]+[^=]*", HOLE.sub("", first.text)) and not first.lost:
+        defect, guess = f"a line with no = is written to {variable}, which the runner refuses", "a value may hold one"
+        loss = Loss("command-refused", call.location, defect, "write NAME=value", guess=guess)
+        call.site.broken(variable, Kind.RESOURCE, loss, fatal=True)
     for before, (name, line) in pairwise(entries):
         if before[0] and not name and "=" not in line.text and HOLE.sub("", line.text).strip() and not line.lost:
             defect = f"{before[0]} is written to {variable} in several lines, which the runner refuses"
