@@ -108,6 +108,7 @@ WITH_FILES = {
         "make",
         {"Makefile": "all:\n\tnpm install\n\tnpx rimraf a\n", "package.json": "{}"},
     ),
+    "an install in a script": ("npm run all", {"package.json": '{"scripts": {"all": "npm install && jest"}}'}),
     "a version that no target uses": ("make a", {"Makefile": "V := $(shell git describe --tags)\na:\n\tls\n"}),
 }
 

@@ -11,7 +11,7 @@ from pathway import rules
 from pathway.engine.call import Call
 from pathway.engine.references import substitutions
 from pathway.engine.system import runner
-from pathway.model import limits
+from pathway.model import limits, paths
 from pathway.model.need import Kind
 from pathway.model.trail import Loss
 from pathway.project.files import Project
@@ -27,6 +27,8 @@ def check(job: JobState, call: Call, step: str) -> None:
         if found and "file" in entry:
             found = re.search(entry["holding"], _texts(call.site.project, [entry["file"]]))
         is_there = found and entry.get("lacks", "").format(*found.groups()) in call.site.project.modes
+        if found and "unless_made" in entry:
+            is_there = any(call.tree.find(paths.child(up, entry["unless_made"])) for up in paths.ancestors(call.cwd))
         if found and not is_there and _applies(job, call.site.project, entry):
             defect, remedy = (entry[key].format(*found.groups()) for key in ("defect", "remedy"))
             edits = runner.step_before(call, entry["before"]) if "before" in entry else ()
