@@ -131,11 +131,12 @@ def test_it_is_repaired_only_on_request(tmp_path, name):
 
 @pytest.mark.parametrize(("named", "existing"), [
     ("services/api", "services/web"), ("deploy/production", "deploy/staging"), ("api-v2", "api-v1"),
-    (".", ".devcontainer"), (".", "examples/demo"),
+    (".", ".devcontainer"), (".", "examples/demo"), ("services/api", "docker"), (".", "db"),
 ])  # fmt: skip
 def test_no_other_dockerfile_ships_under_the_images_name(tmp_path, named, existing):
     text = workflow(PUSH % named)
-    commit(tmp_path, {f"{existing}/Dockerfile": "FROM nginx\n", "services/api/a.py": "", WORKFLOW: text})
+    commit(tmp_path, {f"{existing}/Dockerfile": "FROM nginx\nCOPY a.conf /\n", f"{existing}/a.conf": ""})
+    commit(tmp_path, {"go.mod": "", "services/api/a.py": "", WORKFLOW: text})
     assert pathway(tmp_path, "fix", "--unsafe", "--suspects").status == 1
     assert (tmp_path / WORKFLOW).read_text() == text
 

@@ -8,7 +8,7 @@ from tests.support import audited, breaks, commit, git, pathway, sides, suspects
 
 MORE = {
     "ship.sh": "#!/bin/sh\n",
-    "lint/package.json": '{"scripts": {"lint": "eslint ."}}',
+    "lint/package.json": '{"scripts": {"lint": "eslint .", "deploy:us": "ls"}}',
     "web/package.json": VITE["package.json"],
     "web/index.html": "",
     "k8s/shop-deployment.yaml": "apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: shop\nspec:\n"
@@ -66,7 +66,7 @@ REPAIRED_BY_FIX = {
     "a folder for scp": sh("scp «¦-r »-o StrictHostKeyChecking=no conf app@192.0.2.1:/srv"),
     "platforms that a space parts": flow(
         LOGIN, "- uses: docker/setup-buildx-action@v3",
-        PUSHED + "ghcr.io/acme/app:1\n    platforms: linux/amd64«¦,» linux/arm64"),
+        PUSHED + "ghcr.io/acme/app:1\n    platforms: linux/amd64«¦,» linux/arm64«¦,» linux/arm/v7"),
     "a mistyped script": flow(run("cd web", "npm install", "npm run build«S¦»"), PUSH),
     "a long name for vars": flow("- run: echo ${{ «variables¦vars».A }}", PUSH),
     "a stray backtick": flow("- run: echo ${{ github.«`¦»sha }}", PUSH),
@@ -236,6 +236,13 @@ KEPT_AS_IT_IS = {
     "a pattern for tags in a list": flow(PUSH, on="\n  push:\n    - 'v*.*.*'"),
     "jobs among the jobs": flow(PUSH) + "  jobs:\n    a: {runs-on: ubuntu-latest}\n    steps: [{run: ls}]\n",
     "a fetched secret": flow(run("KEY=$(vault read a)", "ls"), run(f"docker build --push -t {IMAGE}:$KEY .")),
+    "a fetched secret under a second name": flow(
+        run("RAW=$(vault read a)", 'KEY="$RAW"'), run(f"docker build --push -t {IMAGE}:$KEY .")
+    ),
+    "a variable that a here-document repeats": flow(
+        run("TAG=a", "cat > b <<E", "TAG=$TAG", "E"), run(f"docker build --push -t {IMAGE}:$TAG .")
+    ),
+    "a script for another place": flow(run("cd lint", "npm install", "npm run deploy:eu"), PUSH),
     "a value of two lines": flow(run('TAG="a', 'b"', "ls"), run(f"docker build --push -t {IMAGE}:$TAG .")),
     "two variables in one export": flow("- run: export TAG=a B=c", run(f"docker build --push -t {IMAGE}:$TAG .")),
     "a bare word for a ref": flow("- run: ls\n  if: github.ref == main", PUSH),
@@ -267,3 +274,11 @@ def test_a_service_is_named_after_an_image_with_digits(project):
         project, {WORKFLOW: flow("- run: docker build --push -t example.com/$NAME .", top="env: {NAME: s3uploader}\n")}
     )
     assert pathway(project, "audit", "--no-record", "--service", "s3uploader").status == 0
+
+
+def test_only_the_missing_name_is_replaced_by_its_variables(project):
+    text = flow(run("cd lint", "npm install", "npm run deploy:$PLACE"), PUSH, top="env: {PLACE: usa}\n")
+    commit(project, {"lint/package.json": '{"scripts": {"deploy:usable": "ls"}}'})
+    assert findings(project, text) == [
+        ("script-missing", "lint/package.json has no script named deploy:$PLACE (it has: deploy:usable)")
+    ]

@@ -32,6 +32,11 @@ WORKING = {
     "a virtual environment that its action activates": flow(
         "- uses: astral-sh/setup-uv@v6\n  with: {activate-environment: true}", run("uv sync", "coverage report")),
     "a folder on PATH that may be empty": flow(run('export PATH="$GOBIN:$PATH"', "ls")),
+    "scp's joined flags": flow(run("scp -rP2222 -o StrictHostKeyChecking=no src app@192.0.2.1:/srv")),
+    "platforms for a loop": flow(run("for p in ${{ matrix.platforms }}; do echo $p; done")).replace(
+        "    steps:", "    strategy:\n      matrix:\n        include:\n          - os: a\n"
+        "            platforms: linux/amd64 linux/arm64\n    steps:"),
+    "a step that asks for its files first": flow("- run: bash gone.sh\n  if: hashFiles('gone.sh') != ''"),
     "a quoted tag": flow(LOGIN, PUSHED + '|\n      "ghcr.io/acme/app:1"'),
     "another remote's master": flow(run("git push https://a:${{ secrets.K }}@git.example.com/app.git HEAD:master")),
     "the system's variables": flow(run(

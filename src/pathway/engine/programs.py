@@ -7,7 +7,7 @@ import re
 import shlex
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial, reduce
+from functools import cache, partial
 from importlib import import_module
 
 from pathway.engine import command_line, files, operands, tabled
@@ -50,12 +50,13 @@ def _without_values(call: Call, need: Need) -> Need:
     own = [loss for loss in losses(need.trail) if loss.location == call.location]
     if not own or need.kind is Kind.VARIABLE:
         return need
-    said = " ".join([need.subject, *(loss.defect for loss in own)])
-    given = [text for text in (need.subject, *call.words) if text in said and any(text in w for w in call.words)]
-    written = {text: call.as_written(text) for text in given}
+    given = [word for word in call.words if "/" in word] + [need.subject] * (need.subject in " ".join(call.words))
+    written = {text: name for text in given if (name := call.as_written(text)) != text}
+    if not written:
+        return need
 
     def shown(text: str) -> str:
-        return reduce(lambda result, pair: result.replace(*pair), written.items(), text)
+        return re.sub(rf"(?<![\w:-])({'|'.join(map(re.escape, written))})(?![\w:-])", lambda m: written[m[1]], text)
 
     changed = {loss: loss._replace(defect=shown(loss.defect), remedy=shown(loss.remedy)) for loss in own}
     trail = tuple(changed.get(step, step) if isinstance(step, Loss) else step for step in need.trail)

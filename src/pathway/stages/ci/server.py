@@ -26,7 +26,7 @@ _HOME = "/root"
 _REMOTE = re.compile(r"[^/:]+:(.*)")
 _SSH_FLAGS = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"
 _SCP_FLAG_WITH_VALUE = re.compile(r"-[346ABCOpqRrsTv]*[cDFiJloPSX]")  # it may be joined to others, as in -rP
-_GIVES_A_PORT = re.compile(r"\bPort[ =]+[$\d]| -[pP][$\d]| -F ")  # in another way than by its flag and a word
+_GIVES_A_PORT = re.compile(r"\bPort[ =]+[$\d]| -r?[pP][$\d]| -F ")  # in another way than by its flag and a word
 _RSYNC_FLAGS = "-e -f --rsh --exclude --include --filter --exclude-from"
 
 
@@ -72,7 +72,7 @@ def copy(call: Call) -> Status:
 
 def _need_recursion(call: Call, options: Options) -> None:
     has_unseen_flags = any(not is_known(word) and ":" not in word for word in options.words)
-    if not has_unseen_flags and not any(re.fullmatch(r"-[a-zA-Z0-9]*r[a-zA-Z]*", flag) for flag, _ in options.flags):
+    if not has_unseen_flags and not any(re.match(r"-[346ABCOpqRsTv]*r", flag) for flag, _ in options.flags):
         defect = "scp copies no folder without -r"
         call.refuse("-r", Kind.PROGRAM, "command-refused", defect, "add -r", call.edit("scp ", "scp -r "))
 

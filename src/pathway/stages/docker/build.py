@@ -77,8 +77,9 @@ def _is_gone(site: Site, call: BuildCall) -> bool:
 
 def _report_missing(site: Site, call: BuildCall, job: Job | None, guess: str) -> None:
     edits = runner.checkout_for(site, job, call.tree, call.dockerfile)
-    meant, context = "" if edits else whereabouts.meant_dockerfile(site, call), call.context
+    meant, context = "", call.context
     with suppress(InputError):
+        meant = "" if edits else whereabouts.meant_dockerfile(site, call)
         if meant and call.tree.has(paths.in_checkout(meant)):
             context = paths.in_checkout(whereabouts.meant_context(site.project, call, meant))
             edits = call.pointing_at(context, call.dockerfile if call.lack_is_reported else paths.in_checkout(meant))

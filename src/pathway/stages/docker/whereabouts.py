@@ -67,7 +67,21 @@ def meant_dockerfile(site: Site, call: BuildCall) -> str:
         and not _share_a_name(image.tags, call.tags)
         for image in site.walk.images
     )
-    return "" if is_anothers else others[0]
+    return "" if is_anothers or _is_of_other_files(project, call, others[0]) else others[0]
+
+
+def _is_of_other_files(project: Project, call: BuildCall, path: str) -> bool:
+    """A context that is still there is left only for a project inside it, or if it is no project itself."""
+    context = paths.below(paths.CHECKOUT, call.context)
+    if context is None or context not in project.folders or (meant := meant_context(project, call, path)) == context:
+        return False
+    return context not in paths.ancestors(meant) or (
+        _is_a_project(project, context) and not _is_a_project(project, meant)
+    )
+
+
+def _is_a_project(project: Project, folder: str) -> bool:
+    return any(names.is_a("manifests", name) for name in project.folders[folder])
 
 
 def _share_a_name(tags: Iterable[str], others: Iterable[str]) -> bool:
@@ -77,8 +91,7 @@ def _share_a_name(tags: Iterable[str], others: Iterable[str]) -> bool:
 def meant_context(project: Project, call: BuildCall, path: str) -> str:
     """Unless the sources say otherwise, a context stays. It moves if it is gone, or to a Dockerfile's manifest."""
     home, context = paths.parent(path), paths.below(paths.CHECKOUT, call.context)
-    is_a_project = any(names.is_a("manifests", name) for name in project.folders[home])
-    moves = paths.parent(call.dockerfile) == call.context and is_a_project
+    moves = paths.parent(call.dockerfile) == call.context and _is_a_project(project, home)
     if context not in project.folders and not project.parsed(path, dockerfile.parse).sources:
         return home
     return likeliest_context(project, path, None if moves else context)

@@ -148,7 +148,12 @@ def _run_in(call: Call, package: Package, words: list[Value], explicit: bool, *,
         available = ", ".join(package.table("scripts")) or "none"
         defect = f"{package.origin} has no script named {name} (it has: {available})"
         loss = Loss("script-missing", call.location, defect, "name a script that exists, or add this one")
-        if (meant := one_slip_from(name, package.table("scripts"))) and len(name) > 4:
+        # In a name of several parts, one letter may be all that tells two environments apart.
+        if (
+            name.isalpha()
+            and len(name) > 4
+            and (meant := one_slip_from(name, filter(str.isalpha, package.table("scripts"))))
+        ):
             loss = loss._replace(remedy=f"did you mean {meant}?", edits=call.edit(f" {name}", f" {meant}"), safe=False)
         call.site.broken(name, Kind.RESOURCE, loss, fatal=not call.site.running)
         call.machine.add(Possible(call.cwd, f"the missing script {name} may be meant to make it"))

@@ -214,6 +214,7 @@ class JobRun(JobState):
             self.step, before = step, self.machine.tree
             inner = replace(scope, env=scope.env if depth else self.scope.env, may_export=self.scope.may_export)
             inner.site = inner.site.unless("this step is allowed to fail", step["continue-on-error"])
+            inner.site = inner.site.unless("this step runs only if some files exist", "hashFiles(" in step["if"].text)
             inner, written = inner.with_env(step["env"]), None
             with rehearsal.guarded(inner, step["if"]) as (inner, holds), inner.site.surviving_bad_input():
                 self.in_step, self.hosted.step, self.hosted.step_is_script = inner, step.location, "run" in step

@@ -28,7 +28,11 @@ def check(job: JobState, call: Call, step: str) -> None:
             found = re.search(entry["holding"], _texts(call.site.project, [entry["file"]]))
         is_there = found and entry.get("lacks", "").format(*found.groups()) in call.site.project.modes
         if found and "unless_made" in entry:
-            is_there = any(call.tree.find(paths.child(up, entry["unless_made"])) for up in paths.ancestors(call.cwd))
+            is_there = any(
+                call.tree.find(paths.child(up, name))
+                for up in paths.ancestors(call.cwd)
+                for name in entry["unless_made"]
+            )
         if found and not is_there and _applies(job, call.site.project, entry):
             defect, remedy = (entry[key].format(*found.groups()) for key in ("defect", "remedy"))
             edits = runner.step_before(call, entry["before"]) if "before" in entry else ()

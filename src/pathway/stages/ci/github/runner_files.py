@@ -10,6 +10,7 @@ from pathway import rules
 from pathway.engine.call import Call
 from pathway.engine.expansion import assignment
 from pathway.formats.document import Node
+from pathway.formats.expression import blanked
 from pathway.model.edit import Rewrite, Substitute
 from pathway.model.location import Location
 from pathway.model.need import Kind
@@ -118,23 +119,27 @@ def not_written(project: Project, script: Node, name: str, at: Location) -> Loss
     )
     loss, assignment = Loss("scope-ends", at, defect, remedy), rf"(?:export +)?{name}=({_ONE_WORD})"
     alone = re.fullmatch(assignment, script.text.strip())
-    if alone and not set(alone[1]) & set("'(") and '"' not in alone[1].strip('"') and script.style in ("", "|"):
+    if alone and not set(alone[1]) & set("'(~") and '"' not in alone[1].strip('"') and script.style in ("", "|"):
         written = f'echo "{name}={alone[1].strip(chr(34))}" >> "$GITHUB_ENV"'
         return loss._replace(edits=(Substitute(at, alone[0], written),))
     places = [
         script.text_start.down(n) for n, line in enumerate(script.text.split("\n")) if re.search(rf"\b{name}=", line)
     ]
     found = [re.fullmatch(f"( +){assignment}", project.line(place)) for place in places]
-    is_computed = any(each and "$(" in each[2] for each in found)
+    values = " ".join(each[2] for each in found if each)
+    is_inside_another = "<<" in script.text or any(project.line(place.down(-1)).endswith("\\") for place in places)
+    if script.style != "|" or not all(found) or at not in places or is_inside_another:
+        return loss
     # Later steps' logs show GITHUB_ENV, and GitHub masks only the secrets that it knows.
-    if script.style != "|" or not all(found) or at not in places or (is_computed and _may_be_secret(name, script.text)):
+    is_computed = "$" in blanked(values).replace("${{", "")
+    if "github.event" in values or (is_computed and "$(" in script.text and _may_be_secret(name, script.text)):
         return loss
     edits = tuple(
         Rewrite(place, 1, (each[0], f'{each[1]}echo "{name}=${name}" >> "$GITHUB_ENV"'))
         for place, each in zip(places, found, strict=True)
         if each
     )
-    return loss._replace(edits=edits, safe=not is_computed)  # an output of several lines would spoil the file
+    return loss._replace(edits=edits, safe=not is_computed)  # a value of several lines would spoil the file
 
 
 def _may_be_secret(name: str, script: str) -> bool:
