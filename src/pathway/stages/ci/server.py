@@ -92,7 +92,9 @@ def scan_key(call: Call) -> Status:
 def _check_port(call: Call, servers: list[str], port: str) -> None:
     """An earlier command of the job reaches the same server on a port of its own."""
     job, project = call.machine.job, call.site.project
-    if not job or not call.in_workflow or port == "22" or _GIVES_A_PORT.search(project.text(call.location.path)):
+    if not job or not call.in_workflow or port == "22" or not (port or job.ports):
+        return
+    if _GIVES_A_PORT.search(project.text(call.location.path)):
         return
     for server in (each.rpartition("@")[2].partition(":")[0] for each in servers):
         if port:

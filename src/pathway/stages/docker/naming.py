@@ -31,9 +31,9 @@ def images_named(call: Call, reference: str) -> list[Image]:
 def need(call: Call, reference: str) -> None:
     """Report a name that the job never gave, unless it may have got other images by then."""
     job, table = call.machine.job, rules.load("commands")
-    own = [image for image in call.site.walk.images if job is not None and image.job is job]
     if job is None or job.has_other_images or job.has_wrong_name:
         return
+    own = [image for image in call.site.walk.images if image.job is job]
     if not own and not (images_named(call, reference) and job.logins is not None and not job.unfollowed_actions):
         return
     text = call.site.project.text(call.location.path)

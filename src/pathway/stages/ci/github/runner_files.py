@@ -42,9 +42,9 @@ def _entries(text: Value) -> Iterator[tuple[str, Value]]:
 
 def _check_lines(call: Call, variable: str, script: str, entries: list[tuple[str, Value]]) -> None:
     """The runner fails a step that leaves a line with no name."""
-    if _MAY_GIVE_FEWER_LINES.search(script):
+    if not entries or _MAY_GIVE_FEWER_LINES.search(script):
         return
-    name, first = entries[0] if entries else ("none", Value(""))
+    name, first = entries[0]
     if not name and re.fullmatch(r"[A-Z][a-z]+[^=]*", HOLE.sub("", first.text)) and not first.lost:
         defect, guess = f"a line with no = is written to {variable}, which the runner refuses", "a value may hold one"
         loss = Loss("command-refused", call.location, defect, "write NAME=value", guess=guess)
@@ -122,14 +122,15 @@ def not_written(project: Project, script: Node, name: str, at: Location) -> Loss
     if alone and not set(alone[1]) & set("'(~") and '"' not in alone[1].strip('"') and script.style in ("", "|"):
         written = f'echo "{name}={alone[1].strip(chr(34))}" >> "$GITHUB_ENV"'
         return loss._replace(edits=(Substitute(at, alone[0], written),))
+    if script.style != "|" or "<<" in script.text:
+        return loss
     places = [
         script.text_start.down(n) for n, line in enumerate(script.text.split("\n")) if re.search(rf"\b{name}=", line)
     ]
     found = [re.fullmatch(f"( +){assignment}", project.line(place)) for place in places]
-    values = " ".join(each[2] for each in found if each)
-    is_inside_another = "<<" in script.text or any(project.line(place.down(-1)).endswith("\\") for place in places)
-    if script.style != "|" or not all(found) or at not in places or is_inside_another:
+    if not all(found) or at not in places or any(project.line(place.down(-1)).endswith("\\") for place in places):
         return loss
+    values = " ".join(each[2] for each in found if each)
     # Later steps' logs show GITHUB_ENV, and GitHub masks only the secrets that it knows.
     is_computed = "$" in blanked(values).replace("${{", "")
     if "github.event" in values or (is_computed and "$(" in script.text and _may_be_secret(name, script.text)):
